@@ -1,0 +1,114 @@
+"""The words that every layer shares: features, lessons, counts and verdicts."""
+
+import math
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+SLOTS = 1 << 22
+"""Features hash into this many slots, so memory has a ceiling however many words exist."""
+
+MAX_WEIGHT = 255
+TALLY_SIZE = 256
+SITE = ""
+"""The user name of lessons that belong to the whole site."""
+
+Slots = NDArray[np.uint32]
+Kind = Literal["spam", "ham", "unsure", "unscored"]
+Outcome = Literal["learned", "relabelled", "unchanged", "forgotten"]
+ModelKind = Literal["both", "bernoulli", "multinomial"]
+
+
+class Label(IntEnum):
+    """A class of mail. Its value is its index in every array of counts."""
+
+    HAM = 0
+    SPAM = 1
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Features:
+    """What the tokeniser saw in one message."""
+
+    version: int
+    slots: Slots
+    """Distinct and ascending, each below SLOTS."""
+    groups: NDArray[np.uint8]
+    """For each slot, the part of the message that it came from."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Lesson:
+    """One piece of feedback, holding all that is needed to undo it."""
+
+    identity: str
+    user: str
+    label: Label
+    time: float
+    version: int
+    slots: Slots
+    weight: int
+    """What each slot gains, up to MAX_WEIGHT. At 0 the lesson is personal and no shared count changes."""
+    tally: NDArray[np.int32]
+    """What the lesson adds to the first entries of `Counts.tally`. Scoring gives them their meaning."""
+    pull: float = 0.0
+    """How much of its user's allowance of influence on the shared model the lesson spends."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Counts:
+    """The sum of the shared lessons, as far as one message needs it."""
+
+    cells: NDArray[np.uint32]
+    """A row per slot asked for: ham lessons, spam lessons, ham weight, spam weight."""
+    lessons: tuple[int, int]
+    tally: NDArray[np.int64]
+    """TALLY_SIZE sums."""
+
+
+@dataclass(frozen=True, slots=True)
+class Clue:
+    token: str
+    weight: float
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """The clues' weights and the remainder add up to the score."""
+
+    clues: tuple[Clue, ...]
+    remainder: float
+    opinions: dict[str, float] = field(default_factory=dict)
+    """The log-odds that each model would give alone."""
+
+    def as_json(self) -> dict[str, Any]:
+        clues = [{"token": clue.token, "weight": clue.weight} for clue in self.clues]
+        return {"clues": clues, "remainder": self.remainder, "models": self.opinions}
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    kind: Kind
+    score: float
+    """The log-odds of spam, also while the filter abstains."""
+    identity: str
+    explanation: Explanation | None = None
+
+    @property
+    def probability(self) -> float | None:
+        return None if self.kind == "unscored" else 0.5 + 0.5 * math.tanh(self.score / 2)
+
+    def as_json(self) -> dict[str, Any]:
+        plain = {
+            "verdict": self.kind,
+            "probability": self.probability,
+            "score": self.score,
+            "id": self.identity,
+        }
+        return plain | self.explanation.as_json() if self.explanation else plain

@@ -1,0 +1,1 @@
+"""Each front turns one protocol into calls on the filter."""

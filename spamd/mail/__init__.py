@@ -1,0 +1,1 @@
+"""Bytes to text: MIME, HTML, charsets, identity, header editing and mailboxes."""

@@ -1,0 +1,1 @@
+"""The ledger of lessons and the counts that are its sum, in Redis, SQLite or memory."""

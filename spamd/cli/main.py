@@ -1,0 +1,77 @@
+"""The entry point. It loads only the subcommand that is run, and turns each failure into one line."""
+
+import importlib
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from spamd import __version__
+from spamd.errors import SettingsError, SpamdError
+from spamd.logs import printable
+
+_MODULES = {
+    "serve": "serve",
+    "demo": "demo",
+    "learn": "teaching",
+    "forget": "teaching",
+    "classify": "classify",
+    "evaluate": "evaluate",
+    "stats": "ledger",
+    "verify": "ledger",
+    "expire": "ledger",
+    "backup": "ledger",
+    "restore": "ledger",
+    "doctor": "doctor",
+    "config": "config",
+    "completion": "completion",
+    "bayes": "bayes",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"spamd.cli.{_MODULES[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="spamd %(version)s")
+def spamd() -> None:
+    """A Naive Bayes spam filter that learns from its users. Start with "spamd demo"."""
+
+
+def main() -> NoReturn:
+    # Our matrices are tiny, and idle BLAS threads would spin on the other cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        status = spamd.main(prog_name="spamd", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.UsageError as error:
+        _fail(f'{error.format_message()} See "{error.ctx.command_path if error.ctx else "spamd"} --help".', 2)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("interrupted", 1)
+    except SpamdError as error:
+        _fail(str(error), 2 if isinstance(error, SettingsError) else 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    sys.exit(status if isinstance(status, int) else 0)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"spamd: {printable(message)}", err=True)
+    sys.exit(status)

@@ -1,0 +1,55 @@
+"""Where to listen or connect, and who may connect."""
+
+import ipaddress
+from dataclasses import dataclass
+from typing import Self
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """A TCP endpoint, or a Unix socket if `path` is set."""
+
+    host: str = ""
+    port: int = 0
+    path: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read HOST:PORT, [IPv6]:PORT, a bare port or unix:PATH, also with Postfix's inet: in front."""
+        text = text.strip()
+        if text.lower().startswith("unix:") and text[5:]:
+            return cls(path=text[5:])
+        if text.startswith("/"):
+            return cls(path=text)
+        host, _, port = text.removeprefix("inet:").rpartition(":")
+        if not (port.isascii() and port.isdigit() and int(port) < 65536) or "/" in host or " " in host:
+            raise ValueError("expected HOST:PORT with a port up to 65535, or unix:/path")
+        return cls(host.strip("[]") or "127.0.0.1", int(port))
+
+    def __str__(self) -> str:
+        if self.path:
+            return f"unix:{self.path}"
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@dataclass(frozen=True, slots=True)
+class Networks:
+    members: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...]
+
+    @classmethod
+    def parse(cls, *texts: str) -> Self:
+        bare = (text.strip().replace("[", "").replace("]", "") for text in texts)
+        return cls(tuple(ipaddress.ip_network(text, strict=False) for text in bare))
+
+    def admit(self, peer: object) -> bool:
+        """Whether a socket's peer name is inside. A Unix socket's peer is: file permissions guard it."""
+        if isinstance(peer, str | bytes):
+            return True
+        if not isinstance(peer, tuple):
+            return False
+        address = ipaddress.ip_address(peer[0].partition("%")[0])
+        address = getattr(address, "ipv4_mapped", None) or address
+        return any(address in network for network in self.members)
+
+
+LOOPBACK = Networks.parse("127.0.0.0/8", "::1")

@@ -1,0 +1,167 @@
+"""Every setting, with its default. `config.example.toml` says what each one means."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+from spamd.config.addresses import LOOPBACK, Address, Networks
+from spamd.core import ModelKind
+
+
+@dataclass(frozen=True, slots=True)
+class Between:
+    low: float
+    high: float
+
+
+Probability = Annotated[float, Between(0.000001, 0.999999)]
+Seconds = Annotated[float, Between(0.01, 86_400)]
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "spamd"
+
+
+@dataclass(frozen=True, slots=True)
+class ServerSettings:
+    workers: Annotated[int, Between(1, 256)] = 1
+    shutdown_seconds: Seconds = 60.0
+
+
+@dataclass(frozen=True, slots=True)
+class StoreSettings:
+    url: str = field(default="", repr=False)
+    prefix: str = "spamd"
+    timeout_seconds: Seconds = 3.0
+    wait_for_replicas: Annotated[int, Between(0, 16)] = 0
+    ca_file: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ProxySettings:
+    listen: Address | None = None
+    require_tls: bool = False
+    relay: Address | None = None
+    relay_tls: bool = False
+    relay_tls_name: str = ""
+    relay_ca_file: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class MilterSettings:
+    listen: Address | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SpamcSettings:
+    listen: Address | None = None
+    allow_tell: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class HttpSettings:
+    listen: Address | None = Address("127.0.0.1", 9783)
+    token_file: Path | None = None
+    console: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class ReportSettings:
+    listen: Address | None = None
+    spam_address: str = ""
+    ham_address: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class AccessSettings:
+    networks: Networks = LOOPBACK
+    trusted_networks: Networks = LOOPBACK
+    socket_mode: Literal["0600", "0660", "0666"] = "0660"
+
+
+@dataclass(frozen=True, slots=True)
+class TlsSettings:
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PolicySettings:
+    threshold: Probability = 0.9
+    ham_threshold: Probability = 0.2
+    reject_threshold: Probability | None = None
+    subject_prefix: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSettings:
+    kind: ModelKind = "both"
+    min_lessons: Annotated[int, Between(1, 1_000_000)] = 50
+
+
+@dataclass(frozen=True, slots=True)
+class UserSettings:
+    aliases_file: Path | None = None
+    local_domains: tuple[str, ...] = ()
+    cache_megabytes: Annotated[int, Between(1, 1_000_000)] = 48
+
+
+@dataclass(frozen=True, slots=True)
+class ExpirySettings:
+    # A slot counts its lessons in 20 bits, so a class must stay well below 2**20 lessons.
+    max_lessons: Annotated[int, Between(1, 900_000)] = 50_000
+    max_age_days: Annotated[float, Between(0, 36_500)] = 730.0
+    keep_lessons: Annotated[int, Between(0, 900_000)] = 2_000
+
+
+@dataclass(frozen=True, slots=True)
+class RecentSettings:
+    max_messages: Annotated[int, Between(0, 50_000)] = 2_000
+
+
+@dataclass(frozen=True, slots=True)
+class LimitSettings:
+    max_message_bytes: Annotated[int, Between(1_000, 1 << 32)] = 64 << 20
+    max_recipients: Annotated[int, Between(1, 100_000)] = 1_000
+    max_connections: Annotated[int, Between(1, 100_000)] = 500
+    idle_seconds: Seconds = 300.0
+    message_seconds: Seconds = 1_800.0
+    relay_seconds: Seconds = 30.0
+    spool_folder: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LogSettings:
+    format: Literal["text", "json"] = "text"
+    level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    server: ServerSettings = ServerSettings()
+    store: StoreSettings = StoreSettings()
+    smtp: ProxySettings = ProxySettings(Address("127.0.0.1", 10025), relay=Address("127.0.0.1", 10026))
+    lmtp: ProxySettings = ProxySettings()
+    milter: MilterSettings = MilterSettings()
+    spamc: SpamcSettings = SpamcSettings()
+    http: HttpSettings = HttpSettings()
+    reports: ReportSettings = ReportSettings()
+    access: AccessSettings = AccessSettings()
+    tls: TlsSettings = TlsSettings()
+    policy: PolicySettings = PolicySettings()
+    model: ModelSettings = ModelSettings()
+    users: UserSettings = UserSettings()
+    expiry: ExpirySettings = ExpirySettings()
+    recent: RecentSettings = RecentSettings()
+    limits: LimitSettings = LimitSettings()
+    log: LogSettings = LogSettings()
+
+    def listeners(self) -> dict[str, Address]:
+        """The fronts that are on, by name."""
+        names = ("smtp", "lmtp", "milter", "spamc", "reports", "http")
+        return {name: address for name in names if (address := getattr(self, name).listen)}
+
+    def proxy(self, front: str) -> ProxySettings:
+        """The section that names a proxy's next hop: [lmtp] without a relay of its own uses [smtp]'s."""
+        return self.lmtp if front == "lmtp" and self.lmtp.relay else self.smtp

@@ -1,0 +1,164 @@
+"""What the fronts call: scan a message, take feedback, log the outcome.
+
+`scan` never raises and never waits long: a fault makes the verdict `unscored`. Feedback either reaches
+the store before the call returns, or raises StoreUnavailable.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from spamd.config.certificates import Certificates
+from spamd.config.schema import Settings
+from spamd.core import SITE, Features, Label, Outcome, Verdict
+from spamd.engine import Engine, Feedback
+from spamd.errors import StoreUnavailable
+from spamd.features import Tokens, tokenise
+from spamd.logs import event, log
+from spamd.mail.content import Mail
+from spamd.mail.reader import MessageReader
+from spamd.metrics import Metrics
+from spamd.recent import Recent
+from spamd.users import Users
+
+T = TypeVar("T")
+
+_LAYER_SECONDS = 0.5
+"""The longest that a scan waits for a user's lessons before it goes on with the shared model."""
+_CLUES_KEPT, _CLUES_EXPLAINED = 4, 10
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    verdict: Verdict
+    """The one verdict for all recipients: the mildest of theirs."""
+    by_recipient: tuple[Verdict, ...]
+
+
+class Filter:
+    """One per worker. `settings` and `certificates` change on SIGHUP, so read them for each message."""
+
+    def __init__(self, settings: Settings, engine: Engine, token: str) -> None:
+        self.engine = engine
+        self.token = token
+        self.metrics = Metrics()
+        self.recent = Recent(engine.store)
+        self._feedback_threads = ThreadPoolExecutor(2, "feedback")
+        self._reading_threads = ThreadPoolExecutor(2, "reading")
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
+        """Take new settings, or raise SettingsError and keep the old ones."""
+        certificates, users = Certificates.load(settings), Users.load(settings.users)
+        self.settings, self.certificates, self.users = settings, certificates, users
+        self.engine.configure(settings)
+        self.recent.capacity = settings.recent.max_messages
+
+    async def scan(
+        self,
+        reader: MessageReader,
+        recipients: Sequence[str] = (),
+        *,
+        explain: bool = False,
+        record: bool = True,
+    ) -> Scan:
+        """Score a message that has been fed whole. Recipients are addresses or user names.
+
+        With `record` off the message is left out of the metrics and of recent mail.
+        """
+        identity = "0" * 32
+        try:
+            users = [self.users.resolve(recipient) for recipient in recipients]
+            await self._fetch_layers(users)
+            started = time.perf_counter()
+            mail = reader.finish()
+            identity = mail.identity
+            scan = self._judge(mail, tokenise(mail), users, explain, record)
+            self.metrics.scoring_seconds.observe(time.perf_counter() - started)
+        except Exception:
+            log.exception("scan failed")
+            self.metrics.scan_failures.inc()
+            unscored = Verdict("unscored", 0.0, identity)
+            scan = Scan(unscored, (unscored,) * len(recipients))
+        if record:
+            self.metrics.messages.labels(scan.verdict.kind).inc()
+        return scan
+
+    def log(self, front: str, verdict: Verdict, queue_id: str | None, started: float, result: str) -> None:
+        """Write a message's one log line. `started` is from time.monotonic; `result` is a word or a code."""
+        event(
+            "message",
+            front=front,
+            queue_id=queue_id or "-",
+            id=verdict.identity,
+            verdict=verdict.kind,
+            score=round(verdict.score, 2),
+            result=result,
+            ms=round((time.monotonic() - started) * 1000, 1),
+        )
+
+    async def teach(self, mail: Mail, label: Label | None, user: str = SITE) -> Outcome:
+        """Learn a message that was read with `learning` on, or forget it if the label is None."""
+        return await self._teach(mail.identity, lambda: tokenise(mail).features, label, user)
+
+    async def teach_recent(self, identity: str, label: Label | None, user: str = SITE) -> Outcome | None:
+        """The same from the record of recent mail. None if the message is not known."""
+        features = await self.recent.features(identity)
+        if features is None and (label is not None or not await self.labels([identity], user)):
+            return None
+        return await self._teach(identity, lambda: features, label, user)
+
+    async def labels(self, identities: Sequence[str], user: str = SITE) -> dict[str, Label]:
+        """How a user has marked each of these messages, if at all."""
+        keys = [(self.users.resolve(user), identity) for identity in identities]
+        lessons = await self._in(self._reading_threads, lambda: self.engine.store.get(keys))
+        return {lesson.identity: lesson.label for lesson in lessons if lesson}
+
+    def close(self) -> None:
+        self._feedback_threads.shutdown(cancel_futures=True)
+        self._reading_threads.shutdown(cancel_futures=True)
+
+    def _judge(self, mail: Mail, tokens: Tokens, users: list[str], explain: bool, record: bool) -> Scan:
+        record = record and self.recent.capacity > 0
+        clues = _CLUES_EXPLAINED if explain else _CLUES_KEPT if record else 0
+        verdicts = self.engine.classify_for(tokens, mail.identity, users or [SITE], clues)
+        mildest = min(verdicts, key=lambda verdict: (verdict.kind == "spam", verdict.score))
+        if record:
+            self.recent.add(mail, tokens.features, mildest, users)
+        if not explain:
+            mildest = Verdict(mildest.kind, mildest.score, mildest.identity)
+        return Scan(mildest, tuple(verdicts[: len(users)]))
+
+    async def _fetch_layers(self, users: list[str]) -> None:
+        missing = self.engine.missing_layers(users)
+        if missing:
+            try:
+                async with asyncio.timeout(_LAYER_SECONDS):
+                    await self._in(self._reading_threads, lambda: self.engine.fetch_layers(missing))
+            except (TimeoutError, StoreUnavailable):
+                log.warning("personal lessons did not load in time; scoring with the shared model")
+
+    async def _teach(
+        self, identity: str, features: Callable[[], Features | None], label: Label | None, user: str
+    ) -> Outcome:
+        user, action = self.users.resolve(user), "forget" if label is None else str(label)
+        try:
+            feedback = Feedback(identity, user, label, None if label is None else features())
+            self.engine.require_store()
+            [taught] = await self._in(self._feedback_threads, lambda: self.engine.teach([feedback]))
+        except StoreUnavailable:
+            self.metrics.feedback.labels(action, "unavailable").inc()
+            raise
+        self.metrics.feedback.labels(action, taught.outcome).inc()
+        if taught.corrects:
+            self.metrics.corrections.labels(action).inc()
+            self.recent.count(f"corrected_{action}")
+        event("feedback", id=identity, user=user or None, label=action, result=taught.outcome)
+        return taught.outcome
+
+    @staticmethod
+    async def _in(threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(threads, work)

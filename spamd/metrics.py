@@ -1,0 +1,91 @@
+"""The daemon's Prometheus series. Every label value comes from a fixed list, never from mail."""
+
+import os
+from typing import Literal, get_args
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+
+from spamd import __version__
+from spamd.core import Kind, Label
+
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+"""Set before prometheus_client is imported, this variable makes workers share their series."""
+
+RelayFailure = Literal["connect", "timeout", "dropped", "tls", "protocol"]
+Refusal = Literal["spam", "size", "network", "connections", "recipients", "timeout", "malformed", "spool"]
+_FEEDBACK = [
+    *((label, result) for label in ("ham", "spam") for result in ("learned", "relabelled")),
+    *((label, result) for label in ("ham", "spam", "forget") for result in ("unchanged", "unavailable")),
+    ("forget", "forgotten"),
+]
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = CollectorRegistry()
+        self.messages = self._counter("messages", "Messages scanned.", "verdict", get_args(Kind))
+        self.refusals = self._counter("refusals", "Requests that spamd refused.", "reason", get_args(Refusal))
+        self.relay_failures = self._counter(
+            "relay_failures",
+            "Times that the next hop gave no usable answer.",
+            "reason",
+            get_args(RelayFailure),
+        )
+        self.corrections = self._counter(
+            "corrections", "Lessons that contradict a spam or ham verdict.", "label", ("ham", "spam")
+        )
+        self.feedback = Counter(
+            "spamd_feedback", "Feedback received.", ["label", "result"], registry=self._registry
+        )
+        for pair in _FEEDBACK:
+            self.feedback.labels(*pair)
+        self.scan_failures = Counter(
+            "spamd_scan_failures", "Messages left unscored by an internal fault.", registry=self._registry
+        )
+        self.expired = Counter("spamd_expired_lessons", "Lessons that expired.", registry=self._registry)
+        self.scoring_seconds = self._histogram("scoring", "Time to parse and score a message.", 0.00025)
+        self.relay_seconds = self._histogram("relay", "Time for the next hop to take a message.", 0.002)
+        self.store_up = self._gauge("store_up", "1 if every worker reaches the store.", "livemin")
+        self.replica_lag = self._gauge(
+            "replica_lag_seconds", "Time since the stalest replica last matched the store.", "livemax"
+        )
+        self.trained = self._gauge("trained", "1 if there are enough lessons to score mail.", "livemin")
+        self.last_feedback = self._gauge(
+            "last_feedback_timestamp_seconds", "When the newest lesson was taught.", "livemax"
+        )
+        self.lessons = self._gauge("lessons", "Lessons in the ledger.", "livemax", "label")
+        for label in Label:
+            self.lessons.labels(str(label))
+        self.workers = self._gauge("workers", "Workers that are running.", "livesum")
+        self.workers.set(1)
+        self.memory = self._gauge("resident_memory_bytes", "Memory held by the workers.", "livesum")
+        self._gauge("build_info", "The running version.", "livemax", "version").labels(__version__).set(1)
+
+    def refused(self, reason: Refusal) -> None:
+        self.refusals.labels(reason).inc()
+
+    def relay_failed(self, reason: RelayFailure) -> None:
+        self.relay_failures.labels(reason).inc()
+
+    def render(self) -> bytes:
+        """The text exposition, summed over workers."""
+        if SHARED_FOLDER not in os.environ:
+            return generate_latest(self._registry)
+        summed = CollectorRegistry()
+        multiprocess.MultiProcessCollector(summed)  # type: ignore[no-untyped-call]
+        return generate_latest(summed)
+
+    def _counter(self, name: str, meaning: str, label: str, values: tuple[str, ...]) -> Counter:
+        counter = Counter(f"spamd_{name}", meaning, [label], registry=self._registry)
+        for value in values:
+            counter.labels(value)
+        return counter
+
+    def _histogram(self, name: str, meaning: str, smallest: float) -> Histogram:
+        buckets = [smallest * 2**step for step in range(14)]
+        return Histogram(f"spamd_{name}_seconds", meaning, buckets=buckets, registry=self._registry)
+
+    def _gauge(
+        self, name: str, meaning: str, mode: Literal["livemin", "livemax", "livesum"], *labels: str
+    ) -> Gauge:
+        return Gauge(f"spamd_{name}", meaning, labels, registry=self._registry, multiprocess_mode=mode)

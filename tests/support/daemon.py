@@ -1,0 +1,129 @@
+"""The real `spamd` command and daemon, in a folder of their own."""
+
+import http.client
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.ports import free_port, wait_until
+
+TOKEN = "token-for-tests"
+
+
+def environment(folder, **extra):
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("SPAMD_")}
+    return inherited | {"XDG_DATA_HOME": str(folder), "SPAMD_TOKEN": TOKEN} | extra
+
+
+def run_spamd(folder, *arguments, input=b"", **variables):
+    """Run a command to its end. Its output is text."""
+    command = [sys.executable, "-m", "spamd", *map(str, arguments)]
+    env = environment(folder, **variables)
+    done = subprocess.run(command, input=input, capture_output=True, env=env, cwd=folder, timeout=500)
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    return done
+
+
+class Daemon:
+    """A context manager. Sections of the config file are keywords: Daemon(tmp_path, smtp={"relay": ...}).
+
+    SMTP and HTTP listen on free ports, as does any front whose section is given without `listen`.
+    `ports` maps each to its port. The store is SQLite in the folder unless `store={"url": ...}`.
+    """
+
+    def __init__(self, folder, **sections):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.sections = {name: dict(keys) for name, keys in ({"smtp": {}, "http": {}} | sections).items()}
+        self.ports = {}
+        for name in ("smtp", "lmtp", "milter", "spamc", "reports", "http"):
+            if name in self.sections and "listen" not in self.sections[name]:
+                self.ports[name] = free_port()
+                self.sections[name]["listen"] = f"127.0.0.1:{self.ports[name]}"
+        self.sections["smtp"].setdefault("relay", f"127.0.0.1:{free_port()}")
+        self.config = self.folder / "spamd.toml"
+        self.log_file = self.folder / "spamd.log"
+        self.configure()
+
+    def configure(self, **sections):
+        """Change keys in the config file. Send SIGHUP or restart to apply them."""
+        for name, keys in sections.items():
+            self.sections.setdefault(name, {}).update(keys)
+        lines = []
+        for name, keys in self.sections.items():
+            lines += [
+                f"[{name}]",
+                *(f"{key} = {json.dumps(value, default=str)}" for key, value in keys.items()),
+            ]
+        self.config.write_text("\n".join(lines) + "\n")
+
+    def start(self):
+        command = [sys.executable, "-m", "spamd", "serve", "--config", self.config]
+        with open(self.log_file, "ab") as log:
+            starts = self.log().count("spamd is ready")
+            self.process = subprocess.Popen(
+                command, stderr=log, env=environment(self.folder), cwd=self.folder
+            )
+
+        def is_ready():
+            assert self.process.poll() is None, self.log()
+            return self.log().count("spamd is ready") > starts
+
+        wait_until(is_ready, "spamd to start", 90)
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process.poll() is None:
+            self.process.send_signal(how)
+        return self.process.wait(90)
+
+    def worker_pids(self):
+        """Empty with one worker, which is the process itself."""
+        pid = self.process.pid
+        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+    def log(self):
+        return self.log_file.read_text()
+
+    def run(self, *arguments, **options):
+        """Run a command with this daemon's settings."""
+        return run_spamd(self.folder, *arguments, SPAMD_CONFIG=str(self.config), **options)
+
+    def request(self, method, path, body=None, token=TOKEN):
+        """The status and the body, decoded if it is JSON."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.ports["http"], timeout=60)
+        try:
+            connection.request(method, path, body, {"Authorization": f"Bearer {token}"} if token else {})
+            response = connection.getresponse()
+            text = response.read().decode()
+            return response.status, json.loads(text) if "json" in response.getheader(
+                "Content-Type", ""
+            ) else text
+        finally:
+            connection.close()
+
+    def post(self, path, body=b""):
+        status, answer = self.request("POST", path, body)
+        assert status == 200, answer
+        return answer
+
+    def metric(self, name, **labels):
+        """The sum of the series of that name which have these labels."""
+        families = text_string_to_metric_families(self.request("GET", "/metrics")[1])
+        samples = [sample for family in families for sample in family.samples if sample.name == name]
+        assert samples, f"no metric {name}"
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        try:
+            self.stop()
+        finally:
+            self.process.kill()

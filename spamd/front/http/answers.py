@@ -1,0 +1,31 @@
+"""JSON answers. Every failure is `{"error": "one line that says what to do"}`."""
+
+from collections.abc import Mapping
+
+import msgspec
+from aiohttp.web import Response
+
+from spamd.logs import printable
+
+RETRY_SOON = {"Retry-After": "5"}
+_HEADERS = {
+    "Content-Type": "application/json",
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "Server": "spamd",
+}
+
+
+class Refused(Exception):
+    """A request that cannot be served."""
+
+    def __init__(self, status: int, reason: str, headers: Mapping[str, str] | None = None) -> None:
+        self.status, self.reason, self.headers = status, printable(reason), headers
+
+    def answer(self) -> Response:
+        return as_json({"error": self.reason}, self.status, self.headers)
+
+
+def as_json(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    body = msgspec.json.encode(value) + b"\n"
+    return Response(body=body, status=status, headers={**_HEADERS, **headers} if headers else _HEADERS)

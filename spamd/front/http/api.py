@@ -1,0 +1,89 @@
+"""The public routes. `openapi.json` describes them."""
+
+import re
+import time
+from functools import partial
+
+from aiohttp.web import BaseRequest, Response
+
+from spamd.core import SITE, Label
+from spamd.filter import Filter
+from spamd.front.http.answers import Refused, as_json
+from spamd.front.http.bodies import read_message
+from spamd.front.http.routing import MESSAGES, Route
+
+_ACTIONS = {"spam": Label.SPAM, "ham": Label.HAM, "forget": None}
+_IDENTITY = re.compile(r"[0-9a-f]{32}")
+_SWITCH = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_MAX_USER_LENGTH = 320
+
+
+def options(request: BaseRequest) -> tuple[str, bool]:
+    """`?user=` and `?explain=`. Anything else is refused: a misspelt user would teach the whole site."""
+    query = request.query
+    if not query:
+        return SITE, False
+    for name in query:
+        if name not in ("user", "explain"):
+            raise Refused(400, f'unknown parameter "{name[:40]}"; choose from user, explain')
+        if len(query.getall(name)) > 1:
+            raise Refused(400, f"{name} is given twice; give it once")
+    user, explain = query.get("user", SITE).strip(), query.get("explain", "0").lower()
+    if len(user) > _MAX_USER_LENGTH or not user.isprintable():
+        raise Refused(400, f"user must be a name or an address of up to {_MAX_USER_LENGTH} characters")
+    if explain not in _SWITCH:
+        raise Refused(400, "explain must be 1 or 0")
+    # A query turns the unescaped + of alice+news@example.org into a space, which no bare address holds.
+    is_bare_address = "@" in user and '"' not in user and "<" not in user
+    return user.replace(" ", "+") if is_bare_address else user, _SWITCH[explain]
+
+
+async def _classify(request: BaseRequest, filter: Filter) -> Response:
+    started = time.monotonic()
+    user, explain = options(request)
+    scan = await filter.scan(await read_message(request, filter), [user] if user else (), explain=explain)
+    filter.log("http", scan.verdict, None, started, "200")
+    return as_json(scan.verdict.as_json())
+
+
+async def _teach(label: Label | None, request: BaseRequest, filter: Filter) -> Response:
+    user, _ = options(request)
+    mail = (await read_message(request, filter, learning=True)).finish()
+    return as_json({"result": await filter.teach(mail, label, user)})
+
+
+async def _teach_recent(label: Label | None, request: BaseRequest, filter: Filter) -> Response:
+    user, _ = options(request)
+    identity = request.path.removeprefix(MESSAGES).partition("/")[0].lower()
+    outcome = await filter.teach_recent(identity, label, user) if _IDENTITY.fullmatch(identity) else None
+    if outcome is None:
+        raise Refused(404, "no recent message has this id; send the message itself to /v1/feedback/")
+    return as_json({"result": outcome})
+
+
+async def _metrics(request: BaseRequest, filter: Filter) -> Response:
+    exposition = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+    return Response(body=filter.metrics.render(), headers=exposition)
+
+
+async def _health(request: BaseRequest, filter: Filter) -> Response:
+    return as_json({"status": "ok"})
+
+
+async def _readiness(request: BaseRequest, filter: Filter) -> Response:
+    engine = filter.engine
+    state = {"ready": engine.ready, "store_up": engine.store_up, "trained": engine.trained}
+    return as_json(state, 200 if state["ready"] else 503)
+
+
+ROUTES = [
+    Route("POST", "/v1/classify", _classify),
+    *(Route("POST", f"/v1/feedback/{word}", partial(_teach, label)) for word, label in _ACTIONS.items()),
+    *(
+        Route("POST", f"{MESSAGES}{{id}}/{word}", partial(_teach_recent, label))
+        for word, label in _ACTIONS.items()
+    ),
+    Route("GET", "/metrics", _metrics, public=True),
+    Route("GET", "/healthz", _health, public=True),
+    Route("GET", "/readyz", _readiness, public=True),
+]

@@ -1,0 +1,62 @@
+"""Reads a request's body piece by piece, within the limits on size and time."""
+
+import asyncio
+from collections.abc import Callable
+
+from aiohttp import HttpVersion11
+from aiohttp.http import HttpProcessingError
+from aiohttp.web import BaseRequest, RequestPayloadError
+
+from spamd.filter import Filter
+from spamd.front.http.answers import Refused
+from spamd.mail.reader import MessageReader
+
+
+async def read_message(request: BaseRequest, filter: Filter, *, learning: bool = False) -> MessageReader:
+    """The body is the raw message, whatever its Content-Type claims."""
+    reader = MessageReader(learning=learning)
+    if not await read_body(request, filter, reader.feed, filter.settings.limits.max_message_bytes):
+        raise Refused(400, "the body is empty; send the raw message, as with curl --data-binary @FILE")
+    return reader
+
+
+async def read_body(request: BaseRequest, filter: Filter, take: Callable[[bytes], object], most: int) -> int:
+    """Pass the body to `take` and return its size, which is at most `most` bytes."""
+    if request.headers.get("Content-Encoding", "identity").lower() != "identity":
+        raise Refused(415, "compressed bodies are not read; send it plain", {"Accept-Encoding": "identity"})
+    if not request.content.is_eof():
+        return await _stream(request, filter, take, most)
+    # Most messages arrive with their request line, and need no timer.
+    whole = request.content.read_nowait()
+    _check_size(len(whole), most, filter)
+    take(whole)
+    return len(whole)
+
+
+async def _stream(request: BaseRequest, filter: Filter, take: Callable[[bytes], object], most: int) -> int:
+    _check_size(request.content_length or 0, most, filter)
+    # RFC 9110 section 10.1.1: the client holds the body back until it is asked for it.
+    if request.headers.get("Expect", "").lower() == "100-continue" and request.version == HttpVersion11:
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    limits, now, size = filter.settings.limits, asyncio.get_running_loop().time, 0
+    deadline = now() + limits.message_seconds
+    try:
+        while not request.content.at_eof():
+            async with asyncio.timeout_at(min(deadline, now() + limits.idle_seconds)):
+                piece = await request.content.readany()
+            size += len(piece)
+            _check_size(size, most, filter)
+            take(piece)
+    except TimeoutError:
+        filter.metrics.refused("timeout")
+        raise Refused(408, "the body came too slowly; send it again") from None
+    except (RequestPayloadError, HttpProcessingError):
+        filter.metrics.refused("malformed")
+        raise Refused(400, "the body's framing is broken; send it again") from None
+    return size
+
+
+def _check_size(size: int, most: int, filter: Filter) -> None:
+    if size > most:
+        filter.metrics.refused("size")
+        raise Refused(413, f"the body is larger than the limit of {most} bytes")

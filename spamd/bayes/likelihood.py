@@ -50,10 +50,15 @@ def bernoulli_absent_total(p_sum: Values) -> Values:
     return -p_sum
 
 
-def gaussian_term(x: Array, mean: Array, variance: Array) -> Array:
-    """The log density of a normal distribution at `x`."""
+def gaussian_peak(variance: Array) -> Array:
+    """The log density of a normal distribution at its mean."""
+    result: Array = -0.5 * np.log(2 * np.pi * variance)
+    return result
+
+
+def gaussian_distance(x: Values, mean: Array, variance: Array) -> Array:
+    """The squared standard score. The log density at `x` is gaussian_peak less half of it."""
     result: Array = x - mean
     result *= result
-    result *= -0.5 / variance
-    result -= 0.5 * np.log(2 * np.pi * variance)
+    result /= variance
     return result

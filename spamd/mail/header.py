@@ -1,0 +1,82 @@
+"""One header block, gathered from a stream with LF line ends, in bounded memory."""
+
+import re
+
+from spamd.mail.syntax import END_OF_FIELDS, LOOKAHEAD, is_decided
+
+MAX_FIELD = 8 << 10
+MAX_HEADER = 64 << 10
+MAX_FIELDS = 500
+
+_ESSENTIAL = frozenset(
+    {b"from", b"to", b"subject", b"date", b"message-id"}
+    | {b"content-type", b"content-transfer-encoding", b"content-disposition"}
+)
+"""Read wherever they stand, so that a flood of other fields cannot hide them."""
+_ESSENTIAL_LINE = re.compile(
+    rb"\n((?:%s|x-spamd-subject-prefix)[ \t]*:[^\n]*)" % b"|".join(sorted(_ESSENTIAL)), re.I
+)
+
+
+class Header:
+    """The stream starts with the line end before the first field. X-Spam* fields are set aside."""
+
+    def __init__(self) -> None:
+        self.fields: list[tuple[bytes, bytes]] = []
+        """Lower-case names with unfolded values."""
+        self.first: dict[bytes, bytes] = {}
+        self.indented = b""
+        """Continuation lines that came before any field."""
+        self.above_verdict: int | None = None
+        """How many of the fields stand above spamd's verdict."""
+        self.subject_prefix = b""
+        self.malformed = False
+        self.truncated = False
+        self._room = MAX_HEADER
+        self._held = b""
+
+    def feed(self, piece: bytes, final: bool) -> bytes | None:
+        """Once the block has ended, return what follows it, again starting with a line end."""
+        data = self._held + piece
+        end = END_OF_FIELDS.search(data)
+        cut = end.start() if end else len(data)
+        lines = data[:cut].replace(b"\n ", b" ").replace(b"\n\t", b" ")
+        if not final and not (end and is_decided(data, cut + 1)):
+            whole, line_end, last = lines.rpartition(b"\n")
+            self._take(whole)
+            self._held = line_end + last[: MAX_FIELD + LOOKAHEAD] + data[cut:]
+            return None
+        self._take(lines)
+        self._held = b""
+        self.malformed = data[cut + 1 : cut + 2] not in (b"\n", b"")
+        return data[cut:] if self.malformed else data[cut + 1 :]
+
+    def _take(self, unfolded: bytes) -> None:
+        if self.truncated:
+            lines = _ESSENTIAL_LINE.findall(unfolded)
+        else:
+            indented, *lines = unfolded.split(b"\n")
+            self.indented += indented[:MAX_FIELD].strip()
+        fields, first = self.fields, self.first
+        for line in lines:
+            name, _, value = line.partition(b":")
+            name = name.rstrip().lower()
+            value = value[:MAX_FIELD].strip()
+            if name[:6] == b"x-spam":
+                self._note_verdict(name, value)
+                continue
+            self._room -= len(name) + len(value)
+            if self._room < 0 or len(fields) >= MAX_FIELDS:
+                self.truncated = True
+                if name not in _ESSENTIAL or name in first:
+                    continue
+            fields.append((name, value))
+            if name not in first:
+                first[name] = value
+
+    def _note_verdict(self, name: bytes, value: bytes) -> None:
+        if name == b"x-spamd-subject-prefix":
+            self.subject_prefix = self.subject_prefix or value
+        elif name == b"x-spamd-verdict" and self.above_verdict is None and not self.truncated:
+            # Below the author's own fields it was appended or forged, and marks nothing.
+            self.above_verdict = len(self.fields) if _ESSENTIAL.isdisjoint(self.first) else 0

@@ -1,0 +1,141 @@
+"""A body's leaves, each kept as a bounded excerpt and decoded to text at the end."""
+
+import re
+from collections.abc import Callable
+
+from spamd.mail.charsets import choose_codec, decode_as
+from spamd.mail.content import Part
+from spamd.mail.excerpt import MAX_PART_TEXT, Excerpt
+from spamd.mail.header import Header
+from spamd.mail.html import render
+from spamd.mail.mime import MAX_PARTS, MESSAGE_TYPES, Entity, Splitter
+from spamd.mail.transfer import decode_whole, decoder_for
+from spamd.mail.values import decode_value
+
+MAX_TEXT = 256 << 10
+OPENING = 64
+
+_ENCODED_OPENING = 4 * OPENING
+_MAX_ATTACHED_SUBJECT = 200
+_HTML_TYPES = ("text/html", "application/xhtml+xml")
+_HTML_FILES = (".htm", ".html", ".shtml", ".xhtml")
+_TEXT_TYPES = ("text/", "multipart/", "message/")
+_META_CHARSET = re.compile(rb"""charset\s{0,9}=[\s"']{0,9}([\w-]{1,40})""", re.I)
+
+
+class Body:
+    """Fed like a Splitter. Text parts share MAX_TEXT: the long ones give way, so each has its say."""
+
+    def __init__(self, root: Entity, max_parts: int = MAX_PARTS, unwrap: bool = True) -> None:
+        self._leaves = _Leaves()
+        self._unwrap = unwrap
+        self._splitter = Splitter(root, self._leaves.open, self._leaves.add_message, max_parts)
+        self.feed = self._splitter.feed
+        self.defects = self._splitter.defects
+
+    def parts(self) -> list[Part]:
+        parts = []
+        for leaf in self._leaves.all:
+            if isinstance(leaf, Part):
+                parts.append(leaf)
+            elif leaf.entity.content_type in MESSAGE_TYPES and self._unwrap:
+                parts += self._encoded_message(leaf)
+            else:
+                parts.append(leaf.part())
+        return parts
+
+    def _encoded_message(self, leaf: "_Text") -> list[Part]:
+        """RFC 2046 forbids base64 around a message, yet mail programs send and show it."""
+        root = Entity(leaf.entity.content_type, "", "", leaf.entity.filename, b"")
+        inner = Body(root, self._splitter.parts_left, unwrap=False)
+        inner.feed(b"\n".join([b"", *leaf.excerpt.pieces()]).replace(b"\r\n", b"\n"), final=True)
+        self._splitter.parts_left = inner._splitter.parts_left
+        return inner.parts()
+
+
+class _Leaves:
+    def __init__(self) -> None:
+        self.all: list[_Text | Part] = []
+        self._excerpts: list[Excerpt] = []
+        self._share = MAX_PART_TEXT
+        self._kept = 0
+
+    def open(self, entity: Entity) -> "_Text | _Binary":
+        if entity.content_type.startswith(_TEXT_TYPES) or _is_html(entity):
+            return _Text(entity, self._add_text)
+        return _Binary(entity, self.all.append)
+
+    def add_message(self, entity: Entity, header: Header) -> None:
+        subject = decode_value(header.first.get(b"subject", b""))[:_MAX_ATTACHED_SUBJECT]
+        self.all.append(Part(entity.content_type, entity.filename, text=subject))
+
+    def _add_text(self, leaf: "_Text") -> None:
+        self.all.append(leaf)
+        self._excerpts.append(leaf.excerpt)
+        leaf.excerpt.shrink(self._share)
+        self._kept += len(leaf.excerpt)
+        while self._kept > MAX_TEXT:
+            self._share = self._share * 3 // 4
+            for excerpt in self._excerpts:
+                excerpt.shrink(self._share)
+            self._kept = sum(map(len, self._excerpts))
+
+
+def _is_html(entity: Entity) -> bool:
+    return entity.content_type in _HTML_TYPES or entity.filename.lower().endswith(_HTML_FILES)
+
+
+class _Text:
+    def __init__(self, entity: Entity, keep: Callable[["_Text"], None]) -> None:
+        self.entity = entity
+        self.excerpt = Excerpt()
+        self._keep: Callable[[_Text], None] | None = keep
+        self._decoder = decoder_for(entity.encoding)
+
+    def feed(self, piece: bytes) -> None:
+        self.excerpt.add(self._decoder.decode(piece))
+
+    def close(self, preamble: bool) -> None:
+        if rest := self._decoder.flush():
+            self.excerpt.add(rest)
+        keep, self._keep = self._keep, None  # No cycle is left to wait for the garbage collector.
+        if keep and not preamble:
+            keep(self)
+
+    def part(self) -> Part:
+        entity, pieces = self.entity, self.excerpt.pieces()
+        is_html, label = _is_html(entity), entity.charset
+        if is_html and not label and (meta := _META_CHARSET.search(pieces[0], 0, 2048)):
+            label = meta[1].decode()
+        codec = choose_codec(b"".join(pieces), label)
+        texts = [decode_as(piece, codec).replace("\r\n", "\n") for piece in pieces]
+        described = (entity.content_type, entity.filename, entity.charset, entity.encoding, self.excerpt.size)
+        if not is_html:
+            return Part(*described, "\n".join(texts).rstrip())
+        page = render(texts)
+        return Part(*described, page.text, page.hidden, page.markup, page.links)
+
+
+class _Binary:
+    """Only measured: decoding it would cost time and tell nothing more."""
+
+    def __init__(self, entity: Entity, keep: Callable[[Part], None]) -> None:
+        self._entity = entity
+        self._keep = keep
+        self._start = b""
+        self._seen = 0
+        self._size = 0
+
+    def feed(self, piece: bytes) -> None:
+        self._start += piece[: _ENCODED_OPENING - len(self._start)]
+        if filled := len(piece.rstrip()):
+            self._size = self._seen + filled
+        self._seen += len(piece)
+
+    def close(self, preamble: bool) -> None:
+        entity = self._entity
+        size = self._size * 57 // 77 if entity.encoding == "base64" else self._size
+        opening = decode_whole(self._start[: self._size], entity.encoding)[:OPENING]
+        self._keep(
+            Part(entity.content_type, entity.filename, entity.charset, entity.encoding, size, opening=opening)
+        )

@@ -1,0 +1,125 @@
+"""From a stream of bytes to a `Mail`, in bounded memory and linear time. No bytes make it raise.
+
+One message gets one result: chunk sizes, CRLF or LF, trailing blank lines, a byte order mark, an mbox
+`From ` line and X-Spam* headers make no difference.
+"""
+
+import re
+from functools import lru_cache
+
+from spamd.mail.blocks import Blocks
+from spamd.mail.content import Mail
+from spamd.mail.header import Header
+from spamd.mail.identity import Identity
+from spamd.mail.mime import Entity
+from spamd.mail.parts import Body
+from spamd.mail.values import decode_value
+from spamd.mail.verdicts import VerdictStripper
+
+# Postfix turns a leading mbox line into X-Mailbox-Line.
+_NEVER_EVIDENCE = re.compile(
+    r"x-.*(?:spam|junk|bogosity|crm114|mailscanner|barracuda)|x-ms-exchange-organization-[sp]cl"
+    r"|x-(?:mailbox-line|text-classification|popfile|razor|pyzor|dcc-|gmail-labels)|spamdiagnostic"
+)
+_ADDED_BY_STORES = re.compile(
+    r"(?:status|content-length|x-(?:status|uidl?|keywords|imap|imapbase|account-key|gm-thrid|label))$"
+    r"|x-(?:mozilla|evolution|kmail|sieve)"
+)
+
+
+def read_mail(raw: bytes, learning: bool = False) -> Mail:
+    reader = MessageReader(learning)
+    reader.feed(raw)
+    return reader.finish()
+
+
+class MessageReader:
+    """With `learning`, what delivery and mail stores added after the filter saw the message is left out."""
+
+    def __init__(self, learning: bool = False) -> None:
+        self.size = 0
+        """The bytes fed so far."""
+        self._learning = learning
+        self._blocks = Blocks()
+        self._header = Header()
+        self._content: _Content | None = None
+        self._mail: Mail | None = None
+
+    def feed(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        for block in self._blocks.feed(chunk):
+            self._advance(block, final=False)
+
+    def finish(self) -> Mail:
+        if not self._mail:
+            self._advance(self._blocks.last(), final=True)
+            assert self._content, "a final feed always ends the header"
+            self._mail = self._describe(self._content)
+            self._content = None
+        return self._mail
+
+    def _advance(self, data: bytes, final: bool) -> None:
+        if self._content:
+            self._content.feed(data, final)
+        elif (body := self._header.feed(data, final)) is not None:
+            self._content = _Content(self._header)
+            self._content.feed(body[1:], final)
+
+    def _describe(self, content: "_Content") -> Mail:
+        header = self._header
+        parts = content.body.parts()
+        charset = next((part.charset for part in parts if part.charset), "")
+        fields = header.fields[header.above_verdict :] if self._learning else header.fields
+        headers = [
+            (name, value.decode() if _is_plain(value) else decode_value(value, charset))
+            for raw_name, value in fields
+            if (name := _evidence_name(raw_name, self._learning))
+        ]
+        if self._learning and header.subject_prefix:
+            _remove_prefix(headers, decode_value(header.subject_prefix))
+        defects = content.body.defects
+        if header.malformed or header.indented:
+            defects.add("malformed-header")
+        if header.truncated:
+            defects.add("header-too-large")
+        first = dict(reversed(headers))
+        sender, subject = first.get("from", ""), first.get("subject", "")
+        return Mail(
+            str(content.identity), sender, subject, tuple(headers), tuple(parts), tuple(sorted(defects))
+        )
+
+
+class _Content:
+    """Where the bytes go once the header has ended."""
+
+    def __init__(self, header: Header) -> None:
+        self.identity = Identity(header)
+        self.body = Body(Entity.of(header))
+        self._stripper = VerdictStripper() if header.malformed else None
+        self._lead = b"\n" + header.indented + b"\n" if header.indented and not header.fields else b"\n"
+
+    def feed(self, data: bytes, final: bool) -> None:
+        if self._stripper:
+            data = self._stripper.feed(data, final)
+        data, self._lead = self._lead + data, b""
+        self.identity.feed(data)
+        self.body.feed(data, final)
+
+
+def _is_plain(value: bytes) -> bool:
+    # Looking for an integer in bytes is several times faster than looking for bytes.
+    return value.isascii() and 0x3F not in value and 0x1B not in value and 0x0D not in value
+
+
+@lru_cache(maxsize=1024)
+def _evidence_name(raw_name: bytes, learning: bool) -> str:
+    name = raw_name.decode("latin-1")
+    return "" if _NEVER_EVIDENCE.match(name) or (learning and _ADDED_BY_STORES.match(name)) else name
+
+
+def _remove_prefix(headers: list[tuple[str, str]], prefix: str) -> None:
+    for position, (name, value) in enumerate(headers):
+        if name == "subject":
+            original = value.removeprefix(prefix).lstrip()
+            headers[position : position + 1] = [(name, original)] if original else []
+            return

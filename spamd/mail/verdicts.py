@@ -1,0 +1,53 @@
+"""Taking X-Spam* fields out of a header block of any size, in bounded memory."""
+
+import re
+
+from spamd.mail.syntax import VERDICT_NAME, is_decided
+
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_VERDICT = re.compile(rb"\n" + VERDICT_NAME)
+_FIELD_END = re.compile(rb"\n(?![ \t])")
+
+
+def is_verdict_header(name: bytes | str) -> bool:
+    start = name.lstrip()[:6].lower()
+    return start == (b"x-spam" if isinstance(start, bytes) else "x-spam")
+
+
+class VerdictStripper:
+    """Passes on all else. It works up to the blank line, since Dovecot reads past a malformed one."""
+
+    def __init__(self) -> None:
+        self.in_body = False
+        self._dropping = False
+        # One byte that has been dealt with, then the start of a line whose kind is still open.
+        self._held = b"\n"
+
+    def feed(self, piece: bytes, final: bool = False) -> bytes:
+        if self.in_body:
+            return piece
+        data = self._held + piece
+        if blank := _BLANK_LINE.search(data):
+            self.in_body = True
+            end = blank.start() + 1
+            return self._strip(data[:end]) + data[end:]
+        last_line = data.rfind(b"\n") + 1
+        end = len(data) if final or not last_line or is_decided(data, last_line) else last_line
+        self._held = data[end - 1 :]
+        return self._strip(data[:end])
+
+    def _strip(self, data: bytes) -> bytes:
+        kept = []
+        position = 0
+        while True:
+            if self._dropping:
+                end = _FIELD_END.search(data, position)
+                if not end or end.end() == len(data):
+                    break
+                position, self._dropping = end.start(), False
+            verdict = _VERDICT.search(data, position)
+            kept.append(data[position + 1 : verdict.start() + 1 if verdict else None])
+            if not verdict:
+                break
+            position, self._dropping = verdict.end(), True
+        return b"".join(kept)

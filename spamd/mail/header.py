@@ -1,12 +1,15 @@
 """One header block, gathered from a stream with LF line ends, in bounded memory."""
 
 import re
+from functools import lru_cache
 
 from spamd.mail.syntax import END_OF_FIELDS, LOOKAHEAD, is_decided
+from spamd.mail.verdicts import is_verdict_header
 
 MAX_FIELD = 8 << 10
-MAX_HEADER = 64 << 10
-MAX_FIELDS = 500
+MAX_HEADER = 128 << 10
+_FIELD_COST = 128
+"""What a field takes of MAX_HEADER beyond its own bytes, which bounds their number too."""
 
 _ESSENTIAL = frozenset(
     {b"from", b"to", b"subject", b"date", b"message-id"}
@@ -58,21 +61,23 @@ class Header:
             indented, *lines = unfolded.split(b"\n")
             self.indented += indented[:MAX_FIELD].strip()
         fields, first = self.fields, self.first
+        room = self._room
         for line in lines:
             name, _, value = line.partition(b":")
-            name = name.rstrip().lower()
+            name, is_verdict = _name(name)
             value = value[:MAX_FIELD].strip()
-            if name[:6] == b"x-spam":
+            if is_verdict:
                 self._note_verdict(name, value)
                 continue
-            self._room -= len(name) + len(value)
-            if self._room < 0 or len(fields) >= MAX_FIELDS:
+            room -= len(value) + len(name) + _FIELD_COST
+            if room < 0:
                 self.truncated = True
                 if name not in _ESSENTIAL or name in first:
                     continue
             fields.append((name, value))
             if name not in first:
                 first[name] = value
+        self._room = room
 
     def _note_verdict(self, name: bytes, value: bytes) -> None:
         if name == b"x-spamd-subject-prefix":
@@ -80,3 +85,8 @@ class Header:
         elif name == b"x-spamd-verdict" and self.above_verdict is None and not self.truncated:
             # Below the author's own fields it was appended or forged, and marks nothing.
             self.above_verdict = len(self.fields) if _ESSENTIAL.isdisjoint(self.first) else 0
+
+
+@lru_cache(maxsize=1024)
+def _name(written: bytes) -> tuple[bytes, bool]:
+    return written.rstrip().lower(), is_verdict_header(written)

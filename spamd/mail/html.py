@@ -1,33 +1,36 @@
-"""HTML as its reader sees it. One pass of a pattern that cannot fail, so never worse than linear."""
+"""HTML as its reader sees it.
+
+One pass of a pattern that cannot fail, so the time is linear. A conforming tree builder is not: it
+reopens every unclosed <b> in every paragraph.
+"""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from html import unescape
 
-from spamd.mail.visibility import Visibility, may_hide
+from spamd.mail.css import BLACK, UNKNOWN, WHITE, Style, blends, simple_rules
+from spamd.mail.tags import Tag, tag_of, without_entities
 
 MAX_LINKS = 500
-MAX_LINK = 2048
+MAX_NESTING = 100
 
-# The groups: an element whose content is not text, that content, a tag, and the tag's name.
+_NOT_TEXT = "|".join(
+    rf"(?i:{name}(?![^\s/>]).*?(?:</{name}[^>]*>?|{other_end}\Z))"
+    for name, other_end in (("script", ""), ("style", "(?=<body)|"), ("title", "(?=<body)|"))
+)
 _MARKUP = re.compile(
-    r"""<(?:
-        !--(?:-?>|.*?(?:--!?>|\Z))
-      | (script|style|title)(?![^\s/>])[^>]*>?(.*?)(?:</\1[^>]*>?|(?=<body)|\Z)
-      | ((/?[a-z][^\s/>]*)[^>=]*(?:=(?:\s*"[^"]*"|\s*'[^']*')?[^>=]*)*)>?
-      | [!?/][^>]*>?
-    )""",
-    re.I | re.S | re.X | re.A,
+    rf"""(<(?:
+        /[^>]*>?
+      | (?=[sStT][cCtTiI])(?:{_NOT_TEXT})
+      | [A-Za-z][^>=]*(?:=(?:\s*"[^"]*"|\s*'[^']*'|)[^>=]*)*>?
+      | !--(?:-?>|.*?(?:--!?>|\Z))
+      | [!?][^>]*>?
+    ))""",
+    re.S | re.X | re.A,
 )
-_LINK = re.compile(r"""[\s"'/](?:href|src|action|background)\s*=\s*(?:"([^"]*)|'([^']*)|([^\s>]+))""", re.I)
-_LONG_NUMBER = re.compile(r"&#(?=[0-9]{9})0*([0-9]{1,8})[0-9]*")
-_BLOCK_NAMES = (
-    "address article aside blockquote body br button caption center dd div dl dt fieldset figcaption figure "
-    "footer form h1 h2 h3 h4 h5 h6 header hr img input li main nav ol option p pre section select table td "
-    "textarea th tr ul"
-)
-_BREAKS = {slash + name: "\n" for name in _BLOCK_NAMES.split() for slash in ("", "/")}
+_VOID = frozenset({"", "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "wbr"})
+_ENDED_BY_A_SIBLING = frozenset({"p", "li", "td", "th", "tr", "dd", "dt", "option"})
+_MAX_COLOUR_PAIRS = 400
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,45 +45,72 @@ def render(pieces: Iterable[str]) -> Page:
     """Each piece starts afresh, so that a comment cut short in one does not swallow the next."""
     seen: list[str] = []
     hidden: list[str] = []
-    all_tags: list[str] = []
+    markup: list[str] = []
+    links: list[str] = []
     for piece in pieces:
         found = _MARKUP.split(piece)
-        texts, tags = found[::5], found[3::5]
-        names = [name and name.lower() for name in found[4::5]]
-        styles = " ".join(
-            content
-            for element, content in zip(found[1::5], found[2::5], strict=True)
-            if element and element.lower() == "style"
-        )
-        markup = "<" + ">\n<".join(filter(None, tags)) + ">" if any(tags) else ""
-        all_tags.append(markup)
-        seen += ("\n", texts[0])
-        if not may_hide(markup, styles):
-            seen += [_BREAKS.get(name, "") + text for name, text in zip(names, texts[1:], strict=True)]
-            continue
-        visibility = Visibility(styles)
-        for name, tag, text in zip(names, tags, texts[1:], strict=True):
-            if name and visibility.meet(name, tag):
-                seen.append(_BREAKS.get(name, ""))
-            if visibility.visible or (text.isspace() and visibility.takes_room):
-                seen.append(text)
-            elif text:
-                hidden.append(text)
-    markup = "\n".join(all_tags).strip()
-    targets = ("".join(groups).strip()[:MAX_LINK] for groups in _LINK.findall(markup)[:MAX_LINKS])
-    links = tuple(_unescape_link(target) for target in targets if target)
-    return Page(_unescape("".join(seen)).strip(), _unescape(" ".join(hidden)).strip(), markup, links)
+        written, texts = found[1::2], found[2::2]
+        known = {each: tag_of(each) for each in dict.fromkeys(written)}
+        page_style = _apply_style_sheets(known)
+        tags = list(map(known.__getitem__, written))
+        markup += [each for each, tag in zip(written, tags, strict=True) if tag.name]
+        links += [tag.link for tag in tags if tag.link]
+        seen += ("\n", found[0])
+        if _may_hide({tag.style for tag in known.values() if tag.style} | {page_style}):
+            _sort_out(zip(tags, texts, strict=True), page_style, seen, hidden)
+        else:
+            seen += [tag.gap + text for tag, text in zip(tags, texts, strict=True)]
+    return Page(
+        without_entities("".join(seen)).strip(),
+        without_entities(" ".join(hidden)).strip(),
+        "\n".join(markup),
+        tuple(links[:MAX_LINKS]),
+    )
 
 
-def _unescape(text: str) -> str:
-    if "&" not in text:
-        return text
-    # int() refuses thousands of digits, and eight are already beyond Unicode.
-    return unescape(_LONG_NUMBER.sub(r"&#\1", text.replace("&nbsp;", " ")))
+def _apply_style_sheets(known: dict[str, Tag]) -> Style:
+    """Give the tags their classes' styles, and return the style of the page itself."""
+    sheets = (each for each, tag in known.items() if not tag.name and each[:6].lower() == "<style")
+    sheet = " ".join(each.partition(">")[2] for each in sheets).lower()
+    if sheet and (rules := simple_rules(sheet)):
+        for each, tag in known.items():
+            for rule in filter(None, map(rules.get, reversed(tag.selectors))):
+                known[each] = tag = tag._replace(style=tag.style.over(rule) if tag.style else rule)
+    # A rule too subtle for us may paint the background, and make white text readable.
+    return Style(colour=BLACK, background=UNKNOWN if "background" in sheet else WHITE)
 
 
-def _unescape_link(target: str) -> str:
-    """In an attribute "&copy=1" is no entity, and browsers drop tabs and line ends from a URL."""
-    if "&" in target:
-        target = re.sub(r"&(?:#\w+;?|\w+;)", lambda entity: _unescape(entity[0]), target)
-    return target.replace("\n", "").replace("\t", "").replace("\r", "")
+def _may_hide(styles: set[Style]) -> bool:
+    if any(style.removed or style.invisible or style.tiny for style in styles):
+        return True
+    colours, backgrounds = {style.colour for style in styles}, {style.background for style in styles}
+    return len(colours) * len(backgrounds) > _MAX_COLOUR_PAIRS or any(
+        blends(colour, background) for colour in colours for background in backgrounds
+    )
+
+
+def _sort_out(page: Iterable[tuple[Tag, str]], style: Style, seen: list[str], hidden: list[str]) -> None:
+    names: list[str] = []
+    outer: list[tuple[Style, bool]] = []
+    hides = False
+    combined: dict[tuple[Style, Style], tuple[Style, bool]] = {}
+    for (name, closes, gap, _link, own, _selectors), text in page:
+        if gap and not style.removed and not (own and own.removed):
+            seen.append(gap)
+        if name in names if closes else name in _ENDED_BY_A_SIBLING and names[-1:] == [name]:
+            while names.pop() != name:
+                outer.pop()
+            style, hides = outer.pop()
+        if not closes and name not in _VOID:
+            if len(names) == MAX_NESTING:  # Old mail never closes its <font>s: the middle ones matter least.
+                del names[MAX_NESTING // 2], outer[MAX_NESTING // 2]
+            names.append(name)
+            outer.append((style, hides))
+            if own:
+                if (key := (own, style)) not in combined:
+                    combined[key] = (both := own.over(style)), both.hides()
+                style, hides = combined[key]
+        if not hides or (text.isspace() and not style.removed):
+            seen.append(text)
+        elif text:
+            hidden.append(text)

@@ -6,6 +6,7 @@ One message gets one result: chunk sizes, CRLF or LF, trailing blank lines, a by
 
 import re
 from functools import lru_cache
+from itertools import compress
 
 from spamd.mail.blocks import Blocks
 from spamd.mail.content import Mail
@@ -13,7 +14,7 @@ from spamd.mail.header import Header
 from spamd.mail.identity import Identity
 from spamd.mail.mime import Entity
 from spamd.mail.parts import Body
-from spamd.mail.values import decode_value
+from spamd.mail.values import decode_value, decode_values
 from spamd.mail.verdicts import VerdictStripper
 
 # Postfix turns a leading mbox line into X-Mailbox-Line.
@@ -70,11 +71,9 @@ class MessageReader:
         parts = content.body.parts()
         charset = next((part.charset for part in parts if part.charset), "")
         fields = header.fields[header.above_verdict :] if self._learning else header.fields
-        headers = [
-            (name, value.decode() if _is_plain(value) else decode_value(value, charset))
-            for raw_name, value in fields
-            if (name := _evidence_name(raw_name, self._learning))
-        ]
+        names = [_evidence_name(name, self._learning) for name, _ in fields]
+        values = decode_values([value for _, value in fields], charset)
+        headers = list(compress(zip(names, values, strict=True), names))
         if self._learning and header.subject_prefix:
             _remove_prefix(headers, decode_value(header.subject_prefix))
         defects = content.body.defects
@@ -104,11 +103,6 @@ class _Content:
         data, self._lead = self._lead + data, b""
         self.identity.feed(data)
         self.body.feed(data, final)
-
-
-def _is_plain(value: bytes) -> bool:
-    # Looking for an integer in bytes is several times faster than looking for bytes.
-    return value.isascii() and 0x3F not in value and 0x1B not in value and 0x0D not in value
 
 
 @lru_cache(maxsize=1024)

@@ -14,6 +14,7 @@ _PARAMETER = re.compile(
 )
 _ESCAPE = re.compile(rb'\\(["\\])')
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]+")
+_ESC, _CR = b"\x1b\r"
 _CHARACTERS_A_WORD = 11
 """At four bytes each, these still fit the 75 characters of an encoded word."""
 
@@ -25,6 +26,17 @@ def decode_value(value: bytes, charset: str = "") -> str:
     else:
         text = "".join(decode_text(data, label or charset) for label, data in _runs(value))
     return text.replace("\r", " ").replace("\n", " ").strip()
+
+
+def decode_values(values: list[bytes], charset: str) -> list[str]:
+    """`decode_value` for many unfolded, stripped values, of which nearly all are plain ASCII."""
+    if values and _is_plain(joined := b"\n".join(values)):
+        return joined.decode().split("\n")
+    return [value.decode() if _is_plain(value) else decode_value(value, charset) for value in values]
+
+
+def _is_plain(data: bytes) -> bool:
+    return data.isascii() and _ESC not in data and _CR not in data and data.find(b"=?") < 0
 
 
 def _runs(value: bytes) -> list[tuple[str, bytes]]:

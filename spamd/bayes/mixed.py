@@ -138,6 +138,14 @@ class MixedNB(NaiveBayes[_Mixture]):
     def is_categorical_(self) -> Array:
         return self._fitted.is_categorical
 
+    @property
+    def categories_(self) -> list[Array | None]:
+        layout, places = self._fitted.tallies.layout, self.is_categorical_.cumsum() - 1
+        return [
+            layout.categories(place) if named else None
+            for place, named in zip(places, self.is_categorical_, strict=True)
+        ]
+
 
 def _is_measurement(value: Any) -> bool:
     if isinstance(value, str | bool | np.bool_):

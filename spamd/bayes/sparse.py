@@ -29,13 +29,6 @@ class Sparse:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, mask: Array) -> "Sparse":
-        """The rows where `mask` is true."""
-        cells = self.spread(mask)
-        indptr = np.concatenate(([0], np.diff(self.indptr)[mask].cumsum()))
-        shape = (len(indptr) - 1, self.shape[1])
-        return Sparse(self.data[cells], self.indices[cells], indptr, shape, self.scipy_type)
-
     def __matmul__(self, table: Array) -> Array:
         product: Array
         if len(self) == 1:

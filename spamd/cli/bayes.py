@@ -1,0 +1,239 @@
+"""`spamd bayes`: the classifier library on a CSV file or on folders of texts."""
+
+import json
+import math
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from spamd import features
+from spamd.bayes import MixedNB
+from spamd.bayes.likelihood import Array
+from spamd.bayes.naive import NaiveBayes
+from spamd.bayes.saving import load_with_notes, save_with_notes
+from spamd.errors import SettingsError, SpamdError
+from spamd.features.words import split_words
+from spamd.logs import printable
+from spamd.tables.cells import Mark
+from spamd.tables.columns import Kind, to_rows
+from spamd.tables.datasets import Dataset, TableDataset, TextDataset
+from spamd.tables.decoding import read_text
+from spamd.tables.reading import NoSuchColumn, Table, read_table
+from spamd.tables.texts import labelled_texts, readable, texts_in, word_counts
+from spamd.tables.writing import as_csv
+
+_data = click.argument("data", type=click.Path(exists=True, allow_dash=True))
+_encoding = click.option("--encoding", metavar="NAME", help="The files' encoding, if it is not found right.")
+_decimal = click.option(
+    "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, where 1,234 could be either."
+)
+
+
+def _note(message: str) -> None:
+    click.echo(f"spamd: {printable(message)}", err=True)
+
+
+def _say(line: str) -> None:
+    click.echo(printable(line))
+
+
+def _require_new(output: str | None, *inputs: str) -> None:
+    if (
+        output
+        and os.path.exists(output)
+        and any(path != "-" and os.path.samefile(output, path) for path in inputs)
+    ):
+        raise SettingsError(f"-o {output} would overwrite the input; choose another name")
+
+
+@click.group()
+def bayes() -> None:
+    """Fit a Naive Bayes model to a table or to texts, and predict with it."""
+
+
+@bayes.command()
+@_data
+@click.option("--label", metavar="COLUMN", help="The column to predict. Leave it out for a folder.")
+@click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the model.")
+@click.option("--alpha", default=1.0, show_default=True, help="What is added to every count.")
+@click.option("--numeric", metavar="COLUMN", multiple=True, help="Read this column as numbers.")
+@click.option("--categorical", metavar="COLUMN", multiple=True, help="Read this column as categories.")
+@click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave this column out.")
+@click.option("--bernoulli", is_flag=True, help="For texts: use which words occur, not how often.")
+@_decimal
+@_encoding
+def fit(
+    data: str,
+    label: str | None,
+    output: str,
+    alpha: float,
+    numeric: tuple[str, ...],
+    categorical: tuple[str, ...],
+    ignore: tuple[str, ...],
+    bernoulli: bool,
+    decimal: Mark | None,
+    encoding: str | None,
+) -> None:
+    """Learn from DATA: a CSV file, or a folder that holds a folder of texts for each class."""
+    if not 0 <= alpha < 1e100:
+        raise SettingsError(f"--alpha must be a finite number, 0 or more, not {alpha}")
+    _require_new(output, data)
+    dataset: Dataset
+    if os.path.isdir(data):
+        if label or numeric or categorical or ignore or decimal:
+            raise SettingsError(f"{data} is a folder, which has no columns; leave out the options for them")
+        texts = labelled_texts(Path(data), encoding, _note)
+        examples = [(name, Counter(split_words(text))) for name, text in texts]
+        dataset = TextDataset.of(data, examples, bernoulli, alpha, _note)
+    elif bernoulli:
+        raise SettingsError(f"--bernoulli is for a folder of texts, and {data} is a file")
+    elif not label:
+        raise SettingsError(f"say which column of {data} to predict, with --label COLUMN")
+    else:
+        try:
+            table = read_table(data, [readable(label)], encoding, _note)
+        except NoSuchColumn as error:
+            raise SettingsError(str(error)) from None
+        chosen = _chosen_kinds(table, {"number": numeric, "category": categorical, "ignored": ignore})
+        dataset = TableDataset.of(table, _column(table, label), chosen, decimal, alpha, _note)
+
+    model, notes = dataset.fit(np.ones(len(dataset.labels), dtype=bool))
+    _report(dataset, model)
+    try:
+        save_with_notes(
+            model, output, notes | {"tokeniser": features.VERSION} if "vocabulary" in notes else notes
+        )
+    except (OSError, ValueError) as error:
+        raise SpamdError(f"cannot save {output}: {getattr(error, 'strerror', error)}") from error
+
+
+def _column(table: Table, name: str) -> str:
+    if (found := table.find(readable(name))) is None:
+        raise SettingsError(table.lacks(name))
+    return found
+
+
+def _chosen_kinds(table: Table, options: dict[Kind, tuple[str, ...]]) -> dict[str, Kind]:
+    chosen: dict[str, Kind] = {}
+    for kind, values in options.items():
+        for value in values:
+            for name in [value] if table.find(readable(value)) else value.split(","):
+                if chosen.setdefault(_column(table, name), kind) != kind:
+                    raise SettingsError(f'the column "{name}" is given two types')
+    return chosen
+
+
+def _report(dataset: Dataset, model: NaiveBayes[Any]) -> None:
+    total = len(dataset.labels)
+    if isinstance(dataset, TableDataset):
+        _say(f"Columns, in {total} rows:")
+        width = max(map(len, dataset.kinds))
+        for name, kind in dataset.kinds.items():
+            _say(f"  {name:<{width}}  {kind}")
+    else:
+        _say(f"Words: {model.n_features_in_}, in {total} texts")
+    sizes = zip(model.classes_, model.class_count_, strict=True)
+    _say("Classes: " + ", ".join(f"{name} ({size:.0f})" for name, size in sizes))
+    right, folds = dataset.cross_validate()
+    _say(f"Cross-validated accuracy: {right / total:.1%} ({right} of {total}, {folds} folds)")
+    _say(f"Always guessing the largest class: {model.class_count_.max() / total:.1%}")
+
+
+@bayes.command()
+@click.argument("model_path", metavar="MODEL", type=click.Path(exists=True, dir_okay=False))
+@_data
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each row, not CSV.")
+@click.option("-o", "--output", metavar="FILE", help="Write to a file, in a form that Excel opens right.")
+@_decimal
+@_encoding
+def predict(
+    model_path: str, data: str, as_json: bool, output: str | None, decimal: Mark | None, encoding: str | None
+) -> None:
+    """Classify each row of a CSV file, or a text, or each text in a folder."""
+    _require_new(output, data, model_path)
+    try:
+        model, notes = load_with_notes(model_path)
+    except ValueError as error:
+        raise SpamdError(str(error)) from error
+    files: list[str] = []
+    rows: Any
+    if isinstance(model, MixedNB) and "columns" in notes:
+        rows, places = _table_rows(data, model, notes["columns"], decimal, encoding)
+    elif "vocabulary" in notes:
+        rows, files = _text_rows(data, model_path, notes, encoding)
+        places = files
+    else:
+        raise SpamdError(f'{model_path} was not made by "spamd bayes fit"; use it through spamd.bayes.load')
+
+    best = model.predict_joint_log_proba(rows).max(axis=1)
+    if best.min() == -math.inf:
+        raise SpamdError(f"{places[best.argmin()]}: impossible under every class; fit with --alpha above 0")
+    probabilities, classes = model.predict_proba(rows), model.classes_.tolist()
+    text = (_as_json if as_json else _as_csv)(classes, probabilities, files)
+    if output:
+        Path(output).write_text(text, encoding="utf-8" if as_json else "utf-8-sig")
+    else:
+        click.echo(text.encode(), nl=False)
+
+
+def _table_rows(
+    data: str, model: MixedNB, columns: dict[str, Kind], decimal: Mark | None, encoding: str | None
+) -> tuple[Array, list[str]]:
+    if os.path.isdir(data):
+        raise SettingsError(f"this model was fitted to a table, and {data} is a folder")
+    table = read_table(data, columns, encoding, _note)
+    kinds: dict[str, Kind] = {}
+    for name, kind in columns.items():
+        if (found := table.find(name)) is None:
+            raise SpamdError(table.lacks(name))
+        kinds[found] = kind
+    rows = to_rows(table, kinds, decimal)
+    for (name, values), known in zip(zip(kinds, rows.T, strict=True), model.categories_, strict=True):
+        if known is not None and (new := set(values) - {"", *known}):
+            index = next(index for index, value in enumerate(values) if value in new)
+            others = f", nor do {len(new) - 1} more such values" if len(new) > 1 else ""
+            problem = f'"{table.columns[name][index][:80]}" is new to the model and does not count{others}'
+            _note(str(table.fault(index, name, problem)))
+    return rows, [f"{data}, row {row}" for row in table.rows]
+
+
+def _text_rows(
+    data: str, model_path: str, notes: dict[str, Any], encoding: str | None
+) -> tuple[Any, list[str]]:
+    if notes.get("tokeniser") != features.VERSION:
+        _note(
+            f"{model_path} was fitted with another version of the word splitter; fit it again for best results"
+        )
+    texts = (
+        texts_in(Path(data), encoding, _note)
+        if os.path.isdir(data)
+        else [(data, read_text(data, encoding, _note))]
+    )
+    found = [(readable(path), Counter(split_words(text))) for path, text in texts]
+    if not found:
+        raise SpamdError(f"{data} holds no texts")
+    return word_counts([words for _, words in found], notes["vocabulary"]), [path for path, _ in found]
+
+
+def _as_json(classes: list[str], probabilities: Array, files: list[str]) -> str:
+    lines = []
+    for index, row in enumerate(probabilities):
+        result = {
+            "label": classes[row.argmax()],
+            "probabilities": dict(zip(classes, row.tolist(), strict=True)),
+        }
+        lines.append(json.dumps(result | {"file": files[index]} if files else result) + "\n")
+    return "".join(lines)
+
+
+def _as_csv(classes: list[str], probabilities: Array, files: list[str]) -> str:
+    names = [printable(name) for name in classes]
+    lines: list[list[str | float]] = [["label", *(f"P({name})" for name in names)] + ["file"] * bool(files)]
+    for index, row in enumerate(probabilities):
+        rounded = [float(f"{p:.6g}") for p in row]
+        lines.append([names[row.argmax()], *rounded, *map(printable, files[index : index + 1])])
+    return as_csv(lines)

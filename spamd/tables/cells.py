@@ -1,0 +1,80 @@
+"""What a cell means, however it was typed."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
+
+Mark = Literal["point", "comma"]
+
+_INVISIBLE = re.compile("[\0-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u2060\ufeff]")
+_SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+NO_LABEL = {"", "?"} | _SPREADSHEET_ERRORS
+NO_CATEGORY = NO_LABEL | {"na", "n/a", "n.a", "nan", "null", "<na>"}
+NO_NUMBER = NO_CATEGORY | {"none", "-", "--", "–", "—", "."}
+
+CURRENCY = re.compile("[$€£¥₹]")
+_WHOLE = re.compile(r"(-?\d+)[.,]00?")
+_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    gap = f"[{thousands} '’]"
+    # In India, all groups but the last have two digits.
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:{gap}\d{{2}})*|(?:{gap}\d{{3}})*){gap}\d{{3}}"
+    return re.compile(rf"([+-]?)(?=[{decimal}]?\d)({grouped}|\d*)(?:[{decimal}](\d*))?(e[+-]?\d+)?")
+
+
+_NUMBERS: dict[Mark, re.Pattern[str]] = {
+    "point": _number_pattern(".", ","),
+    "comma": _number_pattern(",", "."),
+}
+_LONGEST_NUMBER = 400
+
+
+def tidy(cell: str) -> str:
+    """Without stray spaces and invisible characters."""
+    if not (cell.isascii() and cell.isprintable()):
+        cell = unicodedata.normalize("NFC", _INVISIBLE.sub("", cell))
+    return " ".join(cell.split())
+
+
+def key(cell: str) -> str:
+    """Equal for tidy cells that a reader would take for the same word."""
+    folded = unicodedata.normalize("NFKC", cell).casefold()
+    return folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded
+
+
+def category(cell: str) -> str:
+    """Like `key`, and also the same for 3, 3.0 and 3,0, and for 2.5 and 2,5."""
+    folded = key(cell)
+    if whole := _WHOLE.fullmatch(folded):
+        return whole[1]
+    return folded.replace(",", ".") if re.fullmatch(r"-?\d+,\d+", folded) else folded
+
+
+def usual_spellings(cells: Iterable[str]) -> dict[str, str]:
+    """Each tidy cell, and the commonest way in which its category is written."""
+    usual: dict[str, str] = {}
+    return {cell: usual.setdefault(category(cell), cell) for cell, _ in Counter(cells).most_common()}
+
+
+def readings(cell: str) -> dict[Mark, float]:
+    """The number that a tidy cell is under each decimal mark that fits it."""
+    if len(cell) > _LONGEST_NUMBER:
+        return {}
+    text = CURRENCY.sub("", key(cell).replace("−", "-").replace("–", "-"), count=1).strip()
+    if negative := _NEGATIVE.fullmatch(text):
+        text = "-" + (negative[1] or negative[2]).strip()
+    divisor = 100 if text.endswith("%") else 1
+    text = text.removesuffix("%").rstrip()
+    found: dict[Mark, float] = {}
+    for mark, pattern in _NUMBERS.items():
+        if match := pattern.fullmatch(text):
+            sign, whole, fraction, exponent = match.groups("")
+            value = float(f"{sign}{''.join(filter(str.isdigit, whole))}.{fraction}{exponent}") / divisor
+            if math.isfinite(value):
+                found[mark] = value
+    return found

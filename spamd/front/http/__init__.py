@@ -8,12 +8,12 @@ import socket
 
 from spamd.filter import Filter
 from spamd.front.base import Front
-from spamd.front.http import api
+from spamd.front.http import api, console
 from spamd.front.http.listener import Listener
 from spamd.front.http.routing import Router
 
 
 async def start(sock: socket.socket, filter: Filter) -> Front:
-    listener = Listener(filter, Router(filter, api.ROUTES, []).answer)
+    listener = Listener(filter, Router(filter, api.ROUTES, console.ROUTES).answer)
     await listener.listen(sock)
     return listener

@@ -1,8 +1,8 @@
 """JSON answers. Every failure is `{"error": "one line that says what to do"}`."""
 
+import json
 from collections.abc import Mapping
 
-import msgspec
 from aiohttp.web import Response
 
 from spamd.logs import printable
@@ -27,5 +27,5 @@ class Refused(Exception):
 
 
 def as_json(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    body = msgspec.json.encode(value) + b"\n"
+    body = json.dumps(value).encode() + b"\n"
     return Response(body=body, status=status, headers={**_HEADERS, **headers} if headers else _HEADERS)

@@ -6,36 +6,16 @@ from functools import partial
 
 from aiohttp.web import BaseRequest, Response
 
-from spamd.core import SITE, Label
+from spamd.core import Label
 from spamd.filter import Filter
 from spamd.front.http.answers import Refused, as_json
 from spamd.front.http.bodies import read_message
+from spamd.front.http.files import serve_file
+from spamd.front.http.parameters import options
 from spamd.front.http.routing import MESSAGES, Route
 
 _ACTIONS = {"spam": Label.SPAM, "ham": Label.HAM, "forget": None}
 _IDENTITY = re.compile(r"[0-9a-f]{32}")
-_SWITCH = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-_MAX_USER_LENGTH = 320
-
-
-def options(request: BaseRequest) -> tuple[str, bool]:
-    """`?user=` and `?explain=`. Anything else is refused: a misspelt user would teach the whole site."""
-    query = request.query
-    if not query:
-        return SITE, False
-    for name in query:
-        if name not in ("user", "explain"):
-            raise Refused(400, f'unknown parameter "{name[:40]}"; choose from user, explain')
-        if len(query.getall(name)) > 1:
-            raise Refused(400, f"{name} is given twice; give it once")
-    user, explain = query.get("user", SITE).strip(), query.get("explain", "0").lower()
-    if len(user) > _MAX_USER_LENGTH or not user.isprintable():
-        raise Refused(400, f"user must be a name or an address of up to {_MAX_USER_LENGTH} characters")
-    if explain not in _SWITCH:
-        raise Refused(400, "explain must be 1 or 0")
-    # A query turns the unescaped + of alice+news@example.org into a space, which no bare address holds.
-    is_bare_address = "@" in user and '"' not in user and "<" not in user
-    return user.replace(" ", "+") if is_bare_address else user, _SWITCH[explain]
 
 
 async def _classify(request: BaseRequest, filter: Filter) -> Response:
@@ -86,4 +66,5 @@ ROUTES = [
     Route("GET", "/metrics", _metrics, public=True),
     Route("GET", "/healthz", _health, public=True),
     Route("GET", "/readyz", _readiness, public=True),
+    Route("GET", "/openapi.json", partial(serve_file, "openapi.json"), public=True),
 ]

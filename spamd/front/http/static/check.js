@@ -1,0 +1,57 @@
+// The box for a pasted or dropped message.
+
+import { call } from "./daemon.js";
+import { byId } from "./dom.js";
+import { messageOf, messageRow } from "./message.js";
+import { chosenUser } from "./recent.js";
+
+let latestRequest = 0;
+
+// A file is sent as it is, so its bytes and therefore its id are those of the delivered message.
+async function check(source) {
+  const [request, user] = [++latestRequest, chosenUser()];
+  byId("checked").replaceChildren();
+  byId("check-problem").textContent = source.size ? "" : "There is nothing to check: it is empty.";
+  if (!source.size) return;
+  const answer = await call("console/check", { user }, source).catch((error) => error);
+  if (request !== latestRequest) return;
+  if (answer instanceof Error) byId("check-problem").textContent = answer.message;
+  else byId("checked").replaceChildren(messageRow({ ...answer, user, source }, true));
+}
+
+function checkFiles(files) {
+  if (files.length > 1) {
+    byId("check-problem").textContent = 'Give one message at a time. "spamd learn" takes many.';
+  } else if (files.length) {
+    byId("source").value = "";
+    check(files[0]);
+  }
+  byId("check").scrollIntoView({ block: "nearest" });
+}
+
+byId("check-form").onsubmit = (event) => {
+  event.preventDefault();
+  check(new Blob([byId("source").value.trimStart()]));
+};
+byId("source").onkeydown = ({ key, ctrlKey, metaKey }) => {
+  if (key === "Enter" && (ctrlKey || metaKey)) byId("check-form").requestSubmit();
+};
+byId("choose").onclick = () => byId("file").click();
+byId("file").onchange = ({ target }) => {
+  checkFiles([...target.files]);
+  target.value = "";
+};
+byId("user").addEventListener("input", () => {
+  const row = byId("checked").firstChild;
+  if (row) check(messageOf(row).source);
+});
+
+// The whole page takes a file: one that missed the box would otherwise replace the console.
+for (const name of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(name, (event) => {
+    if (byId("console").hidden || !event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    byId("check").classList.toggle("awaiting", name === "dragover");
+    if (name === "drop") checkFiles([...event.dataTransfer.files]);
+  });
+}

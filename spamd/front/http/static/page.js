@@ -1,0 +1,80 @@
+// Signing in and out, and the daemon's state, which is polled while the page is in view.
+
+import { drawCharts, totalScanned } from "./charts.js";
+import "./check.js";
+import { call, events, hasSession, signIn, signOut } from "./daemon.js";
+import { byId, element } from "./dom.js";
+import "./keys.js";
+import { noteOverview } from "./recent.js";
+
+const POLL_MS = 5000;
+let scanned;
+let nextPoll;
+
+async function poll() {
+  if (byId("console").hidden || document.hidden) return;
+  try {
+    const overview = await call("console/overview");
+    showState(overview);
+    drawCharts(overview);
+    noteOverview(overview, overview.activity && totalScanned(overview) > scanned);
+    if (overview.activity) scanned = totalScanned(overview);
+  } catch (error) {
+    setState("spam", "Not connected", error.message);
+  }
+  pollIn(POLL_MS);
+}
+
+function pollIn(delay) {
+  clearTimeout(nextPoll);
+  nextPoll = setTimeout(poll, delay);
+}
+
+function showState({ store_up, trained, lessons: { ham, spam, needed }, version }) {
+  const taught = `${ham.toLocaleString()} ham and ${spam.toLocaleString()} spam lessons`;
+  byId("version").textContent = `spamd ${version}`;
+  if (!store_up) {
+    const meanwhile = trained ? "Mail is still scored" : "Mail passes unscored";
+    setState("spam", "Store away", `The store is away. ${meanwhile}, and marking has to wait until it is back.`);
+  } else if (!trained) {
+    const advice = `Mail passes unscored until there are ${needed} lessons each of ham and spam. ` +
+      'Mark mail here, or teach whole mailboxes with "spamd learn".';
+    setState("unsure", `Learning · ${taught}`, advice);
+  } else {
+    setState("ham", `Filtering · ${taught}`, "");
+  }
+}
+
+function setState(colour, text, notice) {
+  byId("state").replaceChildren(element("i", { className: colour }), text);
+  // Screen readers announce each write.
+  if (byId("notice").textContent !== notice) byId("notice").textContent = notice;
+}
+
+function show(isSignedIn, problem = "") {
+  byId("console").hidden = !isSignedIn;
+  byId("door").hidden = isSignedIn;
+  byId("sign-in-problem").textContent = problem;
+  if (isSignedIn) {
+    poll();
+  } else {
+    byId("messages").replaceChildren();
+    byId("token").select();
+  }
+}
+
+byId("sign-in").onsubmit = async (event) => {
+  event.preventDefault();
+  try {
+    await signIn(byId("token").value);
+    byId("token").value = "";
+    show(true);
+  } catch (error) {
+    show(false, error.message);
+  }
+};
+byId("sign-out").onclick = () => signOut().then(() => location.reload());
+events.addEventListener("signed-out", () => show(false, "The session has ended. Sign in again."));
+events.addEventListener("marked", () => pollIn(500));
+document.addEventListener("visibilitychange", poll);
+show(hasSession());

@@ -14,9 +14,9 @@ from typing import TypeVar
 from spamd.config.certificates import Certificates
 from spamd.config.schema import Settings
 from spamd.core import SITE, Features, Label, Outcome, Verdict
-from spamd.engine import Engine, Feedback
+from spamd.engine import CLUES_EXPLAINED, Engine, Feedback
 from spamd.errors import StoreUnavailable
-from spamd.features import Tokens, tokenise
+from spamd.features import VERSION, Tokens, tokenise
 from spamd.logs import event, log
 from spamd.mail.content import Mail
 from spamd.mail.reader import MessageReader
@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 _LAYER_SECONDS = 0.5
 """The longest that a scan waits for a user's lessons before it goes on with the shared model."""
-_CLUES_KEPT, _CLUES_EXPLAINED = 4, 10
+_CLUES_KEPT = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +85,7 @@ class Filter:
             scan = Scan(unscored, (unscored,) * len(recipients))
         if record:
             self.metrics.messages.labels(scan.verdict.kind).inc()
+            self.recent.count(scan.verdict.kind)
         return scan
 
     def log(self, front: str, verdict: Verdict, queue_id: str | None, started: float, result: str) -> None:
@@ -106,8 +107,11 @@ class Filter:
 
     async def teach_recent(self, identity: str, label: Label | None, user: str = SITE) -> Outcome | None:
         """The same from the record of recent mail. None if the message is not known."""
+        self.engine.require_store()
+        if label is None and await self.labels([identity], user):
+            return await self._teach(identity, lambda: None, label, user)
         features = await self.recent.features(identity)
-        if features is None and (label is not None or not await self.labels([identity], user)):
+        if features is None or features.version != VERSION:
             return None
         return await self._teach(identity, lambda: features, label, user)
 
@@ -117,13 +121,23 @@ class Filter:
         lessons = await self._in(self._reading_threads, lambda: self.engine.store.get(keys))
         return {lesson.identity: lesson.label for lesson in lessons if lesson}
 
+    def measure(self) -> None:
+        """Bring the model's gauges up to date."""
+        engine, metrics = self.engine, self.metrics
+        metrics.store_up.set(engine.store_up)
+        metrics.trained.set(engine.trained)
+        metrics.replica_lag.set(time.monotonic() - engine.replica.matched_at)
+        metrics.last_feedback.set(engine.census.last_feedback)
+        for label in Label:
+            metrics.lessons.labels(str(label)).set(engine.census.lessons[label])
+
     def close(self) -> None:
         self._feedback_threads.shutdown(cancel_futures=True)
         self._reading_threads.shutdown(cancel_futures=True)
 
     def _judge(self, mail: Mail, tokens: Tokens, users: list[str], explain: bool, record: bool) -> Scan:
         record = record and self.recent.capacity > 0
-        clues = _CLUES_EXPLAINED if explain else _CLUES_KEPT if record else 0
+        clues = CLUES_EXPLAINED if explain else _CLUES_KEPT if record else 0
         verdicts = self.engine.classify_for(tokens, mail.identity, users or [SITE], clues)
         mildest = min(verdicts, key=lambda verdict: (verdict.kind == "spam", verdict.score))
         if record:
@@ -153,6 +167,7 @@ class Filter:
             self.metrics.feedback.labels(action, "unavailable").inc()
             raise
         self.metrics.feedback.labels(action, taught.outcome).inc()
+        self.measure()
         if taught.corrects:
             self.metrics.corrections.labels(action).inc()
             self.recent.count(f"corrected_{action}")

@@ -1,0 +1,50 @@
+"""`spamd classify`."""
+
+import json
+
+import click
+
+from spamd.cli.options import with_settings
+from spamd.cli.reading import MANY, Progress, read_all, user_named
+from spamd.config.schema import Settings
+from spamd.core import Verdict
+from spamd.engine import CLUES_EXPLAINED, Engine
+from spamd.logs import printable
+from spamd.mail.mailboxes import messages
+from spamd.store.opening import open_store
+
+
+@click.command()
+@click.option("--user", metavar="U", help="Apply this user's own lessons too.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@click.option("--explain", is_flag=True, help="List the strongest clues each way.")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@with_settings
+def classify(
+    settings: Settings, user: str | None, as_json: bool, explain: bool, paths: tuple[str, ...]
+) -> None:
+    """Print a verdict for each message, in order.
+
+    A PATH is a message, an mbox (also gzipped), a Maildir, a folder of messages, or - for standard input.
+    """
+    user, progress = user_named(settings, user), Progress(quiet=True)
+    with open_store(settings.store) as store:
+        engine = Engine(store, settings, one_shot=True)
+        for _, name, mail in read_all(((None, each) for each in messages(paths)), progress, learning=False):
+            if progress.read > MANY:
+                engine.expect_many()
+            verdict = engine.classify(mail, user, CLUES_EXPLAINED if explain else 0)
+            click.echo(json.dumps(verdict.as_json()) if as_json else _describe(name, verdict))
+    progress.exit()
+
+
+def _describe(name: str, verdict: Verdict) -> str:
+    probability = "-" if verdict.probability is None else f"{verdict.probability:.4f}"
+    lines = [f"{verdict.kind:8} {probability:>6} {verdict.score:+7.2f}  {printable(name)}"]
+    if explanation := verdict.explanation:
+        clues = sorted(explanation.clues, key=lambda clue: -clue.weight)
+        lines += [f"{clue.weight:+23.2f}  {printable(clue.token)}" for clue in clues]
+        lines.append(f"{explanation.remainder:+23.2f}  (everything else)")
+        opinions = ", ".join(f"{model} {score:+.2f}" for model, score in explanation.opinions.items())
+        lines.append(f"{'':25}each model alone: {opinions}")
+    return "\n".join(lines)

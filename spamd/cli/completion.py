@@ -1,0 +1,17 @@
+"""`spamd completion`."""
+
+import click
+from click.shell_completion import get_completion_class
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print a shell's completion script.
+
+    For bash, add this to ~/.bashrc:  eval "$(spamd completion bash)"
+    """
+    script = get_completion_class(shell)
+    assert script
+    click.echo(script(context.find_root().command, {}, "spamd", "_SPAMD_COMPLETE").source())

@@ -1,0 +1,85 @@
+"""The commands on the store as a whole: stats, verify, expire, backup and restore."""
+
+import json
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+
+from spamd.cli.options import with_settings
+from spamd.config.schema import Settings
+from spamd.engine import upkeep
+from spamd.errors import SpamdError
+from spamd.store.backup import restore_backup, write_backup
+from spamd.store.opening import open_store
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@with_settings
+def stats(settings: Settings, as_json: bool) -> None:
+    """Show what the filter has been taught."""
+    with open_store(settings.store) as store:
+        census, users = store.census(), len(store.users())
+        shared = store.read_counts(np.empty(0, np.uint32)).lessons
+    needed, last = settings.model.min_lessons, census.last_feedback
+    if as_json:
+        facts = {
+            "lessons": dict(zip(("ham", "spam"), census.lessons, strict=True)),
+            "shared_lessons": dict(zip(("ham", "spam"), shared, strict=True)),
+            "users": users,
+            "trained": min(shared) >= needed,
+            "last_feedback": last or None,
+            "store": store.name,
+        }
+        click.echo(json.dumps(facts))
+        return
+    personal = sum(census.lessons) - sum(shared)
+    click.echo(f"store          {store.name}")
+    click.echo(f"lessons        {census.lessons[0]} ham, {census.lessons[1]} spam ({personal} personal only)")
+    click.echo(f"users          {users}")
+    click.echo(f"trained        {'yes' if min(shared) >= needed else f'no: it takes {needed} of each class'}")
+    when = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(last)) if last else "never"
+    click.echo(f"last feedback  {when}")
+
+
+@click.command()
+@with_settings
+def verify(settings: Settings) -> None:
+    """Check that the counts equal the sum of the lessons."""
+    with open_store(settings.store) as store:
+        audit = upkeep.audit(store)
+    if not audit.passed:
+        raise SpamdError(
+            f"{audit.wrong_slots} slots and {audit.wrong_totals} totals differ from the sum of {audit.lessons}"
+            ' lessons; rebuild them with "spamd backup FILE" and "spamd restore --force FILE"'
+        )
+    click.echo(f"ok: the counts equal the sum of {audit.lessons} lessons")
+
+
+@click.command()
+@with_settings
+def expire(settings: Settings) -> None:
+    """Forget lessons past the [expiry] limits now. A daemon does this by itself."""
+    with open_store(settings.store) as store:
+        click.echo(f"{sum(upkeep.expire(store, settings))} expired")
+
+
+@click.command()
+@click.argument("file", type=Path)
+@with_settings
+def backup(settings: Settings, file: Path) -> None:
+    """Save every lesson to FILE. Feedback may go on meanwhile."""
+    with open_store(settings.store) as store:
+        click.echo(f"{write_backup(store, file)} lessons saved")
+
+
+@click.command()
+@click.option("--force", is_flag=True, help="Replace the lessons that the store holds.")
+@click.argument("file", type=Path)
+@with_settings
+def restore(settings: Settings, force: bool, file: Path) -> None:
+    """Load a backup into any store. Running daemons follow."""
+    with open_store(settings.store) as store:
+        click.echo(f"{restore_backup(store, file, force)} lessons restored")

@@ -1,0 +1,99 @@
+"""`spamd learn` and `spamd forget`."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from spamd.cli.options import with_settings
+from spamd.cli.reading import MANY, Progress, read_all, user_named
+from spamd.config.schema import Settings
+from spamd.core import Label
+from spamd.engine import Engine, Feedback
+from spamd.engine.upkeep import expire, forget_user
+from spamd.features import tokenise
+from spamd.mail.index import read_index
+from spamd.mail.mailboxes import Stored, Unreadable, messages, stored_file
+from spamd.store.opening import open_store
+
+_BATCH_SECONDS = 1.0
+
+
+@click.command()
+@click.option("--spam", is_flag=True, help="The messages are spam.")
+@click.option("--ham", is_flag=True, help="The messages are wanted mail.")
+@click.option("--index", metavar="INDEX", type=Path, help='A file of "spam PATH" and "ham PATH" lines.')
+@click.option("--user", metavar="U", help="Whose lessons these are.  [default: the site's]")
+@click.argument("paths", nargs=-1, metavar="PATH...")
+@with_settings
+def learn(
+    settings: Settings, spam: bool, ham: bool, index: Path | None, user: str | None, paths: tuple[str, ...]
+) -> None:
+    """Teach messages as spam or ham.
+
+    A PATH is a message, an mbox (also gzipped), a Maildir, a folder of messages, or - for standard input.
+    It is safe to interrupt this and to run it again: a message counts once.
+    """
+    if spam + ham + bool(index) != 1:
+        raise click.UsageError("Give exactly one of --spam, --ham and --index.")
+    if bool(index) == bool(paths):
+        raise click.UsageError("--index takes no PATH." if index else "Give a PATH, or - for standard input.")
+    if index:
+        _teach(settings, user, [(label, stored_file(path)) for label, path in read_index(index)])
+    else:
+        _teach(settings, user, ((Label(spam), stored) for stored in messages(paths)))
+
+
+@click.command()
+@click.option("--user", metavar="U", help="Whose lessons to undo.  [default: the site's]")
+@click.option("--all", "everything", is_flag=True, help="Undo every lesson of that user.")
+@click.argument("paths", nargs=-1, metavar="PATH...")
+@with_settings
+def forget(settings: Settings, user: str | None, everything: bool, paths: tuple[str, ...]) -> None:
+    """Undo lessons exactly."""
+    if everything == bool(paths):
+        raise click.UsageError("Give either a PATH or --user U --all.")
+    if not everything:
+        _teach(settings, user, ((None, stored) for stored in messages(paths)))
+    elif name := user_named(settings, user):
+        with open_store(settings.store) as store:
+            click.echo(f"{forget_user(store, name)} forgotten")
+    else:
+        raise click.UsageError("--all needs --user.")
+
+
+def _teach(
+    settings: Settings, user: str | None, items: Iterable[tuple[Label | None, Stored | Unreadable]]
+) -> None:
+    name, progress = user_named(settings, user), Progress()
+    outcomes: Counter[str] = Counter()
+    batch: list[Feedback] = []
+    with open_store(settings.store) as store:
+        engine = Engine(store, settings, one_shot=True)
+        engine.catch_up()
+
+        def flush() -> None:
+            if progress.read > MANY:
+                engine.expect_many()
+            outcomes.update(taught.outcome for taught in engine.teach(batch))
+            batch.clear()
+            if max(engine.census.lessons) > settings.expiry.max_lessons:
+                outcomes["expired"] += sum(expire(store, settings))
+
+        try:
+            due = time.monotonic() + _BATCH_SECONDS
+            for label, _, mail in read_all(items, progress, learning=True):
+                features = None if label is None else tokenise(mail).features
+                batch.append(Feedback(mail.identity, name, label, features))
+                if len(batch) >= store.batch_size or time.monotonic() > due:
+                    flush()
+                    due = time.monotonic() + _BATCH_SECONDS
+            flush()
+        finally:
+            progress.finish()
+            outcomes["unreadable"] = progress.unreadable
+            if +outcomes:
+                click.echo(", ".join(f"{count} {outcome}" for outcome, count in outcomes.items() if count))
+    progress.exit()

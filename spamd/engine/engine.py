@@ -1,0 +1,198 @@
+"""Scores from the replica, and turns feedback into lessons in the store. Safe from several threads."""
+
+import math
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from spamd.config.schema import Settings
+from spamd.core import SITE, Clue, Counts, Explanation, Features, Label, Lesson, Outcome, Verdict
+from spamd.engine.layers import Personal
+from spamd.engine.replica import Replica
+from spamd.errors import StoreUnavailable
+from spamd.features import Tokens, tokenise
+from spamd.mail.content import Mail
+from spamd.policy import kind_of, log_odds
+from spamd.scoring import Model
+from spamd.store.base import Census, Store, Swap
+from spamd.store.table import without
+
+CLUES_EXPLAINED = 10
+_ATTEMPTS = 50
+_CERTAIN = 7.0
+"""The least log-odds that a user's own mark gives a message."""
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    """A label with the message's features, or neither to forget the message."""
+
+    identity: str
+    user: str
+    label: Label | None
+    features: Features | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Taught:
+    outcome: Outcome
+    corrects: bool = False
+    """Whether the filter's verdict was the opposite of the label."""
+
+
+class Engine:
+    def __init__(self, store: Store, settings: Settings, *, one_shot: bool = False) -> None:
+        """Call `catch_up` to load the model. A one-shot engine reads only the slots that it needs."""
+        self.store = store
+        self.replica = Replica(store)
+        self.replica.loads_table = not one_shot
+        self._teaching = threading.Lock()
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
+        self.settings, self._model = settings, Model(settings.model.kind)
+        self.replica.layers.budget = settings.users.cache_megabytes << 20
+
+    def catch_up(self) -> None:
+        self.replica.catch_up()
+
+    def expect_many(self) -> None:
+        """Let a one-shot engine load the whole table, which pays after a few dozen messages."""
+        if not self.replica.loads_table:
+            self.replica.loads_table, self.replica.position = True, None
+            self.catch_up()
+
+    @property
+    def ready(self) -> bool:
+        return self.replica.position is not None
+
+    @property
+    def store_up(self) -> bool:
+        return self.ready and self.replica.failure is None
+
+    @property
+    def trained(self) -> bool:
+        return min(self.replica.shared_lessons) >= self.settings.model.min_lessons
+
+    @property
+    def census(self) -> Census:
+        return self.replica.census
+
+    def require_store(self) -> None:
+        """Fail at once, where a call to a store that is known to be away would wait for its timeout."""
+        if failure := self.replica.failure:
+            raise StoreUnavailable(str(failure))
+
+    def missing_layers(self, users: Iterable[str]) -> list[str]:
+        return [user for user in set(users) if self.replica.lacks(user)] if self.store_up else []
+
+    def fetch_layers(self, users: Iterable[str]) -> None:
+        for user in users:
+            self.replica.personal(user)
+
+    def classify(self, mail: Mail, user: str = SITE, clues: int = 0) -> Verdict:
+        """Score for one user, with up to `clues` clues each way. It may fetch the user's layer."""
+        self.fetch_layers([user])
+        return self.classify_for(tokenise(mail), mail.identity, [user], clues)[0]
+
+    def classify_for(self, tokens: Tokens, identity: str, users: Sequence[str], clues: int) -> list[Verdict]:
+        """A verdict for each user, from what this process already holds."""
+        with self.replica.reading:
+            counts = self.replica.counts(tokens.features.slots)
+            layers = [self.replica.layers.get(user) for user in users]
+            verdicts = {layer: self._verdict(tokens, identity, counts, layer, clues) for layer in set(layers)}
+        return [verdicts[layer] for layer in layers]
+
+    def teach(self, batch: Sequence[Feedback]) -> list[Taught]:
+        """Apply feedback in order. Scoring sees it before this returns.
+
+        A batch of several briefly shows lessons that are not stored yet, so a daemon teaches one at a time.
+        """
+        results: list[Taught] = []
+        run: dict[tuple[str, str], Feedback] = {}
+        with self._teaching:
+            for feedback in batch:
+                key = feedback.user, feedback.identity
+                if key in run or (run and not self.replica.loads_table):
+                    results += self._teach_distinct(list(run.values()))
+                    run = {}
+                run[key] = feedback
+            return results + self._teach_distinct(list(run.values()))
+
+    def _teach_distinct(self, batch: list[Feedback]) -> list[Taught]:
+        results: dict[int, Taught] = {}
+        pending = list(range(len(batch)))
+        for _ in range(_ATTEMPTS):
+            held = self.store.get([(batch[index].user, batch[index].identity) for index in pending])
+            self.catch_up()
+            swaps: dict[int, Swap] = {}
+            with self.replica.rehearsal() as rehearsed:
+                for index, old in zip(pending, held, strict=True):
+                    results[index], new = self._plan(batch[index], old)
+                    if new is not old:
+                        swaps[index] = old, new
+                        if new and index != pending[-1]:
+                            self.replica.rehearse(rehearsed, (None, new))
+            made = self.store.swap(list(swaps.values()))
+            pending = [index for index, was_made in zip(swaps, made, strict=True) if not was_made]
+            if not pending:
+                with suppress(StoreUnavailable):
+                    self.catch_up()
+                return [results[index] for index in range(len(batch))]
+        raise StoreUnavailable("others keep changing the same lesson; try again")
+
+    def _plan(self, feedback: Feedback, old: Lesson | None) -> tuple[Taught, Lesson | None]:
+        """What the ledger should hold in place of `old`."""
+        label, features = feedback.label, feedback.features
+        if label == (old.label if old else None):
+            return Taught("unchanged"), old
+        if label is None or features is None:
+            return Taught("forgotten"), None
+        personal = self.replica.personal(feedback.user)
+        with self.replica.reading:
+            counts, layer = self.replica.counts(features.slots), personal.layer if personal else None
+            said = kind_of(self._model.assess(features, counts, layer).score, self.settings.policy)
+            corrects = self._is_trained(counts, personal) and said not in ("unsure", str(label))
+            teaching = self._model.weigh(
+                features, label, without(counts, features.slots, old) if old else counts, layer
+            )
+        lesson = Lesson(
+            identity=feedback.identity,
+            user=feedback.user,
+            label=label,
+            time=time.time(),
+            version=features.version,
+            slots=features.slots,
+            weight=teaching.weight,
+            tally=teaching.tally,
+            pull=teaching.pull,
+        )
+        return Taught("relabelled" if old else "learned", corrects), lesson
+
+    def _is_trained(self, counts: Counts, personal: Personal | None) -> bool:
+        own = personal.unshared if personal else (0, 0)
+        return min(counts.lessons[0] + own[0], counts.lessons[1] + own[1]) >= self.settings.model.min_lessons
+
+    def _verdict(
+        self, tokens: Tokens, identity: str, counts: Counts, personal: Personal | None, clues: int
+    ) -> Verdict:
+        assessment = self._model.assess(tokens.features, counts, personal.layer if personal else None)
+        score = float(assessment.score)
+        if not math.isfinite(score):
+            raise ArithmeticError("the score is not a number")
+        explanation = self._model.explain(assessment, tokens, clues) if clues else None
+        mark = personal.label_of(identity) if personal else None
+        if mark is None:
+            kind = kind_of(score, self.settings.policy) if self._is_trained(counts, personal) else "unscored"
+            return Verdict(kind, score, identity, explanation)
+        policy = self.settings.policy
+        if mark is Label.SPAM:
+            marked = max(score, _CERTAIN, log_odds(policy.threshold))
+        else:
+            marked = min(score, -_CERTAIN, log_odds(policy.ham_threshold) - 1)
+        if explanation and marked != score:
+            clue = Clue(f"this user marked this message as {mark}", marked - score)
+            explanation = Explanation((clue, *explanation.clues), explanation.remainder, explanation.opinions)
+        return Verdict(kind_of(marked, policy), marked, identity, explanation)

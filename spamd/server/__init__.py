@@ -1,0 +1,1 @@
+"""The daemon: its sockets, its workers and its signals."""

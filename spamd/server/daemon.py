@@ -1,0 +1,47 @@
+"""Starts the daemon: checks what can be checked, binds the sockets, and runs the workers."""
+
+import resource
+import signal
+from contextlib import suppress
+
+from spamd import logs
+from spamd.config.loading import Source
+from spamd.config.token import load_token
+from spamd.errors import SettingsError, StoreUnavailable
+from spamd.server.plan import SIGNALS, Plan
+from spamd.server.reloading import check_files
+from spamd.server.sockets import listening
+from spamd.server.supervisor import supervise
+from spamd.store.opening import open_store
+
+
+def run_daemon(source: Source) -> None:
+    # Held until a handler is in place, since SIGHUP would otherwise end a daemon that is still loading.
+    signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+    settings = source.load()
+    check_files(settings)
+    if not settings.listeners():
+        raise SettingsError("every listener is off; turn on at least one, such as [smtp] listen")
+    logs.configure(settings.log.format, settings.log.level)
+    _allow_many_descriptors()
+    census = None
+    with open_store(settings.store) as store, suppress(StoreUnavailable):
+        census = store.census()
+    with listening(settings) as sockets:
+        token = load_token(settings.http) if "http" in sockets else ""
+        plan = Plan(source, settings, sockets, token, store.name, census)
+        if settings.server.workers > 1:
+            supervise(plan)
+        else:
+            # Imported late, because prometheus_client must not load before `supervise` has set it up.
+            from spamd.server.worker import work
+
+            work(plan, plan.announce_start)
+
+
+def _allow_many_descriptors() -> None:
+    """Each proxied message takes up to three, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

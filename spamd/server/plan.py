@@ -1,0 +1,75 @@
+"""What the main process prepares for its workers, and what it tells the log and systemd."""
+
+import logging
+import signal
+import socket
+from dataclasses import dataclass
+
+from spamd import __version__, logs
+from spamd.config.loading import Source
+from spamd.config.schema import Settings
+from spamd.config.token import token_file
+from spamd.errors import SettingsError
+from spamd.server.reloading import reloaded
+from spamd.server.sockets import address_of
+from spamd.server.systemd import notify
+from spamd.store.base import Census
+
+SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+
+
+@dataclass(slots=True)
+class Plan:
+    source: Source
+    settings: Settings
+    sockets: dict[str, socket.socket]
+    token: str
+    store_name: str
+    census: Census | None
+    """None if the store was away at the start."""
+
+    def announce_start(self) -> None:
+        settings = self.settings
+        for name, sock in self.sockets.items():
+            relay = f", relaying to {settings.proxy(name).relay}" if name in ("smtp", "lmtp") else ""
+            logs.event(f"{name} listens on {address_of(sock)}{relay}")
+        if "http" in self.sockets:
+            address = address_of(self.sockets["http"])
+            console = (
+                f"the console is at http://{address}/; " if settings.http.console and address.port else ""
+            )
+            logs.event(f"{console}the token is in {token_file(settings.http) or 'SPAMD_TOKEN'}")
+        if self.census:
+            ham, spam = self.census.lessons
+            logs.event(f"{self.store_name} holds {ham} ham and {spam} spam lessons")
+            if min(ham, spam) < settings.model.min_lessons:
+                logs.event(
+                    f"mail passes as unscored until there are {settings.model.min_lessons} of each; next, run"
+                    " 'spamd learn --ham FOLDER' and 'spamd learn --spam FOLDER', point your mail server here"
+                    " as the README shows, and check with 'spamd doctor'"
+                )
+        logs.event("spamd is ready", version=__version__, workers=settings.server.workers)
+        notify("READY=1")
+
+    def announce_stop(self) -> None:
+        notify("STOPPING=1")
+        logs.event("stopping once the messages in flight are done")
+
+    def reload(self, aloud: bool) -> Settings | None:
+        """The settings as the files now give them, or None if those are bad."""
+        if aloud:
+            notify("RELOADING=1")
+        try:
+            self.settings, waiting = reloaded(self.source, self.settings)
+        except SettingsError as error:
+            if aloud:
+                logs.event("the old settings stay in force", logging.ERROR, cause=error)
+            return None
+        else:
+            logs.configure(self.settings.log.format, self.settings.log.level)
+            if aloud:
+                logs.event("settings reloaded", needs_restart=", ".join(waiting) or None)
+            return self.settings
+        finally:
+            if aloud:
+                notify("READY=1")

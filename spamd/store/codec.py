@@ -1,0 +1,115 @@
+"""The bytes of a lesson and of the table of counts. Redis, SQLite and backups share them.
+
+These layouts are storage format 1 (docs/storage.md). A change needs a new FORMAT and a migration.
+"""
+
+import struct
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamd.core import SLOTS, TALLY_SIZE, Features, Label, Lesson, Slots
+from spamd.errors import SpamdError
+from spamd.store.table import TOTALS_SIZE, Totals
+
+FORMAT = 1
+SLOT_BYTES = 12
+_LESSON_BITS = 20
+"""A class's cell is 48 bits, big-endian: the weight above, the number of lessons in the low 20."""
+
+_LESSON = struct.Struct("<BBHddBHH")
+_PAGE_STARTS = np.arange(0, SLOTS + 1, 1 << 16, dtype=np.uint32)
+_PAGES = len(_PAGE_STARTS) - 1
+
+
+def check_format(found: int, where: str) -> None:
+    if found > FORMAT:
+        raise SpamdError(f"{where} has format {found}, but this spamd reads up to {FORMAT}; upgrade spamd")
+
+
+def encode_lesson(lesson: Lesson) -> bytes:
+    identity, user, tally = lesson.identity.encode(), lesson.user.encode(), lesson.tally.astype("<i4")
+    facts = (lesson.label, lesson.weight, lesson.version, lesson.time, lesson.pull)
+    head = _LESSON.pack(*facts, len(identity), len(user), len(tally))
+    return b"".join((head, identity, user, tally.tobytes(), _encode_slots(lesson.slots)))
+
+
+def decode_lesson(data: bytes) -> Lesson:
+    try:
+        label, weight, version, time, pull, identity_size, user_size, tally_size = _LESSON.unpack_from(data)
+        user_at = _LESSON.size + identity_size
+        tally_at = user_at + user_size
+        identity, user = data[_LESSON.size : user_at].decode(), data[user_at:tally_at].decode()
+        tally = np.frombuffer(data, "<i4", min(tally_size, TALLY_SIZE), tally_at).astype(np.int32)
+        slots = _decode_slots(data, tally_at + 4 * tally_size)
+        return Lesson(identity, user, Label(label), time, version, slots, weight, tally, pull)
+    except (struct.error, ValueError) as error:
+        raise SpamdError("a stored lesson is damaged; restore the store from a backup") from error
+
+
+def decode_optional(data: bytes | None) -> Lesson | None:
+    return decode_lesson(data) if data else None
+
+
+def encode_features(features: Features) -> bytes:
+    return struct.pack("<H", features.version) + _encode_slots(features.slots) + features.groups.tobytes()
+
+
+def decode_features(data: bytes) -> Features:
+    slots = _decode_slots(data, 2)
+    groups = np.frombuffer(data[len(data) - len(slots) :], np.uint8)
+    return Features(int.from_bytes(data[:2], "little"), slots, groups)
+
+
+def _encode_slots(slots: Slots) -> bytes:
+    """Two bytes a slot: how many fall in each page of 65,536, then each one's place in its page."""
+    edges = slots.searchsorted(_PAGE_STARTS)
+    return (edges[1:] - edges[:-1]).astype("<u2").tobytes() + slots.astype("<u2").tobytes()
+
+
+def _decode_slots(data: bytes, at: int) -> Slots:
+    pages = _PAGE_STARTS[:-1].repeat(np.frombuffer(data, "<u2", _PAGES, at))
+    pages += np.frombuffer(data, "<u2", len(pages), at + 2 * _PAGES)
+    return pages
+
+
+def encode_totals(totals: Totals) -> bytes:
+    return totals.astype(">i8").tobytes()
+
+
+def decode_totals(data: bytes) -> Totals:
+    return np.frombuffer(data.ljust(8 * TOTALS_SIZE, b"\0"), ">i8").astype(np.int64)
+
+
+def cell_step(lesson: Lesson) -> int:
+    """What a shared lesson adds to its class's cell in each of its slots."""
+    return lesson.weight << _LESSON_BITS | 1
+
+
+def add_to_cells(data: bytearray, places: NDArray[np.int64], steps: NDArray[np.int64]) -> None:
+    """Add each step to the cell at its place. Places ascend, and may repeat."""
+    distinct, firsts = np.unique(places, return_index=True)
+    cells = np.frombuffer(data, "V6")
+    sums = _widen(cells[distinct].tobytes()) + np.add.reduceat(steps, firsts)
+    cells[distinct] = np.frombuffer(_narrow(sums), "V6")
+
+
+def encode_cells(cells: NDArray[np.uint32]) -> bytes:
+    return _narrow(cells[:, 2:].astype(np.int64) << _LESSON_BITS | cells[:, :2])
+
+
+def decode_cells(data: bytes, count: int) -> NDArray[np.uint32]:
+    """`count` rows. Data that ends early stands for zeros, as a Redis string does."""
+    pairs = _widen(data.ljust(count * SLOT_BYTES, b"\0")).reshape(-1, 2)
+    cells = np.empty((count, 4), np.uint32)
+    cells[:, :2], cells[:, 2:] = pairs & ((1 << _LESSON_BITS) - 1), pairs >> _LESSON_BITS
+    return cells
+
+
+def _widen(data: bytes) -> NDArray[np.int64]:
+    overlapping = np.ndarray(len(data) // 6, ">u8", data + b"\0\0", strides=(6,))
+    return np.asarray(overlapping >> 16, np.int64)
+
+
+def _narrow(cells: NDArray[np.int64]) -> bytes:
+    return cells.astype(">i8").reshape(-1, 1).view(np.uint8)[:, 2:].tobytes()

@@ -1,0 +1,130 @@
+"""Finds and keeps a connection to the one Redis server that holds our keys.
+
+All keys share a hash tag, so a single server, a Sentinel group and a Cluster differ only in how the
+primary is found.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import redis
+from redis.backoff import NoBackoff
+from redis.crc import key_slot
+from redis.retry import Retry
+
+from spamd.config.addresses import Address
+from spamd.config.schema import StoreSettings
+from spamd.errors import StoreUnavailable
+from spamd.store.urls import RedisUrl
+
+T = TypeVar("T")
+
+_RECHECK_SECONDS = 1.0
+"""A deposed primary takes writes for some seconds more and then loses them, so Sentinel is asked often."""
+
+
+class Primary:
+    def __init__(self, url: RedisUrl, settings: StoreSettings) -> None:
+        self._url, self._settings = url, settings
+        self._guides = list(url.addresses)
+        self._clients: dict[Address, redis.Redis] = {}
+        self._address: Address | None = None
+        self._found_at = 0.0
+
+    def run(self, work: Callable[[Any], T]) -> T:
+        """Call `work` with a client of the primary. It may be called twice, so it must be repeatable."""
+        try:
+            try:
+                return work(self._client(self._locate()))
+            except redis.RedisError as error:
+                self._address = None
+                if isinstance(error, redis.TimeoutError):
+                    raise
+                return work(self._client(self._locate()))
+        except (redis.RedisError, OSError) as error:
+            self._address = None
+            raise StoreUnavailable(f"{self._url.name}: {self._url.hide_passwords(_cause(error))}") from None
+
+    def close(self) -> None:
+        for client in self._clients.values():
+            client.close()
+
+    def _locate(self) -> Address:
+        if self._url.topology == "single":
+            return self._url.addresses[0]
+        known = self._address
+        if known and (
+            self._url.topology == "cluster" or time.monotonic() < self._found_at + _RECHECK_SECONDS
+        ):
+            return known
+        failure: Exception = redis.ConnectionError("no server knows the primary")
+        for guide in list(self._guides):
+            try:
+                found = (
+                    self._ask_sentinel(guide) if self._url.topology == "sentinel" else self._ask_node(guide)
+                )
+            except redis.RedisError as error:
+                failure = error
+                self._guides = [*(other for other in self._guides if other != guide), guide]
+            else:
+                self._address, self._found_at = found, time.monotonic()
+                return found
+        if known:
+            self._found_at = time.monotonic() + 10 * _RECHECK_SECONDS
+            return known
+        raise failure
+
+    def _ask_sentinel(self, sentinel: Address) -> Address:
+        client: Any = self._client(sentinel, is_sentinel=True)
+        answer = client.execute_command("SENTINEL", "get-master-addr-by-name", self._url.service)
+        if not answer:
+            raise redis.ResponseError(f'Sentinel {sentinel} watches no primary named "{self._url.service}"')
+        return Address(answer[0].decode(), int(answer[1]))
+
+    def _ask_node(self, node: Address) -> Address:
+        client: Any = self._client(node)
+        slot = key_slot(f"{{{self._settings.prefix}}}".encode())
+        for first, last, *servers in client.execute_command("CLUSTER", "SLOTS"):
+            if first <= slot <= last:
+                owners = [Address((host or b"").decode() or node.host, port) for host, port, *_ in servers]
+                self._guides += [owner for owner in owners if owner not in self._guides]
+                return owners[0]
+        raise redis.ResponseError(f"no Cluster node serves slot {slot}")
+
+    def _client(self, address: Address, is_sentinel: bool = False) -> redis.Redis:
+        if address not in self._clients:
+            url, settings = self._url, self._settings
+            timeout = min(settings.timeout_seconds, 1.0) if is_sentinel else settings.timeout_seconds
+            self._clients[address] = redis.Redis(
+                host=address.host,
+                port=address.port,
+                unix_socket_path=address.path or None,
+                db=0 if is_sentinel else url.database,
+                username=None if is_sentinel else url.username,
+                password=url.sentinel_password if is_sentinel else url.password,
+                ssl=url.tls,
+                ssl_check_hostname=True,
+                ssl_ca_certs=url.ca_file or (str(settings.ca_file) if settings.ca_file else None),
+                ssl_certfile=url.cert_file,
+                ssl_keyfile=url.key_file,
+                socket_timeout=timeout,
+                socket_connect_timeout=timeout,
+                retry=Retry(NoBackoff(), 0),
+                protocol=2,
+            )
+        return self._clients[address]
+
+
+def _cause(error: Exception) -> str:
+    # A pipeline's error quotes the command, with whole lessons in it.
+    text = str(error).rpartition("caused error: ")[2].partition(" script: ")[0].strip("(',) ")
+    if isinstance(error, redis.exceptions.OutOfMemoryError) or "maxmemory" in text:
+        return "Redis is full; raise its maxmemory or lower [expiry] max_lessons"
+    if isinstance(error, redis.AuthenticationError):
+        return "Redis refused the user name or password; give them as redis://USER:PASSWORD@HOST"
+    if isinstance(error, redis.exceptions.AskError):
+        return (
+            "another Cluster node holds the keys; use a redis+cluster:// URL, or wait for resharding to end"
+        )
+    return text[:300]

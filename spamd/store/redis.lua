@@ -1,0 +1,137 @@
+-- Each step that must be atomic in Redis. ARGV[1] names the step, and KEYS always start with these.
+local head, counts, totals, ledger, by_user, users, ham_ages, spam_ages, changes,
+  recent_ages, recent_summaries, recent_features, activity = unpack(KEYS)
+local MODEL_KEYS, ALL_KEYS = 9, 13
+local ages = {['0'] = ham_ages, ['1'] = spam_ages}
+local call, steps = redis.call, {}
+
+local function position()
+  local found = call('HMGET', head, 'number', 'mark', 'format', 'last_feedback')
+  return {found[1] or '0', found[2] or '', found[3] or '0', found[4] or '0'}
+end
+
+-- Numbers travel as text throughout: Lua's own conversion costs more than the increments do.
+local function add_to_cells(step, places)
+  local arguments, size = {}, 0
+  for place in string.gmatch(places, '%S+') do
+    arguments[size + 1], arguments[size + 2], arguments[size + 3], arguments[size + 4] = 'INCRBY', 'u48', place, step
+    size = size + 4
+    if size == 6000 then -- unpack takes fewer than 8,000 values
+      call('BITFIELD', counts, unpack(arguments, 1, size))
+      size = 0
+    end
+  end
+  if size > 0 then call('BITFIELD', counts, unpack(arguments, 1, size)) end
+end
+
+local function add_to_totals(words)
+  local arguments = {}
+  for word in string.gmatch(words, '%S+') do arguments[#arguments + 1] = word end
+  if #arguments > 0 then call('BITFIELD', totals, unpack(arguments)) end
+end
+
+function steps.swap(format, kept, mark, key, user, time, totals_words,
+                    old, old_label, old_step, old_places, new, new_label, new_step, new_places)
+  local now = position()
+  if tonumber(now[3]) > tonumber(format) then return -tonumber(now[3]) end
+  local held = call('HGET', ledger, key) or ''
+  if held ~= old then
+    -- If the new lesson is there already, this is a retry whose first answer was lost.
+    return (new ~= '' and held == new) and 1 or 0
+  end
+  -- A full Redis refuses only a script's first write, and never a deletion. So learning fails
+  -- whole, while forgetting and expiry still work.
+  if new ~= '' then
+    call('HSET', ledger, key, new)
+  else
+    -- The stream of changes holds a copy of the lesson, so only a shorter stream frees its memory.
+    if type(redis.pcall('HSET', head, 'touched', 1)) == 'table' then kept = '16' end
+    call('HDEL', ledger, key)
+  end
+  if old ~= '' then
+    call('ZREM', ages[old_label], key)
+    add_to_cells(old_step, old_places)
+  end
+  if new ~= '' then
+    call('ZADD', ages[new_label], time, key)
+    add_to_cells(new_step, new_places)
+    if tonumber(time) > tonumber(now[4]) then call('HSET', head, 'last_feedback', time) end
+  end
+  add_to_totals(totals_words)
+  if user ~= '' and old == '' then
+    call('ZADD', by_user, 0, key)
+    call('HINCRBY', users, user, 1)
+  elseif user ~= '' and new == '' then
+    call('ZREM', by_user, key)
+    if call('HINCRBY', users, user, -1) <= 0 then call('HDEL', users, user) end
+  end
+  if now[2] == '' then call('UNLINK', changes) end
+  local number = string.format('%d', call('HINCRBY', head, 'number', 1))
+  call('HSET', head, 'mark', mark, 'format', format)
+  call('XADD', changes, 'MAXLEN', '~', kept, number .. '-0', 'follows', now[2], 'mark', mark, 'old', old, 'new', new)
+  return 1
+end
+
+-- A write that works in a full Redis too.
+function steps.touch()
+  call('HDEL', head, 'touched')
+  return call('HSET', head, 'touched', 1)
+end
+
+function steps.census()
+  return {position(), call('ZCARD', ham_ages), call('ZCARD', spam_ages)}
+end
+
+function steps.slots(places)
+  local cells = {}
+  for first, last in string.gmatch(places, '(%d+) (%d+)') do
+    cells[#cells + 1] = call('GETRANGE', counts, first, last)
+  end
+  return {position(), call('GET', totals) or '', cells}
+end
+
+function steps.range(first, last)
+  return {position(), call('GET', totals) or '', call('GETRANGE', counts, first, last)}
+end
+
+function steps.oldest(label, keep, before, page)
+  local most = math.min(tonumber(page), call('ZCARD', ages[label]) - tonumber(keep))
+  if most <= 0 then return {} end
+  local keys = call('ZRANGEBYSCORE', ages[label], '-inf', '(' .. before, 'LIMIT', 0, string.format('%d', most))
+  return #keys > 0 and call('HMGET', ledger, unpack(keys)) or {}
+end
+
+-- The keys after ALL_KEYS hold a restored model, which now takes the live one's place.
+function steps.adopt(overwrite, mark, lessons)
+  if position()[2] == mark then return 1 end
+  if overwrite == '0' and call('EXISTS', ledger) == 1 then return 0 end
+  local staged_head, staged_ledger = KEYS[ALL_KEYS + 1], KEYS[ALL_KEYS + 4]
+  if call('HGET', staged_head, 'mark') ~= mark or call('HLEN', staged_ledger) ~= tonumber(lessons) then return -1 end
+  for index = 1, MODEL_KEYS do
+    call('UNLINK', KEYS[index])
+    if call('EXISTS', KEYS[ALL_KEYS + index]) == 1 then
+      call('RENAME', KEYS[ALL_KEYS + index], KEYS[index])
+      call('PERSIST', KEYS[index])
+    end
+  end
+  return 1
+end
+
+function steps.record(capacity, ...)
+  local values = {...}
+  for at = 1, #values, 4 do
+    call('ZADD', recent_ages, values[at + 1], values[at])
+    call('HSET', recent_summaries, values[at], values[at + 2])
+    call('HSET', recent_features, values[at], values[at + 3])
+  end
+  local excess = call('ZCARD', recent_ages) - tonumber(capacity)
+  if excess > 0 then
+    local old = call('ZRANGE', recent_ages, 0, string.format('%d', math.min(excess, 1000) - 1))
+    call('ZREM', recent_ages, unpack(old))
+    call('HDEL', recent_summaries, unpack(old))
+    call('HDEL', recent_features, unpack(old))
+  end
+  return excess - 1000
+end
+
+return steps[ARGV[1]](unpack(ARGV, 2))

@@ -1,0 +1,63 @@
+"""The counts in memory, and the one definition of what a lesson adds to them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamd.core import SLOTS, TALLY_SIZE, Counts, Lesson, Slots
+
+TOTALS_SIZE = 2 + TALLY_SIZE
+"""The shared lessons of each class, then the tally."""
+
+Totals = NDArray[np.int64]
+
+
+def cell_of(lesson: Lesson) -> NDArray[np.uint32]:
+    """What a lesson adds to the row of each of its slots."""
+    cell = np.zeros(4, np.uint32)
+    cell[lesson.label], cell[2 + lesson.label] = lesson.weight > 0, lesson.weight
+    return cell
+
+
+def totals_of(lesson: Lesson | None) -> Totals:
+    totals = np.zeros(TOTALS_SIZE, np.int64)
+    if lesson and lesson.weight:
+        totals[lesson.label] = 1
+        totals[2 : 2 + len(lesson.tally)] = lesson.tally
+    return totals
+
+
+def counts_of(cells: NDArray[np.uint32], totals: Totals) -> Counts:
+    return Counts(cells, (int(totals[0]), int(totals[1])), totals[2:])
+
+
+def without(counts: Counts, slots: Slots, lesson: Lesson) -> Counts:
+    """The counts for `slots` as they would be had the lesson not been taught."""
+    cells = counts.cells.copy()
+    shared = np.isin(slots, lesson.slots, assume_unique=True)
+    cells[shared] -= np.minimum(cells[shared], cell_of(lesson))
+    totals = np.concatenate((counts.lessons, counts.tally)) - totals_of(lesson)
+    # Another node may have just forgotten the lesson. Then these counts are thrown away, but must be usable.
+    return counts_of(cells, totals) if min(totals[:2]) >= 0 else counts
+
+
+class Table:
+    def __init__(self) -> None:
+        self.cells: NDArray[np.uint32] = np.zeros((SLOTS, 4), np.uint32)
+        self.set_totals(totals_of(None))
+
+    def set_totals(self, totals: Totals) -> None:
+        # Scoring caches what it derives from a tally by the array's identity, so none changes in place.
+        self.totals = totals
+        self.lessons, self._tally = (int(totals[0]), int(totals[1])), totals[2:]
+
+    def counts(self, slots: Slots) -> Counts:
+        return Counts(self.cells.take(slots, axis=0), self.lessons, self._tally)
+
+    def swap(self, removed: Lesson | None, added: Lesson | None, below: int = SLOTS) -> None:
+        """Take one lesson out and put another in, in the slots under `below`."""
+        rows = self.cells.view("V16").reshape(-1)
+        for lesson, operation in ((removed, np.subtract), (added, np.add)):
+            if lesson and lesson.weight:
+                slots = lesson.slots if below == SLOTS else lesson.slots[lesson.slots < below]
+                rows.put(slots, operation(self.cells.take(slots, axis=0), cell_of(lesson)).view("V16"))
+        self.set_totals(self.totals - totals_of(removed) + totals_of(added))

@@ -1,0 +1,48 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from spamd.config.schema import Settings
+from spamd.core import SITE, Label
+from spamd.engine import Engine, Feedback
+from spamd.features import tokenise
+from spamd.filter import Filter
+from spamd.mail.reader import read_mail
+from spamd.store.memory import MemoryStore
+from tests.support.daemon import TOKEN
+from tests.support.redis import RedisServer
+from tests.support.samples import sample
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every server and corpus, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    with RedisServer(tmp_path / "redis") as server:
+        yield server
+
+
+@pytest.fixture
+def filter():
+    """A Filter in this process, on a memory store, taught 100 samples of each class."""
+    engine = Engine(MemoryStore(), Settings())
+    mails = [
+        (label, read_mail(sample(str(label), number))) for number in range(1000, 1100) for label in Label
+    ]
+    engine.teach([Feedback(mail.identity, SITE, label, tokenise(mail).features) for label, mail in mails])
+    trained = Filter(Settings(), engine, TOKEN)
+    yield trained
+    trained.close()

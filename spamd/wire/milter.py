@@ -1,0 +1,169 @@
+"""The milter protocol's packets, without I/O.
+
+A packet is a 32-bit length, a command byte and its data. The numbers are those of Sendmail's mfdef.h,
+which Postfix follows.
+"""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum, IntFlag
+from typing import Self
+
+MAX_PACKET_BYTES = 2 << 20
+"""Body packets are at most 64 KiB. A header comes whole, and Postfix cuts it at 100 KiB by default."""
+
+_OLDEST_VERSION, _NEWEST_VERSION = 2, 6
+_ADD_HEADERS, _CHANGE_HEADERS = 0x01, 0x10
+
+
+class MilterError(ValueError):
+    """The peer does not speak the protocol. The text never quotes what it sent."""
+
+
+class Command(IntEnum):
+    ABORT = ord("A")
+    BODY = ord("B")
+    CONNECT = ord("C")
+    MACROS = ord("D")
+    END_OF_MESSAGE = ord("E")
+    HELO = ord("H")
+    NEXT_CLIENT = ord("K")
+    HEADER = ord("L")
+    MAIL = ord("M")
+    END_OF_HEADERS = ord("N")
+    NEGOTIATE = ord("O")
+    QUIT = ord("Q")
+    RCPT = ord("R")
+    DATA = ord("T")
+    UNKNOWN = ord("U")
+
+
+class Option(IntFlag):
+    """The protocol options that spamd asks for, if the mail server offers them."""
+
+    SKIP_CONNECT = 0x1
+    SKIP_HELO = 0x2
+    NO_REPLY_TO_HEADER = 0x80
+    SKIP_UNKNOWN = 0x100
+    NO_REPLY_TO_END_OF_HEADERS = 0x40000
+    NO_REPLY_TO_BODY = 0x80000
+    LEADING_SPACE = 0x100000
+
+
+_NEVER_ANSWERED = {Command.ABORT, Command.MACROS, Command.NEXT_CLIENT, Command.QUIT}
+_SILENCED_BY = {
+    Command.HEADER: Option.NO_REPLY_TO_HEADER,
+    Command.END_OF_HEADERS: Option.NO_REPLY_TO_END_OF_HEADERS,
+    Command.BODY: Option.NO_REPLY_TO_BODY,
+}
+
+
+def packet(code: bytes, data: bytes = b"") -> bytes:
+    return struct.pack("!I", len(data) + 1) + code + data
+
+
+CONTINUE = packet(b"c")
+TEMPFAIL = packet(b"t")
+
+
+def smtp_reply(line: str) -> bytes:
+    """Refuse with this SMTP reply, which the mail server treats as a format string."""
+    return packet(b"y", line.replace("%", "%%").encode("ascii") + b"\0")
+
+
+class Packets:
+    """Cuts a stream into commands and their data."""
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+
+    @property
+    def is_mid_packet(self) -> bool:
+        return bool(self._buffer)
+
+    def feed(self, data: bytes) -> Iterator[tuple[Command, bytes]]:
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= 4:
+            length = int.from_bytes(buffer[:4])
+            if not 0 < length <= MAX_PACKET_BYTES:
+                raise MilterError(f"a packet's length is not from 1 to {MAX_PACKET_BYTES} bytes")
+            if len(buffer) < 4 + length:
+                return
+            try:
+                command = Command(buffer[4])
+            except ValueError:
+                raise MilterError("unknown command") from None
+            payload = bytes(buffer[5 : 4 + length])
+            del buffer[: 4 + length]
+            yield command, payload
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What was negotiated for a connection, and the packets whose form depends on it."""
+
+    version: int
+    options: Option
+    unanswered: frozenset[Command]
+    space: bytes
+    """What follows a header's colon in its value. Without LEADING_SPACE the mail server sees to it."""
+
+    @classmethod
+    def negotiate(cls, offer: bytes) -> Self:
+        if len(offer) < 12:
+            raise MilterError("the negotiation is cut short")
+        version, actions, offered = struct.unpack_from("!III", offer)
+        if version < _OLDEST_VERSION:
+            raise MilterError("protocol version 2 or later is needed; set milter_protocol = 6")
+        if not (actions & _ADD_HEADERS and actions & _CHANGE_HEADERS):
+            raise MilterError("the mail server does not let filters add and change headers")
+        options = Option(offered & sum(Option))
+        silenced = {command for command, option in _SILENCED_BY.items() if option in options}
+        space = b" " if Option.LEADING_SPACE in options else b""
+        return cls(min(version, _NEWEST_VERSION), options, frozenset(_NEVER_ANSWERED | silenced), space)
+
+    def acceptance(self) -> bytes:
+        return packet(b"O", struct.pack("!III", self.version, _ADD_HEADERS | _CHANGE_HEADERS, self.options))
+
+    def read_header(self, data: bytes) -> tuple[bytes, bytes]:
+        """The name, and all that stood after the colon, folded with CRLF as it was in the message."""
+        name, _, value = data.partition(b"\0")
+        if not value.endswith(b"\0"):
+            raise MilterError("a header lacks its value")
+        value = value[:-1].replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+        return name, value if self.space else b" " + value
+
+    def insert_on_top(self, name: bytes, value: bytes) -> bytes:
+        return self._edit(b"i", 0, name, self.space + value)
+
+    def append_header(self, name: bytes, value: bytes) -> bytes:
+        return packet(b"h", name + b"\0" + self.space + value + b"\0")
+
+    def change_header(self, name: bytes, occurrence: int, value: bytes) -> bytes:
+        """Occurrences of a name count from 1, whatever their letter case."""
+        return self._edit(b"m", occurrence, name, self.space + value)
+
+    def delete_header(self, name: bytes, occurrence: int) -> bytes:
+        return self._edit(b"m", occurrence, name, b"")
+
+    @staticmethod
+    def _edit(code: bytes, index: int, name: bytes, value: bytes) -> bytes:
+        # The mail server adds the CR of each fold itself.
+        return packet(code, struct.pack("!I", index) + name + b"\0" + value.replace(b"\r\n", b"\n") + b"\0")
+
+
+def queue_id(macros: bytes) -> str | None:
+    """The macro `i`, if this packet defines it."""
+    words = macros[1:].split(b"\0")
+    for name, value in zip(words[::2], words[1::2], strict=False):
+        if name in (b"i", b"{i}") and value:
+            return value[:64].decode("ascii", "replace")
+    return None
+
+
+def address(envelope_line: bytes) -> str:
+    """The address of a MAIL or RCPT packet, without its brackets and parameters."""
+    text = envelope_line.partition(b"\0")[0][:1000].decode("utf-8", "replace")
+    return text.strip().removeprefix("<").removesuffix(">")

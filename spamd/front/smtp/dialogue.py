@@ -1,0 +1,170 @@
+"""aiosmtpd's command loop and STARTTLS, with our own admission, time limits, replies and reading of data.
+
+This is the only module that relies on aiosmtpd's protected members, which is why its version is pinned.
+"""
+
+import asyncio
+from collections import defaultdict
+from typing import Any, ClassVar, cast
+
+from aiosmtpd.smtp import SMTP, TLSSetupException, syntax
+
+from spamd.front.smtp.intake import Site
+from spamd.logs import log
+from spamd.relay.pacing import Deadline
+from spamd.wire.smtp import encode
+
+CHUNK = 64 << 10
+SHUTTING_DOWN = "421 4.3.2 Shutting down; try again later"
+
+_QUIT_SECONDS = 1.0
+"""How long a client may take to leave, once we want it gone."""
+_REPLIES_PER_TURN = 32
+_MAX_COMMAND = 4096
+
+
+class _NoHooks:
+    def __dir__(self) -> list[str]:
+        return []
+
+
+class Dialogue(SMTP):
+    verbs: ClassVar[list[str]]
+    """The smtp_* methods that clients may call."""
+    line_length_limit = CHUNK
+    command_size_limit = _MAX_COMMAND
+    command_size_limits = defaultdict(lambda: _MAX_COMMAND)  # noqa: RUF012
+
+    def __init__(self, site: Site, peers: set["Dialogue"]) -> None:
+        loop, tls = asyncio.get_running_loop(), site.filter.certificates.server
+        ident = "LMTP spamd" if site.is_lmtp else "ESMTP spamd"
+        super().__init__(
+            _NoHooks(), enable_SMTPUTF8=True, hostname=site.hostname, ident=ident, tls_context=tls, loop=loop
+        )
+        self.site, self._peers = site, peers
+        self.is_winding_down = False
+        self._deadline = Deadline(loop, self._timeout_cb)
+        self._timeout_handle = cast(asyncio.TimerHandle, self._deadline)
+        self._replies = 0
+        self._last_reply = 0.0
+        self.restart_message_clock()
+
+    def __dir__(self) -> list[str]:
+        # aiosmtpd inspects every member for each connection, which costs more than scoring a message.
+        return self.verbs
+
+    @property
+    def is_secure(self) -> bool:
+        return self._tls_protocol is not None
+
+    @property
+    def has_message(self) -> bool:
+        raise NotImplementedError
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        if self.is_secure:
+            return
+        filter, peer = self.site.filter, transport.get_extra_info("peername")
+        self.is_trusted = filter.settings.access.trusted_networks.admit(peer)
+        if not filter.settings.access.networks.admit(peer):
+            filter.metrics.refused("network")
+            self.hang_up("554 5.7.1 Your address is not in this filter's [access] networks")
+        elif len(self._peers) >= filter.settings.limits.max_connections:
+            filter.metrics.refused("connections")
+            self.hang_up("421 4.3.2 Too many connections; try again later")
+        else:
+            self._peers.add(self)
+
+    def eof_received(self) -> bool:
+        # A client that has left will send its message again, so work on it stops here.
+        super().eof_received()
+        return False
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._peers.discard(self)
+        self._set_rset_state()  # type: ignore[no-untyped-call]
+        super().connection_lost(error)
+
+    def restart_message_clock(self) -> None:
+        self._message_due = self.loop.time() + self.site.filter.settings.limits.message_seconds
+
+    def wind_down(self) -> None:
+        """Called again and again during shutdown."""
+        self.is_winding_down = True
+        if not self.has_message and self.loop.time() - self._last_reply > _QUIT_SECONDS:
+            self.hang_up(SHUTTING_DOWN)
+
+    def hang_up(self, farewell: str) -> None:
+        transport = cast(asyncio.Transport | None, self.transport)
+        self._peers.discard(self)
+        if transport:
+            if not transport.is_closing():
+                transport.write(encode(farewell))
+                transport.close()
+            # Closing waits for ever for a client that does not read.
+            self.loop.call_later(_QUIT_SECONDS, self._cut_off)
+        if self._handler_coroutine:
+            self._handler_coroutine.cancel()
+
+    async def push(self, status: Any) -> None:
+        transport = cast(asyncio.Transport | None, self.transport)
+        if not transport or transport.is_closing():
+            raise asyncio.CancelledError
+        if status.startswith("421"):
+            self.hang_up(status)
+            raise asyncio.CancelledError
+        if status.startswith('500 Error: command "'):
+            status = "500 5.5.2 Command not recognized"
+        transport.write(encode(status))
+        self._last_reply = self._await_client()
+        self._replies += 1
+        if self._paused:  # type: ignore[attr-defined]
+            await self._writer.drain()
+        elif self._replies % _REPLIES_PER_TURN == 0:
+            await asyncio.sleep(0)
+
+    async def read_chunk(self) -> bytes:
+        self._await_client()
+        chunk = await self._reader.read(CHUNK)
+        if not chunk:
+            raise asyncio.CancelledError
+        self._deadline.suspend()
+        return chunk
+
+    def unread(self, data: bytes) -> None:
+        self._reader._buffer[:0] = data  # type: ignore[attr-defined]
+
+    async def handle_exception(self, error: Exception) -> str:
+        if not isinstance(error, TLSSetupException | ConnectionError):
+            log.error("SMTP session failed", exc_info=error)
+        # The rest of the input may be a message, so it must not be read as commands.
+        return "421 4.3.0 Internal fault in the spam filter; try again later"
+
+    @syntax("STARTTLS", when="tls_context")
+    async def smtp_STARTTLS(self, arg: str) -> None:
+        if self.is_secure or self.has_message:
+            await self.push("503 5.5.1 STARTTLS is out of order")
+            return
+        # The parent discards whatever came in the clear after this command (RFC 3207, 4.2).
+        # Its 220 must not yield to the loop, or the start of the handshake would be discarded too.
+        self._replies = 0
+        await super().smtp_STARTTLS(arg)
+        self._await_client()
+
+    def _cut_off(self) -> None:
+        if self.transport:
+            cast(asyncio.Transport, self._original_transport or self.transport).abort()
+
+    def _await_client(self) -> float:
+        now = self.loop.time()
+        self._deadline.set(min(now + self.site.filter.settings.limits.idle_seconds, self._message_due))
+        return now
+
+    def _reset_timeout(self, duration: float | None = None) -> None:
+        """aiosmtpd has a command for us. Time spent on it is not the client's."""
+        self._deadline.suspend()
+
+    def _timeout_cb(self) -> None:
+        self.site.filter.metrics.refused("timeout")
+        self.hang_up("421 4.4.2 Timed out waiting for you")

@@ -1,0 +1,126 @@
+"""Scores a message and passes it on. There is no queue: every 250 is the next hop's own."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+from spamd import policy
+from spamd.core import Verdict
+from spamd.front.smtp.intake import FAULT, Envelope, Site
+from spamd.front.spool import Spool
+from spamd.logs import event, log
+from spamd.mail.reader import MessageReader
+from spamd.mail.rewrite import rewrite
+from spamd.relay.connection import RelayError
+from spamd.relay.nexthop import NextHop, Route
+from spamd.relay.transaction import Transaction
+from spamd.wire.smtp import Mailbox, Reply
+
+_REJECTION = Reply.of(policy.REJECTION)
+_UNREACHABLE = Reply.of("451 4.4.1 The server behind the spam filter is unavailable; try again later")
+
+
+class Proxied:
+    """The Intake of the SMTP and LMTP fronts."""
+
+    def __init__(self, site: Site, hop: NextHop, envelope: Envelope) -> None:
+        self._site, self._filter, self._hop, self._envelope = site, site.filter, hop, envelope
+        self._settings = settings = site.filter.settings
+        section = settings.proxy(site.front)
+        assert section.relay, "the settings refuse a proxy without a next hop"
+        tls = site.filter.certificates.relay.get(site.front)
+        self._route = Route(section.relay, tls, section.relay_tls_name)
+        self._transaction = self._new_transaction()
+        self._reader = MessageReader()
+        self._is_reading = True
+        self._failure: Reply | None = None
+        """Once the relay has failed, this answers whatever is left of the message."""
+
+    async def begin(self) -> Reply:
+        return await self._step(self._transaction.begin)
+
+    async def add(self, recipient: Mailbox) -> Reply:
+        return await self._step(lambda: self._transaction.add(recipient))
+
+    def feed(self, chunk: bytes) -> None:
+        try:
+            if self._is_reading:
+                self._reader.feed(chunk)
+        except Exception:
+            log.exception("reading a message failed; it is scored on what was read")
+            self._is_reading = False
+
+    async def finish(self, spool: Spool) -> list[Reply]:
+        envelope = self._envelope
+        scan = await self._filter.scan(self._reader, [recipient.address for recipient in envelope.recipients])
+        queue_id, result = envelope.queue_id, "abandoned"
+        try:
+            if self._site.is_lmtp and len({(each.kind, each.score) for each in scan.by_recipient}) > 1:
+                replies = await self._relay_apart(spool, scan.by_recipient)
+            else:
+                replies = await self._relay(spool, scan.verdict, len(envelope.recipients))
+            queue_id = queue_id or replies[0].queue_id
+            result = "/".join(sorted({str(reply.code) for reply in replies}))
+            return replies
+        finally:
+            self._filter.log(self._site.front, scan.verdict, queue_id, envelope.started, result)
+
+    def close(self) -> None:
+        self._transaction.close()
+
+    async def _relay(self, spool: Spool, verdict: Verdict, recipients: int) -> list[Reply]:
+        """Send the message to the recipients of the open transaction."""
+        rules = self._settings.policy
+        # Refusing mail that is already queued would bounce it to a sender who is probably forged.
+        if policy.rejects(verdict, rules) and not self._envelope.queue_id:
+            self._filter.metrics.refused("spam")
+            return [_REJECTION] * recipients
+        replies: list[Reply] = []
+        if not self._failure:
+            started = time.perf_counter()
+            headers, prefix = policy.verdict_headers(verdict, rules), policy.subject_prefix(verdict, rules)
+            try:
+                await self._transaction.deliver(rewrite(spool.chunks(), headers, prefix), replies)
+                self._filter.metrics.relay_seconds.observe(time.perf_counter() - started)
+            except Exception as error:
+                self._fail(error)
+        return replies + [self._failure or FAULT] * (recipients - len(replies))
+
+    async def _relay_apart(self, spool: Spool, verdicts: tuple[Verdict, ...]) -> list[Reply]:
+        """Each verdict has its own headers, and so needs a transaction of its own."""
+        groups: dict[tuple[str, float], list[int]] = {}
+        for position, verdict in enumerate(verdicts):
+            groups.setdefault((verdict.kind, verdict.score), []).append(position)
+        replies: dict[int, Reply] = {}
+        for positions in groups.values():
+            self._transaction.close()
+            self._transaction = self._new_transaction()
+            opening = await self.begin()
+            for position in positions:
+                recipient = self._envelope.recipients[position]
+                replies[position] = await self.add(recipient) if opening.accepts else opening
+            if accepted := [position for position in positions if replies[position].accepts]:
+                outcomes = await self._relay(spool, verdicts[positions[0]], len(accepted))
+                replies.update(zip(accepted, outcomes, strict=True))
+        return [replies[position] for position in range(len(verdicts))]
+
+    def _new_transaction(self) -> Transaction:
+        seconds, envelope = self._settings.limits.relay_seconds, self._envelope
+        return Transaction(self._hop, self._route, seconds, envelope.sender, envelope.xforward)
+
+    async def _step(self, step: Callable[[], Awaitable[Reply]]) -> Reply:
+        try:
+            return self._failure or await step()
+        except Exception as error:
+            return self._fail(error)
+
+    def _fail(self, error: Exception) -> Reply:
+        self._transaction.close()
+        if isinstance(error, RelayError):
+            self._filter.metrics.relay_failed(error.reason)
+            event("relay failed", logging.WARNING, next_hop=self._route.address, cause=str(error))
+            self._failure = _UNREACHABLE
+        else:
+            log.error("relaying failed", exc_info=error)
+            self._failure = FAULT
+        return self._failure

@@ -1,0 +1,99 @@
+"""Report addresses: mail that a signed-in user forwards as an attachment becomes that user's lesson.
+
+The sender address and AUTH= are the client's to choose, so neither is believed. The proof is the Received
+header that Postfix wrote for a SASL session. Its queue id must be the one that Postfix gives in XFORWARD,
+which a sender learns only after the message is complete.
+"""
+
+import asyncio
+import logging
+import re
+from collections import Counter
+
+from spamd.core import Label
+from spamd.errors import StoreUnavailable
+from spamd.front.smtp.intake import OK, Envelope, Site
+from spamd.front.spool import Spool
+from spamd.logs import event
+from spamd.mail.attached import attached_messages
+from spamd.wire.smtp import Mailbox, Reply
+
+_MAX_ATTACHED = 1_000
+_OWN_HOPS = 4
+"""How many Received headers from the top can be the site's own: content filters add theirs above."""
+
+_RECEIVED = re.compile(rb"^Received:[^\n]*\n(?:[ \t][^\n]*\n)*", re.M)
+# A client can put words of its own inside the lines of this header, but cannot start a line.
+_STAMP = re.compile(rb"\r\n\tby \S+ \([^\r\n]*\) with (\w+) id (\w+)[;\r]")
+_LOGIN = re.compile(rb"\r\n\t\(Authenticated sender: ([^\r\n]+)\)\Z")
+
+_UNKNOWN = Reply.of("550 5.1.1 This is not a report address")
+_UNPROVEN = Reply.of("550 5.7.1 Reports are taken only from users who sign in to this site's mail server")
+_BOTH = Reply.of("550 5.7.1 Send a report to the spam address or to the ham address, not to both")
+_NOTHING = Reply.of("550 5.6.0 Nothing was learned: forward the message as an attachment, not inline")
+_TOO_MANY = Reply.of(f"552 5.3.4 Only the first {_MAX_ATTACHED} attached messages were learned")
+_STORE_AWAY = Reply.of("451 4.3.0 The spam filter's store is away; try again later")
+
+
+def signed_in_user(start: bytes, queue_id: str | None) -> str | None:
+    """The SASL login under which Postfix queued the message that starts with these bytes."""
+    header = start.partition(b"\r\n\r\n")[0] + b"\r\n"
+    for received in _RECEIVED.findall(header)[:_OWN_HOPS]:
+        stamp = _STAMP.search(received)
+        if stamp and stamp[2].decode() == queue_id:
+            login = _LOGIN.search(received[: stamp.start()])
+            # RFC 3848: ESMTPA, ESMTPSA and their UTF8 forms mark a client that authenticated.
+            return login[1].decode(errors="replace") if login and stamp[1].endswith(b"A") else None
+    return None
+
+
+class Report:
+    """The Intake of the reports front."""
+
+    def __init__(self, site: Site, envelope: Envelope) -> None:
+        self._filter, self._envelope = site.filter, envelope
+        self._labels: set[Label] = set()
+
+    async def begin(self) -> Reply:
+        return OK
+
+    async def add(self, recipient: Mailbox) -> Reply:
+        settings = self._filter.settings.reports
+        for label, address in (Label.SPAM, settings.spam_address), (Label.HAM, settings.ham_address):
+            if address and address.strip().casefold() == recipient.address.casefold():
+                self._labels.add(label)
+                return OK
+        return _UNKNOWN
+
+    def feed(self, chunk: bytes) -> None:
+        """The wrapper is never read for evidence."""
+
+    async def finish(self, spool: Spool) -> list[Reply]:
+        queue_id = self._envelope.queue_id
+        user = signed_in_user(next(spool.chunks()), queue_id)
+        # A login that maps to no one would teach with the weight of the whole site.
+        if not user or not self._filter.users.resolve(user):
+            reply = _UNPROVEN
+        elif len(self._labels) > 1:
+            reply = _BOTH
+        else:
+            reply = await self._teach(spool, self._labels.pop(), user)
+        level = logging.INFO if reply.accepts else logging.WARNING
+        event("report", level, queue_id=queue_id or "-", user=user, result=reply.text)
+        return [reply] * len(self._envelope.recipients)
+
+    def close(self) -> None:
+        pass
+
+    async def _teach(self, spool: Spool, label: Label, user: str) -> Reply:
+        attached, outcomes = attached_messages(spool.chunks()), Counter[str]()
+        # A thread, because one attachment can be as large as the whole message.
+        while mail := await asyncio.to_thread(lambda: next(attached, None)):
+            if outcomes.total() == _MAX_ATTACHED:
+                return _TOO_MANY
+            try:
+                outcomes[await self._filter.teach(mail, label, user)] += 1
+            except StoreUnavailable:
+                return _STORE_AWAY
+        summary = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+        return Reply.of(f"250 2.0.0 {summary} as {label}") if outcomes else _NOTHING

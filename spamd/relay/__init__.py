@@ -1,0 +1,1 @@
+"""The SMTP and LMTP client side: a `Transaction` on a `Connection` that comes from a `NextHop`."""

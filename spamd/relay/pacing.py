@@ -1,0 +1,53 @@
+"""Keeps slow peers and large messages from holding up the rest."""
+
+import asyncio
+from collections.abc import Callable
+
+
+class Deadline:
+    """A time limit that is cheap to move: its timer is replaced only if it would fire too late."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, expire: Callable[[], None]) -> None:
+        self._loop, self._expire = loop, expire
+        self._due: float | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._fires = 0.0
+
+    def set(self, due: float) -> None:
+        self._due = due
+        if self._timer and self._fires <= due:
+            return
+        if self._timer:
+            self._timer.cancel()
+        self._timer, self._fires = self._loop.call_at(due, self._check), due
+
+    def suspend(self) -> None:
+        self._due = None
+
+    def cancel(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._due = None
+
+    def _check(self) -> None:
+        self._timer = None
+        if self._due is None:
+            return
+        if self._due > self._fires:
+            self.set(self._due)
+        else:
+            self._expire()
+
+
+class Turnstile:
+    """Lets one chunk of bulk data through in each round of the event loop, however many are waiting.
+
+    An ordinary message needs a dozen rounds, so its delay does not grow with the number of large ones.
+    """
+
+    def __init__(self) -> None:
+        self._queue = asyncio.Lock()
+
+    async def wait(self) -> None:
+        async with self._queue:
+            await asyncio.sleep(0)

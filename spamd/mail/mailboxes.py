@@ -1,8 +1,8 @@
 """The messages that a PATH holds: one message, an mbox, a Maildir, a folder of those, or `-`.
 
 A Maildir gives its `cur` and `new` and none of its subfolders, so that teaching an inbox as ham never
-teaches its `.Junk`. For the same reason a plain folder skips hidden names and reports a subfolder named
-like Junk or Trash instead of entering it. Any of them can be given as a PATH of its own.
+teaches its `.Junk`. For the same reason a plain folder skips hidden names and can be told to
+report what is named like Junk or Trash instead of reading it. Any of them can be given as a PATH of its own.
 """
 
 import os
@@ -26,7 +26,9 @@ _MAIL_FIELD = re.compile(
     re.I | re.M,
 )
 _BOOKKEEPING = re.compile(r"\.|dovecot[.-]|(?:maildirfolder|maildirsize|subscriptions)$|.*\.msf$")
-_OTHER_FOLDER = re.compile(r"(?:junk|spam|trash|deleted)(?:[ _-]?(?:e-?mail|mail|items|messages))?$", re.I)
+_NOT_HAM = re.compile(
+    r"(?:junk|spam|trash|deleted)(?:[ _-]?(?:e-?mail|mail|items|messages))?(?:\.mbox|\.sbd)?$", re.I
+)
 _SNIFFED = 512
 _NUMBER = re.compile(r"([0-9]+)")
 
@@ -59,33 +61,36 @@ def stored_file(path: str | Path) -> Stored:
     return Stored(str(path), lambda: MailFile(Path(path)).blocks())
 
 
-def messages(paths: Iterable[str]) -> Iterator[Stored | Unreadable]:
-    """In the order given, and within a folder by name, with numbers in numerical order."""
+def messages(paths: Iterable[str], *, as_ham: bool = False) -> Iterator[Stored | Unreadable]:
+    """In the order given, and within a folder by name, with numbers in numerical order.
+
+    With `as_ham`, a Junk or Trash mailbox inside a folder is Unreadable.
+    """
     names = [os.fspath(path) for path in paths]
     for name in names:
         if name != "-" and not os.path.exists(name):
             raise SettingsError(f"{name}: no such file or folder")
     if names.count("-") > 1:
         raise SettingsError("-: standard input can be read only once")
-    return chain.from_iterable(map(_in_path, names))
+    return chain.from_iterable(_in_path(name, as_ham) for name in names)
 
 
-def _in_path(name: str) -> Iterator[Stored | Unreadable]:
+def _in_path(name: str, as_ham: bool) -> Iterator[Stored | Unreadable]:
     if name == "-":
         return _in_file(name, None, named=True)
-    return _in_folder(Path(name)) if os.path.isdir(name) else _in_file(name, Path(name), named=True)
+    return _in_folder(Path(name), as_ham) if os.path.isdir(name) else _in_file(name, Path(name), named=True)
 
 
-def _in_folder(top: Path) -> Iterator[Stored | Unreadable]:
+def _in_folder(top: Path, as_ham: bool) -> Iterator[Stored | Unreadable]:
     waiting, visited = [top], set()
     while waiting:
         path = waiting.pop()
-        if os.path.isfile(path):
+        if as_ham and path is not top and _NOT_HAM.match(path.name):
+            yield Unreadable(str(path), "its name says that it is not ham; if it is, give it as a PATH")
+        elif os.path.isfile(path):
             yield from _in_file(str(path), path, named=False)
         elif not os.path.isdir(path):
             yield Unreadable(str(path), "not a regular file")
-        elif path is not top and _OTHER_FOLDER.match(path.name):
-            yield Unreadable(str(path), "this folder is read only when it is given as a PATH of its own")
         elif (real := os.path.realpath(path)) not in visited:
             visited.add(real)
             try:

@@ -1,0 +1,117 @@
+"""`spamd evaluate`."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from spamd.cli.options import with_settings
+from spamd.cli.reading import Progress, read_all
+from spamd.config.schema import Settings
+from spamd.core import Label
+from spamd.errors import SettingsError, SpamdError
+from spamd.evaluation.corpus import Example, from_index, in_date_order
+from spamd.evaluation.replay import Regime, Teaching, replay
+from spamd.evaluation.report import as_html
+from spamd.evaluation.summary import require_both_classes, summarise
+from spamd.evaluation.tables import as_text
+from spamd.mail.index import read_index
+from spamd.mail.mailboxes import messages
+
+
+@click.command()
+@click.argument("index", required=False, type=Path)
+@click.option("--ham", multiple=True, metavar="PATH", help="Wanted mail, in place of INDEX. May be repeated.")
+@click.option("--spam", multiple=True, metavar="PATH", help="Spam, in place of INDEX. May be repeated.")
+@click.option(
+    "--feedback",
+    type=click.Choice(["all", "errors", "unsure"], case_sensitive=False),
+    default="all",
+    show_default=True,
+    help="Teach every message, only mistakes, or mistakes and unsure mail.",
+)
+@click.option(
+    "--wrong-labels", metavar="SHARE", default=0.0, help="Teach this share (0 to 1) with the wrong label."
+)
+@click.option("--seed", metavar="N", default=0, help="Chooses which labels are wrong.")
+@click.option("--scores", metavar="FILE", type=Path, help='Write "LABEL SCORE" for each message.')
+@click.option(
+    "--report", metavar="FILE.html", type=Path, help="Write a page with charts and the worst mistakes."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
+@with_settings
+def evaluate(
+    settings: Settings,
+    index: Path | None,
+    ham: tuple[str, ...],
+    spam: tuple[str, ...],
+    feedback: Teaching,
+    wrong_labels: float,
+    seed: int,
+    scores: Path | None,
+    report: Path | None,
+    as_json: bool,
+) -> None:
+    """Measure the filter: score each message, then teach it.
+
+    INDEX is a file of "spam PATH" and "ham PATH" lines. With --ham and --spam your own mail is taken in
+    date order. The filter starts empty on a scratch store: yours is neither read nor changed.
+    """
+    if (ham or spam) if index else not (ham and spam):
+        raise click.UsageError("Give either INDEX, or both --ham PATH and --spam PATH.")
+    if not 0 <= wrong_labels <= 1:
+        raise click.UsageError("--wrong-labels is a share from 0 to 1, such as 0.03.")
+    regime, reading = Regime(feedback, wrong_labels, seed), Progress()
+    if index:
+        entries = read_index(index)
+        require_both_classes([label for label, _ in entries])
+        inputs, examples = [index, *(path for _, path in entries)], from_index(entries)
+    else:
+        inputs, examples = [*map(Path, ham + spam)], _own_mail(ham, spam, reading)
+    _check_outputs([path for path in (scores, report) if path], inputs)
+
+    trials, progress = [], Progress()
+    for trial in replay(examples, settings, regime):
+        trials.append(trial)
+        progress.advance()
+    progress.finish()
+
+    summary = summarise(trials, settings, regime)
+    if scores:
+        _write(scores, "".join(f"{trial.label} {trial.score!r}\n" for trial in trials))
+    if report:
+        _write(report, as_html(str(index or ", ".join(ham + spam)), summary, trials))
+    click.echo(json.dumps(asdict(summary)) if as_json else as_text(summary))
+    if not index:
+        reading.exit()
+
+
+def _own_mail(ham: Sequence[str], spam: Sequence[str], progress: Progress) -> Iterator[Example]:
+    if both := {*map(os.path.realpath, ham)} & {*map(os.path.realpath, spam)}:
+        raise SettingsError(f"{min(both)} is given as both --ham and --spam")
+    folders = {Label.HAM: messages(ham, as_ham=True), Label.SPAM: messages(spam)}
+    labelled = ((label, stored) for label, folder in folders.items() for stored in folder)
+    return in_date_order(read_all(labelled, progress, learning=True))
+
+
+def _check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Fail before the long run, and never write over the mail."""
+    if len({*map(os.path.realpath, outputs)}) < len(outputs):
+        raise SettingsError("--scores and --report name the same file")
+    for path in outputs:
+        if not path.parent.is_dir():
+            raise SettingsError(f"{path}: there is no folder {path.parent}")
+        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise SettingsError(f"{path}: cannot write a file there")
+        if path.is_file() and any(each.exists() and path.samefile(each) for each in inputs):
+            raise SettingsError(f"{path} is also an input; choose another file to write")
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise SpamdError(f"{path}: cannot write it: {error.strerror}") from error

@@ -52,8 +52,8 @@ def verify(settings: Settings) -> None:
         audit = upkeep.audit(store)
     if not audit.passed:
         raise SpamdError(
-            f"{audit.wrong_slots} slots and {audit.wrong_totals} totals differ from the sum of {audit.lessons}"
-            ' lessons; rebuild them with "spamd backup FILE" and "spamd restore --force FILE"'
+            f"{audit.wrong_slots} slots and {audit.wrong_totals} totals are not the sum of the lessons;"
+            ' rebuild them with "spamd backup FILE" and "spamd restore --force FILE"'
         )
     click.echo(f"ok: the counts equal the sum of {audit.lessons} lessons")
 

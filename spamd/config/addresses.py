@@ -26,6 +26,12 @@ class Address:
             raise ValueError("expected HOST:PORT with a port up to 65535, or unix:/path")
         return cls(host.strip("[]") or "127.0.0.1", int(port))
 
+    def reaches(self, listener: "Address") -> bool:
+        """Whether connecting here plainly ends at that listener. No name is looked up."""
+        host, own = (each.host.lower().replace("localhost", "127.0.0.1") for each in (self, listener))
+        is_here = host == own or (own in ("0.0.0.0", "::") and host in ("127.0.0.1", "::1"))
+        return is_here and (self.port, self.path) == (listener.port, listener.path)
+
     def __str__(self) -> str:
         if self.path:
             return f"unix:{self.path}"

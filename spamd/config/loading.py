@@ -134,5 +134,5 @@ def _conflicts(settings: Settings) -> Iterable[str]:
         relay = settings.proxy(name).relay
         if name in listeners and not relay:
             yield f"[{name}] listens but has no relay; name the next hop"
-        if name in listeners and relay in listeners.values():
+        if name in listeners and relay and any(relay.reaches(own) for own in listeners.values()):
             yield f"[{name}] relay {relay} is one of spamd's own listeners, so mail would loop"

@@ -106,6 +106,8 @@ def _redis_url(scheme: str, rest: str) -> RedisUrl:
 
 
 def _address(host: str, default_port: int) -> Address:
+    if not host:
+        raise _wrong("it names no host")
     try:
         return Address.parse(host if ":" in host.rpartition("]")[2] else f"{host}:{default_port}")
     except ValueError:

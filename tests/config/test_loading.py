@@ -1,0 +1,98 @@
+import re
+import tomllib
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+from spamd.config.addresses import Address, Networks
+from spamd.config.loading import Source
+from spamd.config.schema import HttpSettings, Settings
+from spamd.config.token import load_token
+from spamd.errors import SettingsError
+
+EXAMPLE = Path(__file__).parents[2] / "config.example.toml"
+
+
+def load(folder, text, encoding="utf-8", **flags):
+    (folder / "spamd.toml").write_bytes(text.encode(encoding))
+    return Source(folder / "spamd.toml", flags).load()
+
+
+def test_the_example_holds_every_key_with_its_default(tmp_path):
+    uncommented = re.sub(r"(?m)^#(?=\w)", "", EXAMPLE.read_text())
+    listed = {section: list(keys) for section, keys in tomllib.loads(uncommented).items()}
+    assert listed == {each.name: [key.name for key in fields(each.default)] for each in fields(Settings)}
+    assert load(tmp_path, uncommented) == Source(EXAMPLE).load() == Settings()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
+    text = '[Policy]\r\nSubject-Prefix = "[indésirable] "\r\n[model]\r\nkind = "Bernoulli"'
+    settings = load(tmp_path, text, encoding)
+    assert (settings.policy.subject_prefix, settings.model.kind) == ("[indésirable] ", "bernoulli")
+
+
+def test_flags_beat_the_file_and_paths_start_at_the_file(tmp_path):
+    text = '[smtp]\nlisten = 2525\nrelay = "mail:25"\n[users]\naliases_file = "aliases"'
+    settings = load(tmp_path, text, relay=("smtp", "relay", "[::1]:26"))
+    assert (settings.smtp.listen, settings.smtp.relay) == (Address("127.0.0.1", 2525), Address("::1", 26))
+    assert settings.users.aliases_file == tmp_path / "aliases"
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("[policy]\ntreshold = 0.9", 'unknown key "treshold" in [policy]; did you mean "threshold"?'),
+        ("[polcy]", 'unknown section [polcy]; did you mean "policy"?'),
+        ("[smtp]\nworkers = 2", "it belongs in [server]"),
+        ("threshold = 0.5", "it belongs in [policy]"),
+        ('store = "redis://:secret@host"', "write [store] and its keys"),
+        ("[store]\nurl = ['redis://:secret@host']", "expected text in quotes"),
+        ("[policy]\nthreshold = 5", "expected a number from"),
+        ("[policy]\nthreshold = nan", "expected a number from"),
+        ("[policy]\nthreshold = 0,9", "not valid TOML"),
+        ('[policy]\nthreshold = "0.9"', "expected a number without quotes"),
+        ("[policy]\nthreshold = 0.1", "ham_threshold is above threshold"),
+        ("[policy]\nreject_threshold = 0.5", "reject_threshold is below threshold"),
+        ('[policy]\nsubject_prefix = "a\\r\\nBcc: b"', "line break"),
+        ("[server]\nworkers = 1.5", "expected a whole number"),
+        ("[server]\nworkers = true", "expected a whole number"),
+        ('[model]\nkind = "gauss"', "choose from both, bernoulli, multinomial"),
+        ('[smtp]\nlisten = "host:99999"', "expected HOST:PORT"),
+        ('[smtp]\nrelay = "127.0.0.1:10025"', "mail would loop"),
+        ('[smtp]\nrelay = "localhost:10025"', "mail would loop"),
+        ('[smtp]\nlisten = "0.0.0.0:10026"', "mail would loop"),
+        ('[smtp]\nrelay = "off"', "has no relay"),
+        ("[smtp]\nrequire_tls = true", "needs [tls] cert_file"),
+        ('[access]\nnetworks = ["lan"]', "does not appear to be an IPv4 or IPv6 network"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_says_where_and_what_to_do(tmp_path, text, advice):
+    with pytest.raises(SettingsError) as raised:
+        load(tmp_path, text)
+    message = str(raised.value)
+    assert advice in message and message.startswith(str(tmp_path / "spamd.toml"))
+    assert "\n" not in message and "secret" not in message
+
+
+def test_networks_admit_their_members_in_either_family_and_unix_peers():
+    networks = Networks.parse("192.0.2.7/24", "[2001:db8::]/32")
+    peers = [
+        ("192.0.2.1", 1),
+        ("::ffff:192.0.2.1", 1, 0, 0),
+        ("2001:db8::1%eth0", 1),
+        "",
+        ("192.0.3.1", 1),
+        None,
+    ]
+    assert [networks.admit(peer) for peer in peers] == [True] * 4 + [False] * 2
+
+
+def test_a_token_is_made_once_in_a_private_file_unless_the_environment_has_one(tmp_path, monkeypatch):
+    monkeypatch.delenv("SPAMD_TOKEN", raising=False)
+    http = HttpSettings(token_file=tmp_path / "new/token")
+    assert load_token(http) == load_token(http) == http.token_file.read_text().strip()
+    assert (http.token_file.stat().st_mode & 0o777, len(load_token(http))) == (0o600, 43)
+    monkeypatch.setenv("SPAMD_TOKEN", "given")
+    assert load_token(http) == "given"

@@ -1,0 +1,41 @@
+import pytest
+
+from spamd.errors import SpamdError
+from spamd.store.backup import restore_backup, write_backup
+from spamd.store.memory import MemoryStore
+from tests.support.lessons import add, as_bytes, ledger, lesson
+
+
+@pytest.fixture
+def saved(tmp_path):
+    store = MemoryStore()
+    add(store, [lesson(1, user="ann"), lesson(2, 0)])
+    assert write_backup(store, tmp_path / "saved") == 2
+    return tmp_path / "saved"
+
+
+def test_every_cut_every_flipped_byte_and_any_extra_is_refused_and_changes_nothing(saved):
+    whole, store = saved.read_bytes(), MemoryStore()
+    add(store, [lesson(7)])
+    cuts = [whole[:size] for size in range(len(whole))]
+    flips = [whole[:at] + bytes([whole[at] ^ 0x41]) + whole[at + 1 :] for at in range(len(whole))]
+    for damaged in [*cuts, *flips, whole + b"\n"]:
+        saved.write_bytes(damaged)
+        with pytest.raises(SpamdError, match="nothing was changed"):
+            restore_backup(store, saved, overwrite=True)
+    assert ledger(store) == as_bytes([lesson(7)])
+
+
+def test_a_newer_backup_is_refused(saved):
+    saved.write_bytes(saved.read_bytes().replace(b"format 1", b"format 2"))
+    with pytest.raises(SpamdError, match="upgrade spamd"):
+        restore_backup(MemoryStore(), saved, overwrite=False)
+
+
+def test_a_backup_is_private_and_replaces_only_a_backup(saved, tmp_path):
+    assert saved.stat().st_mode & 0o777 == 0o600
+    assert write_backup(MemoryStore(), saved) == 0
+    (tmp_path / "spamd.db").write_text("precious")
+    with pytest.raises(SpamdError, match="is not a spamd backup"):
+        write_backup(MemoryStore(), tmp_path / "spamd.db")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["saved", "spamd.db"]

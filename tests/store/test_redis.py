@@ -1,0 +1,188 @@
+"""What only Redis can do to us: fill up, fail over, move keys and ask for passwords."""
+
+import signal
+import threading
+from contextlib import suppress
+
+import pytest
+import trustme
+
+from spamd.config.schema import ExpirySettings, Settings, StoreSettings
+from spamd.core import SLOTS
+from spamd.engine.upkeep import audit, expire
+from spamd.errors import SpamdError, StoreUnavailable
+from spamd.store.opening import open_store
+from tests.support.lessons import add, as_bytes, assert_sum_of, ledger, lesson
+from tests.support.ports import free_port, wait_until
+from tests.support.redis import RedisServer
+from tests.support.stores import Sentinel, cluster, replicated
+
+
+def opened(url, **settings):
+    return open_store(StoreSettings(url, **settings))
+
+
+def eventually_add(store, new):
+    def attempt():
+        with suppress(StoreUnavailable):
+            return store.swap([(None, new)]) == [True]
+
+    wait_until(attempt, "the store to take a lesson", 90)
+
+
+def test_a_repeated_swap_counts_once_and_still_reports_success(redis_server):
+    with opened(redis_server.url) as store:
+        assert store.swap([(None, lesson(1))] * 2) == [True, True]
+        assert_sum_of(store.read_table()[1], [lesson(1)])
+
+
+def test_prefixes_and_databases_keep_models_apart(redis_server):
+    with opened(redis_server.url, prefix="a") as store:
+        add(store, [lesson(1)])
+    assert all(key.startswith(b"{a}:") for key in redis_server.client.scan_iter())
+    with opened(redis_server.url, prefix="b") as other, opened(f"{redis_server.url}/3", prefix="a") as third:
+        assert other.census().lessons == third.census().lessons == (0, 0)
+
+
+def test_a_table_that_is_read_during_feedback_is_of_one_moment(redis_server):
+    done = threading.Event()
+
+    def teach():
+        for number in range(100_000):
+            if done.wait(0.005):
+                return
+            add(store, [lesson(number, number % 2, slots=SLOTS, size=200)])
+
+    with opened(redis_server.url, timeout_seconds=30) as store:
+        teacher = threading.Thread(target=teach)
+        teacher.start()
+        try:
+            wait_until(lambda: sum(store.census().lessons) > 10)
+            found = audit(store)
+        finally:
+            done.set()
+            teacher.join()
+        assert found.passed
+        assert 10 < found.lessons < sum(store.census().lessons)
+
+
+def test_a_full_redis_refuses_lessons_whole_and_expiry_frees_it(redis_server):
+    with opened(redis_server.url) as store:
+        add(store, [lesson(number, number % 2, size=1_000) for number in range(600)])
+        redis_server.client.config_set("maxmemory", redis_server.client.info()["used_memory"] - 1_500_000)
+        with pytest.raises(StoreUnavailable, match="Redis is full"):
+            store.swap([(None, lesson(1_000))])
+        assert audit(store).passed
+        assert sum(expire(store, Settings(expiry=ExpirySettings(max_lessons=100, max_age_days=0)))) == 400
+        add(store, [lesson(1_000)])
+        assert audit(store).passed
+
+
+def test_a_restore_that_does_not_fit_changes_nothing_and_leaves_nothing(redis_server):
+    with opened(redis_server.url) as store:
+        add(store, [lesson(1)])
+        keys = set(redis_server.client.keys())
+        redis_server.client.config_set("maxmemory", redis_server.client.info()["used_memory"] + 300_000)
+        with pytest.raises(StoreUnavailable, match="Redis is full"):
+            store.replace((lesson(number, size=1_000) for number in range(900)), overwrite=True)
+        assert ledger(store) == as_bytes([lesson(1)])
+    assert set(redis_server.client.keys()) == keys
+
+
+def test_a_newer_format_is_refused_for_reading_and_writing(redis_server):
+    redis_server.client.hset("{spamd}:head", "format", 2)
+    with opened(redis_server.url) as store:
+        for action in (store.census, store.read_table, lambda: store.swap([(None, lesson(1))])):
+            with pytest.raises(SpamdError, match=r"has format 2.*upgrade spamd"):
+                action()
+    assert redis_server.client.keys() == [b"{spamd}:head"]
+
+
+def test_a_lesson_is_acknowledged_only_once_a_replica_has_it(tmp_path):
+    with replicated(tmp_path) as (primary, replica), opened(primary.url, wait_for_replicas=1) as store:
+        eventually_add(store, lesson(1))
+        assert replica.client.hlen("{spamd}:ledger") == 1
+        replica.freeze()
+        for swaps in ([(None, lesson(2))], []):
+            with pytest.raises(StoreUnavailable, match="0 of 1 replicas"):
+                store.swap(swaps)
+
+
+@pytest.mark.parametrize("failure", ["killed", "deposed"])
+def test_sentinel_leads_to_the_new_primary(tmp_path, failure):
+    with (
+        replicated(tmp_path) as (primary, replica),
+        Sentinel(tmp_path / "sentinel", primary) as sentinel,
+        opened(sentinel.url, wait_for_replicas=1) as careful,
+        opened(sentinel.url) as store,
+    ):
+        eventually_add(careful, lesson(1))
+        add(store, [lesson(2)])
+        eventually_add(careful, lesson(3))
+        wait_until(
+            lambda: [each for each in sentinel.client.sentinel_slaves("mail") if each["flags"] == "slave"]
+        )
+        if failure == "killed":
+            primary.stop(signal.SIGKILL)
+        else:
+            sentinel.client.execute_command("SENTINEL", "FAILOVER", "mail")
+
+        def reaches_the_replica():
+            with suppress(StoreUnavailable):
+                return store.server.run(lambda db: db.info()["tcp_port"]) == replica.port
+
+        wait_until(reaches_the_replica, "the failover", 90)
+        eventually_add(store, lesson(4))
+        assert ledger(store) == as_bytes(map(lesson, (1, 2, 3, 4)))
+
+
+def test_a_cluster_is_entered_at_any_node_and_followed_when_the_keys_move(tmp_path):
+    with cluster(tmp_path) as nodes:
+        stores = [opened(f"redis+cluster://127.0.0.1:{node.port}") for node in nodes]
+        for number, store in enumerate(stores):
+            add(store, [lesson(number, user="ann")])
+        stores[0].replace(list(stores[1].lessons_of("ann")), overwrite=True)
+        [source] = [node for node in nodes if node.client.dbsize()]
+        target = next(node for node in nodes if node is not source)
+        slot = source.client.execute_command("CLUSTER", "KEYSLOT", "{spamd}")
+        source_id, target_id = (node.client.execute_command("CLUSTER", "MYID") for node in (source, target))
+        target.client.execute_command("CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
+        source.client.execute_command("CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
+        source.client.migrate("127.0.0.1", target.port, source.client.keys(), 0, 20_000)
+        for node in dict.fromkeys([target, *nodes]):
+            node.client.execute_command("CLUSTER", "SETSLOT", slot, "NODE", target_id)
+        add(stores[2], [lesson(3, user="ann")])
+        assert all(audit(store).lessons == 4 and audit(store).passed for store in stores[:2])
+        with pytest.raises(StoreUnavailable, match=r"use a redis\+cluster:// URL"):
+            opened(source.url).census()
+
+
+def test_tls_is_verified_and_an_acl_password_is_used_but_never_shown(tmp_path):
+    authority, port = trustme.CA(), free_port()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "redis.pem")
+    tls = f"--tls-port {port} --tls-cert-file redis.pem --tls-key-file redis.pem --tls-auth-clients no"
+    acl = "--requirepass other --user spamd on >s3/cr@t ~{spamd}:* +@all -@dangerous +info"
+    with RedisServer(tmp_path, *tls.split(), *acl.split()):
+        url, ca_file = f"rediss://spamd:s3%2Fcr%40t@127.0.0.1:{port}", tmp_path / "ca.pem"
+        with opened(url, ca_file=ca_file, wait_for_replicas=0) as store:
+            store.replace([lesson(1)], overwrite=False)
+            add(store, [lesson(2)])
+            assert audit(store).lessons == 2
+        for wrong, trusted, cause in [
+            (url, None, "certificate verify failed"),
+            (url.replace("127.0.0.1", "localhost"), ca_file, "mismatch"),
+            (url.replace("s3", "s3s3"), ca_file, "refused the user name or password"),
+        ]:
+            with (
+                pytest.raises(StoreUnavailable, match=cause) as raised,
+                opened(wrong, ca_file=trusted) as store,
+            ):
+                store.census()
+            assert "s3" not in str(raised.value)
+
+
+def test_a_unix_socket_reaches_redis(tmp_path):
+    with RedisServer(tmp_path, "--unixsocket", "r.sock"), opened(f"unix://{tmp_path}/r.sock?db=2") as store:
+        add(store, [lesson(1)])
+        assert store.census().lessons == (0, 1)

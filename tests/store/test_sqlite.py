@@ -1,0 +1,57 @@
+import resource
+import signal
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from spamd.core import SLOTS
+from spamd.engine.upkeep import audit
+from spamd.errors import SpamdError, StoreUnavailable
+from spamd.store.sqlite import SqliteStore
+from tests.support.lessons import add, lesson
+
+
+def test_the_file_is_private(tmp_path):
+    with SqliteStore(tmp_path / "a.db") as store:
+        add(store, [lesson(1)])
+        assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
+
+
+def test_a_file_that_is_not_ours_is_refused_and_left_alone(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "other.db")) as db:
+        db.execute("CREATE TABLE invoices (amount)")
+    (tmp_path / "notes.txt").write_text("not a database " * 100)
+    for name, cause in (("other.db", "another program's"), ("notes.txt", "not a database")):
+        before = (tmp_path / name).read_bytes()
+        with pytest.raises(SpamdError, match=cause):
+            SqliteStore(tmp_path / name)
+        assert (tmp_path / name).read_bytes() == before
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    SqliteStore(tmp_path / "a.db").close()
+    with closing(sqlite3.connect(tmp_path / "a.db")) as db:
+        db.execute("PRAGMA user_version = 2")
+    with pytest.raises(SpamdError, match=r"has format 2.*upgrade spamd"):
+        SqliteStore(tmp_path / "a.db")
+
+
+def test_a_disk_that_takes_no_more_gives_a_temporary_error_and_corrupts_nothing(tmp_path):
+    large = lesson(2, slots=SLOTS, size=3_000)
+    with SqliteStore(tmp_path / "a.db") as store:
+        add(store, [lesson(1)])
+        limits, handler = (
+            resource.getrlimit(resource.RLIMIT_FSIZE),
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
+        )
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
+        try:
+            with pytest.raises(StoreUnavailable, match="disk"):
+                store.swap([(None, large)])
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+            signal.signal(signal.SIGXFSZ, handler)
+        assert store.census().lessons == (0, 1)
+        add(store, [large])
+        assert audit(store).passed

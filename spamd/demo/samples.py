@@ -23,7 +23,7 @@ def lessons() -> list[Sample]:
 
 
 def arrivals() -> list[Sample]:
-    """New mail. Half of it is hard: fraud in an office's words, and wanted mail in an advertiser's."""
+    """New mail. Some is hard: fraud in an office's words, and wanted mail in an advertiser's."""
     return _in_turn("ham-arriving", "spam-arriving")
 
 

@@ -12,7 +12,6 @@ from spamd.demo.site import HOST, Site
 from spamd.errors import SpamdError
 
 _COLOURS = {"ham": "green", "spam": "red", "unsure": "yellow"}
-_CLUES_SHOWN = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +66,7 @@ def _teach(site: Site) -> None:
 
 def _deliver(site: Site) -> list[_Delivery]:
     _heading("3. Send new mail over SMTP")
+    echo("   Some of it is hard on purpose: wanted mail that reads like an advert, and polite fraud.\n")
     secho(f"   {'verdict':<8}{'P(spam)':>7}  {'really':<8}subject", dim=True)
     deliveries = [_send(site, sample) for sample in samples.arrivals()]
     for delivery in deliveries:
@@ -102,14 +102,10 @@ def _correct_and_undo(site: Site, worst: _Delivery, later: Sample) -> None:
         echo(f'   "{subject}" is {truth}. The verdict was {worst.verdict}, with room to be surer.')
     before = site.post("/v1/classify", later.raw)
     _give_feedback(site, truth, worst.copy)
-    after = site.post("/v1/classify?explain=1", later.raw)
+    after = site.post("/v1/classify", later.raw)
     echo(f'\n   A similar message, which it was never taught: "{later.subject}"')
     _show("before", before)
     _show("after", after)
-    towards = 1 if truth == "spam" else -1
-    clues = sorted(after["clues"], key=lambda clue: -towards * clue["weight"])[:_CLUES_SHOWN]
-    if named := [clue["token"] for clue in clues if towards * clue["weight"] > 0]:
-        echo(f"   Its strongest clues to {truth} now: {', '.join(named)}")
 
     _heading("5. Undo the lesson")
     _give_feedback(site, "forget", worst.copy)

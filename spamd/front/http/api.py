@@ -42,6 +42,7 @@ async def _teach_recent(label: Label | None, request: BaseRequest, filter: Filte
 
 
 async def _metrics(request: BaseRequest, filter: Filter) -> Response:
+    filter.measure()
     exposition = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
     return Response(body=filter.metrics.render(), headers=exposition)
 

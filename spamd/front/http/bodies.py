@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import lru_cache
 
 from aiohttp import HttpVersion11
 from aiohttp.http import HttpProcessingError
@@ -10,6 +11,9 @@ from aiohttp.web import BaseRequest, RequestPayloadError
 from spamd.filter import Filter
 from spamd.front.http.answers import Refused
 from spamd.mail.reader import MessageReader
+from spamd.relay.pacing import Turnstile
+
+_PIECE_BYTES = 64 << 10
 
 
 async def read_message(request: BaseRequest, filter: Filter, *, learning: bool = False) -> MessageReader:
@@ -38,14 +42,16 @@ async def _stream(request: BaseRequest, filter: Filter, take: Callable[[bytes], 
     # RFC 9110 section 10.1.1: the client holds the body back until it is asked for it.
     if request.headers.get("Expect", "").lower() == "100-continue" and request.version == HttpVersion11:
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-    limits, now, size = filter.settings.limits, asyncio.get_running_loop().time, 0
-    deadline = now() + limits.message_seconds
+    limits, loop, size = filter.settings.limits, asyncio.get_running_loop(), 0
+    deadline = loop.time() + limits.message_seconds
     try:
         while not request.content.at_eof():
-            async with asyncio.timeout_at(min(deadline, now() + limits.idle_seconds)):
-                piece = await request.content.readany()
+            async with asyncio.timeout_at(min(deadline, loop.time() + limits.idle_seconds)):
+                piece = await request.content.read(_PIECE_BYTES)
             size += len(piece)
             _check_size(size, most, filter)
+            if size > _PIECE_BYTES:
+                await _turnstile(loop).wait()
             take(piece)
     except TimeoutError:
         filter.metrics.refused("timeout")
@@ -54,6 +60,12 @@ async def _stream(request: BaseRequest, filter: Filter, take: Callable[[bytes], 
         filter.metrics.refused("malformed")
         raise Refused(400, "the body's framing is broken; send it again") from None
     return size
+
+
+@lru_cache(maxsize=1)
+def _turnstile(loop: asyncio.AbstractEventLoop) -> Turnstile:
+    """The one that all of a worker's uploads share."""
+    return Turnstile()
 
 
 def _check_size(size: int, most: int, filter: Filter) -> None:

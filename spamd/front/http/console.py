@@ -4,12 +4,12 @@ import asyncio
 import logging
 import time
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from aiohttp.web import BaseRequest, Response
 
 from spamd import __version__
-from spamd.core import Clue, Explanation, Label, Verdict
+from spamd.core import Clue, Explanation, Kind, Label, Verdict
 from spamd.errors import StoreUnavailable
 from spamd.filter import Filter
 from spamd.front.http.answers import Refused, as_json
@@ -75,7 +75,7 @@ async def _recent(request: BaseRequest, filter: Filter) -> Response:
     user, kind, page = user_of(request), request.query.get("verdict"), request.query.get("page", "0")
     if not (page.isascii() and page.isdigit() and len(page) < 9):
         raise Refused(400, "page must be a whole number")
-    entries = await filter.recent.latest() if filter.recent.capacity else []
+    entries = await filter.recent.latest()
     found = await asyncio.to_thread(_search, entries, request.query.get("q", ""))
     unsure = [entry.id for entry in found if entry.verdict == "unsure"][:_MAX_QUEUED]
     queued = set(unsure).difference(await filter.labels(unsure, user) if unsure else ())
@@ -92,19 +92,19 @@ async def _recent(request: BaseRequest, filter: Filter) -> Response:
 
 
 def _search(entries: list[Entry], query: str) -> list[Entry]:
-    """The newest scan of each message that holds every word of the query."""
+    """The entries that hold every word of the query."""
     words = query.casefold().split()
-    newest: dict[str, Entry] = {}
-    for entry in entries:
-        text = " ".join([entry.subject, entry.sender, *entry.users]).casefold() if words else ""
-        if all(word in text or (len(word) >= 8 and entry.id.startswith(word)) for word in words):
-            newest.setdefault(entry.id, entry)
-    return list(newest.values())
+
+    def matches(entry: Entry) -> bool:
+        text = " ".join([entry.subject, entry.sender, *entry.users]).casefold()
+        return all(word in text or (len(word) >= 8 and entry.id.startswith(word)) for word in words)
+
+    return [entry for entry in entries if matches(entry)] if words else entries
 
 
 def _listed(entry: Entry, mark: Label | None) -> dict[str, Any]:
     explanation = Explanation(tuple(Clue(*clue) for clue in entry.clues), entry.remainder)
-    verdict = Verdict(entry.verdict, entry.score, entry.id, explanation)
+    verdict = Verdict(cast(Kind, entry.verdict), entry.score, entry.id, explanation)
     return _message(verdict, entry.sender, entry.subject, mark) | {"time": entry.time, "users": entry.users}
 
 

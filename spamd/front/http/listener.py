@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import cast
 
-from aiohttp import web
+from aiohttp import StreamReader, web
 
 from spamd.filter import Filter
 from spamd.front.http.answers import RETRY_SOON, Refused
@@ -38,7 +38,7 @@ class Listener:
         self._server.close()
         try:
             for connection in list(self.connections):
-                if not connection.busy:
+                if connection.body is None:
                     connection.force_close()
             if self.connections:
                 await self._all_gone.wait()
@@ -63,12 +63,13 @@ class Listener:
 
     async def _serve(self, request: web.BaseRequest) -> web.Response:
         connection = cast(_Connection, request.protocol)
-        connection.busy = True
+        connection.body = request.content
+        connection.check_framing()
         response = await self._answer(request)
         if self._closing or not request.content.is_eof():
             response.force_close()
         # aiohttp writes the response in this same step of the loop, and closing a transport flushes it.
-        connection.busy = False
+        connection.body = None
         return response
 
 
@@ -97,7 +98,7 @@ class _Door(asyncio.Protocol):
 
 
 class _Connection(web.RequestHandler):
-    __slots__ = ("_listener", "_socket", "_unread", "busy")
+    __slots__ = ("_listener", "_socket", "_unread", "body")
 
     def __init__(self, listener: Listener) -> None:
         super().__init__(
@@ -109,7 +110,8 @@ class _Connection(web.RequestHandler):
             read_bufsize=_BUFFER_BYTES,
             tcp_keepalive=False,
         )
-        self.busy = False
+        self.body: StreamReader | None = None
+        """The body of the request that is being served."""
         self._listener = listener
         self._unread: asyncio.TimerHandle | None = None
 
@@ -122,6 +124,15 @@ class _Connection(web.RequestHandler):
         super().connection_lost(exc)
         self._stop_waiting_for_reader()
         self._listener.lose(self)
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self.check_framing()
+
+    def check_framing(self) -> None:
+        """aiohttp queues a broken chunk as the next request's error, and leaves this body waiting."""
+        if self.body is not None and self._messages and not self.body.is_eof():
+            self.body.set_exception(web.RequestPayloadError())
 
     def pause_writing(self) -> None:
         super().pause_writing()

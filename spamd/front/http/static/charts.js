@@ -22,7 +22,10 @@ export function drawCharts(overview) {
   for (const [hour, counts] of Object.entries(activity)) {
     periods.findLast(({ start }) => start <= Number(hour))?.hours.push(counts);
   }
-  byId("charts").replaceChildren(chart("Verdicts", VERDICTS, periods), chart("Corrections", CORRECTIONS, periods));
+  byId("charts").replaceChildren(
+    chart("Verdicts", VERDICTS, periods),
+    chart("Corrections", CORRECTIONS, periods),
+  );
 }
 
 export function totalScanned({ activity }) {
@@ -47,10 +50,13 @@ function days(now) {
 }
 
 function chart(title, series, periods) {
-  const values = periods.map((period) => series.map(({ key }) => sum(period.hours.map((counts) => counts[key] ?? 0))));
+  const values = periods.map((period) =>
+    series.map(({ key }) => sum(period.hours.map((counts) => counts[key] ?? 0))),
+  );
   const totals = series.map((_, index) => sum(values.map((column) => column[index])));
   const peak = Math.max(...values.map(sum));
-  const words = (numbers) => numbers.map((number, index) => `${number.toLocaleString()} ${series[index].name}`);
+  const words = (numbers) =>
+    numbers.map((number, index) => `${number.toLocaleString()} ${series[index].name}`);
   const columns = values.map((numbers, index) => {
     const pieces = numbers.map((number, kind) => number && piece(series[kind].colour, number / peak));
     return element("div", { title: `${periods[index].name}: ${words(numbers).join(", ")}` }, ...pieces);
@@ -59,12 +65,23 @@ function chart(title, series, periods) {
     const isWorthNaming = totals[index] || series[index].key !== "unscored";
     return isWorthNaming && element("li", { className: series[index].colour }, text);
   });
-  const ticks = [0, periods.length / 2, periods.length - 1].map((index) => element("span", {}, periods[index].name));
+  const ticks = [0, periods.length / 2, periods.length - 1].map((index) =>
+    element("span", {}, periods[index].name),
+  );
   return element(
     "figure",
     { className: `chart ${title.toLowerCase()}` },
-    element("figcaption", {}, title, element("span", { className: "quiet" }, peak ? `peak ${peak.toLocaleString()}` : "none")),
-    element("div", { className: "plot", role: "img", ariaLabel: `${title}: ${words(totals).join(", ")}` }, ...columns),
+    element(
+      "figcaption",
+      {},
+      title,
+      element("span", { className: "quiet" }, peak ? `peak ${peak.toLocaleString()}` : "none"),
+    ),
+    element(
+      "div",
+      { className: "plot", role: "img", ariaLabel: `${title}: ${words(totals).join(", ")}` },
+      ...columns,
+    ),
     element("div", { className: "ticks quiet", ariaHidden: true }, ...ticks),
     element("ul", {}, ...legend),
   );

@@ -13,7 +13,12 @@ export function messageRow(message, open = false) {
   const opener = element(
     "button",
     { className: "opener", ariaExpanded: open },
-    element("span", { className: `verdict ${message.verdict}` }, element("b", {}, message.verdict), chance(message)),
+    element(
+      "span",
+      { className: `verdict ${message.verdict}` },
+      element("b", {}, message.verdict),
+      chance(message),
+    ),
     element("bdi", { className: "subject" }, message.subject || "(no subject)"),
     element("span", { className: "sender quiet" }, ...parties(message)),
     message.time && time(new Date(message.time * 1000)),
@@ -22,7 +27,12 @@ export function messageRow(message, open = false) {
     details.hidden = !details.hidden;
     opener.ariaExpanded = !details.hidden;
   };
-  const buttons = element("div", { className: "marks" }, button(message, "ham", "Ham"), button(message, "spam", "Spam"));
+  const buttons = element(
+    "div",
+    { className: "marks" },
+    button(message, "ham", "Ham"),
+    button(message, "spam", "Spam"),
+  );
   const row = element("article", { className: "message" }, opener, buttons, details);
   messages.set(row, message);
   showMark(row, message.mark);
@@ -54,35 +64,52 @@ function parties({ sender, users = [] }) {
 
 function time(date) {
   const text = date.toDateString() === new Date().toDateString() ? clock(date) : day(date);
-  return element("time", { className: "quiet", dateTime: date.toISOString(), title: date.toLocaleString() }, text);
+  return element(
+    "time",
+    { className: "quiet", dateTime: date.toISOString(), title: date.toLocaleString() },
+    text,
+  );
 }
 
 function explanation(message) {
   const { clues = [], remainder = 0, score, verdict, id } = message;
-  const identity = element("p", { className: "identity quiet" }, element("code", {}, id), button(message, null, "Forget mark"));
+  const identity = element(
+    "p",
+    { className: "identity quiet" },
+    element("code", {}, id),
+    button(message, null, "Forget mark"),
+  );
   if (verdict === "unscored") {
     const reason = "Not scored: the filter had too few lessons, or could not read the message.";
     return [element("p", { className: "quiet" }, reason), identity];
   }
-  const longest = Math.max(Math.abs(remainder), Math.abs(score), ...clues.map(({ weight }) => Math.abs(weight)));
-  const line = (name, weight) => clueLine(name, weight, longest || 1);
+  const longest = Math.max(...clues.map(({ weight }) => Math.abs(weight))) || 1;
+  const lines = clues
+    .toSorted((a, b) => b.weight - a.weight)
+    .map(({ token, weight }) => line(element("bdi", {}, token), weight, bar(weight / longest)));
+  const headings = ["Clue", "ham · spam", "Weight"].map((text) => element("th", { scope: "col" }, text));
   const table = element(
     "table",
     { className: "clues", ariaLabel: "Clues, in log-odds of spam" },
-    element("tbody", {}, ...clues.toSorted((a, b) => b.weight - a.weight).map(({ token, weight }) => line(element("bdi", {}, token), weight))),
+    element("thead", {}, element("tr", {}, ...headings)),
+    element("tbody", {}, ...lines),
     element("tfoot", {}, line("Everything else", remainder), line("Score", score)),
   );
   return [table, identity];
 }
 
-function clueLine(name, weight, longest) {
-  const bar = element("i", { className: weight > 0 ? "spam" : "ham" });
-  bar.style.width = `${(50 * Math.abs(weight)) / longest}%`;
+function bar(share) {
+  const node = element("i", { className: share > 0 ? "spam" : "ham" });
+  node.style.width = `${50 * Math.abs(share)}%`;
+  return node;
+}
+
+function line(name, weight, picture) {
   return element(
     "tr",
     {},
     element("th", { scope: "row" }, name),
-    element("td", { className: "bar" }, bar),
+    element("td", { className: picture ? "bar" : "" }, picture),
     element("td", { className: "weight" }, `${weight < 0 ? "−" : "+"}${Math.abs(weight).toFixed(2)}`),
   );
 }

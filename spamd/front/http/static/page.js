@@ -35,9 +35,14 @@ function showState({ store_up, trained, lessons: { ham, spam, needed }, version 
   byId("version").textContent = `spamd ${version}`;
   if (!store_up) {
     const meanwhile = trained ? "Mail is still scored" : "Mail passes unscored";
-    setState("spam", "Store away", `The store is away. ${meanwhile}, and marking has to wait until it is back.`);
+    setState(
+      "spam",
+      "Store away",
+      `The store is away. ${meanwhile}, and marking has to wait until it is back.`,
+    );
   } else if (!trained) {
-    const advice = `Mail passes unscored until there are ${needed} lessons each of ham and spam. ` +
+    const advice =
+      `Mail passes unscored until there are ${needed} lessons each of ham and spam. ` +
       'Mark mail here, or teach whole mailboxes with "spamd learn".';
     setState("unsure", `Learning · ${taught}`, advice);
   } else {
@@ -76,5 +81,6 @@ byId("sign-in").onsubmit = async (event) => {
 byId("sign-out").onclick = () => signOut().then(() => location.reload());
 events.addEventListener("signed-out", () => show(false, "The session has ended. Sign in again."));
 events.addEventListener("marked", () => pollIn(500));
+byId("refresh").addEventListener("click", () => pollIn(0));
 document.addEventListener("visibilitychange", poll);
 show(hasSession());

@@ -9,6 +9,7 @@ const list = byId("messages");
 let page = 0;
 let latestRequest = 0;
 let keepsRecent = true;
+let queuedElsewhere = 0;
 let typing;
 
 export const chosenUser = () => byId("user").value.trim();
@@ -18,7 +19,11 @@ export const rows = () => [...list.children];
 export async function loadRecent(wanted = 0) {
   clearTimeout(typing);
   const request = ++latestRequest;
-  const query = { q: byId("search").value.trim(), verdict: byId("kinds").querySelector(":checked").value, user: chosenUser() };
+  const query = {
+    q: byId("search").value.trim(),
+    verdict: byId("kinds").querySelector(":checked").value,
+    user: chosenUser(),
+  };
   const answer = await call("console/recent", { ...query, page: wanted }).catch((error) => error);
   if (request !== latestRequest) return;
   if (answer instanceof Error) show({ messages: [], page: 0, pages: 1, found: 0 }, query, answer.message);
@@ -41,8 +46,14 @@ function whyEmpty({ q, verdict }) {
 function show({ messages, pages, found, queued, page: number }, { user }, emptyText) {
   const idsOf = (selector) => [...list.querySelectorAll(selector)].map((row) => messageOf(row).id);
   const [opened, focused] = [idsOf(".message:has([aria-expanded=true])"), idsOf(".message:focus-within")];
-  list.replaceChildren(...messages.map((message) => messageRow({ ...message, user }, opened.includes(message.id))));
-  rows().find((row) => focused.includes(messageOf(row).id))?.querySelector(".opener").focus();
+  list.inert = false;
+  list.replaceChildren(
+    ...messages.map((message) => messageRow({ ...message, user }, opened.includes(message.id))),
+  );
+  rows()
+    .find((row) => focused.includes(messageOf(row).id))
+    ?.querySelector(".opener")
+    .focus();
   page = number;
   byId("no-messages").textContent = messages.length ? "" : emptyText;
   byId("summary").textContent = found ? count(found, "message") : "";
@@ -57,8 +68,10 @@ function show({ messages, pages, found, queued, page: number }, { user }, emptyT
   byId("users").replaceChildren(...[...users].sort().map((value) => element("option", { value })));
 }
 
-const unmarkedHere = () => rows().map(messageOf).filter(({ verdict, mark }) => verdict === "unsure" && !mark).length;
-let queuedElsewhere = 0;
+const unmarkedHere = () =>
+  rows()
+    .map(messageOf)
+    .filter(({ verdict, mark }) => verdict === "unsure" && !mark).length;
 
 function showQueued(queued = 0) {
   queuedElsewhere = queued - unmarkedHere();
@@ -81,7 +94,7 @@ byId("search").onkeydown = ({ key, isComposing }) => {
 // At once, and not on leaving the box: the click that leaves it may be the one that marks a message.
 byId("user").oninput = () => {
   list.inert = true;
-  loadRecent(page).then(() => (list.inert = false));
+  loadRecent(page);
 };
 byId("kinds").onchange = byId("refresh").onclick = () => loadRecent();
 byId("previous").onclick = () => turnTo(page - 1);

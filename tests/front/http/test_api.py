@@ -1,0 +1,131 @@
+import pytest
+
+from spamd.errors import SpamdError, StoreUnavailable
+from spamd.front.http import api, console
+from tests.support.samples import sample
+
+SPAM, HAM = sample("spam"), sample("ham")
+GUARDED = [route for route in api.ROUTES + console.ROUTES if not route.public]
+
+
+async def test_classify_gives_the_verdict_and_counts_it(web):
+    spam, ham = await web.ok("/v1/classify", SPAM), await web.ok("/v1/classify", HAM)
+    assert list(spam) == ["verdict", "probability", "score", "id"]
+    assert (spam["verdict"], ham["verdict"]) == ("spam", "ham")
+    assert 'spamd_messages_total{verdict="spam"} 1.0' in await web.ok("/metrics")
+
+
+async def test_explained_clues_and_remainder_add_up_to_the_score(web):
+    answer = await web.ok("/v1/classify?explain=1", SPAM)
+    assert answer["clues"]
+    total = sum(clue["weight"] for clue in answer["clues"]) + answer["remainder"]
+    assert total == pytest.approx(answer["score"])
+    assert "clues" not in await web.ok("/v1/classify?explain=0", SPAM)
+
+
+@pytest.mark.parametrize("kind", ["application/x-www-form-urlencoded", "multipart/form-data", "text/plain"])
+async def test_the_content_type_makes_no_difference(web, kind):
+    response = await web.call("POST", "/v1/classify", SPAM, web.bearer | {"Content-Type": kind})
+    assert response.answer == await web.ok("/v1/classify", SPAM)
+
+
+async def test_a_long_message_in_pieces_scores_as_it_does_whole(web):
+    message = SPAM + b"cheap pills today\r\n" * 50_000
+
+    async def pieces():
+        for start in range(0, len(message), 7001):
+            yield message[start : start + 7001]
+
+    assert await web.ok("/v1/classify", pieces()) == await web.ok("/v1/classify", message)
+
+
+async def test_feedback_counts_once_moves_and_undoes_exactly(web):
+    before = await web.ok("/v1/classify", sample("spam", 1))
+    steps = ["spam", "spam", "ham", "forget", "forget"]
+    results = [(await web.ok(f"/v1/feedback/{step}", SPAM))["result"] for step in steps]
+    assert results == ["learned", "unchanged", "relabelled", "forgotten", "unchanged"]
+    assert await web.ok("/v1/classify", sample("spam", 1)) == before
+
+
+async def test_a_users_lesson_is_theirs_even_with_an_unescaped_plus(web):
+    await web.ok("/v1/feedback/ham?user=Alice+news@example.org", SPAM)
+    assert (await web.ok("/v1/classify?user=alice@example.org", SPAM))["verdict"] == "ham"
+    assert (await web.ok("/v1/classify?user=bob@example.org", SPAM))["verdict"] == "spam"
+
+
+async def test_recent_mail_is_taught_by_its_id(web):
+    identity = (await web.ok("/v1/classify", SPAM))["id"]
+    assert await web.ok(f"/v1/messages/{identity.upper()}/ham", b"") == {"result": "learned"}
+    assert await web.ok("/v1/feedback/ham", SPAM) == {"result": "unchanged"}
+    assert await web.ok(f"/v1/messages/{identity}/forget", b"") == {"result": "forgotten"}
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "status", "words"),
+    [
+        ("POST", "/v1/classify", b"", 400, "empty"),
+        ("POST", "/v1/feedback/spam", b"", 400, "empty"),
+        ("POST", "/v1/feedback/spam?usr=alice", SPAM, 400, 'unknown parameter "usr"'),
+        ("POST", "/v1/feedback/spam?user=a&user=b", SPAM, 400, "twice"),
+        ("POST", "/v1/feedback/spam?user=a%0Ab", SPAM, 400, "user must be"),
+        ("POST", "/v1/feedback/spam?user=" + "a" * 321, SPAM, 400, "user must be"),
+        ("POST", "/v1/classify?explain=perhaps", SPAM, 400, "1 or 0"),
+        ("POST", "/v1/feedback/junk", SPAM, 404, "no such route"),
+        ("POST", f"/v1/messages/{'1' * 32}/spam", b"", 404, "no recent message"),
+        ("POST", f"/v1/messages/{'1' * 32}/forget", b"", 404, "no recent message"),
+        ("POST", "/v1/messages/nonsense/spam", b"", 404, "no recent message"),
+        ("GET", "/v1/classify", None, 405, "takes POST"),
+    ],
+    ids=lambda value: value[:40] if isinstance(value, str) else "",
+)
+async def test_a_wrong_request_gets_its_cause_and_teaches_nothing(web, method, path, body, status, words):
+    lessons = web.filter.engine.census.lessons
+    response = await web.call(method, path, body)
+    assert response.status == status
+    assert words in response.answer["error"]
+    assert web.filter.engine.census.lessons == lessons
+
+
+async def test_every_route_that_reads_or_teaches_needs_the_token(web):
+    token = web.filter.token
+    wrong = [{}, *({"Authorization": value} for value in ("Bearer", "Bearer é", f"Bearer {token}x", token))]
+    for route in GUARDED:
+        for headers in wrong:
+            response = await web.call(route.method, route.path.format(id="1" * 32), None, headers)
+            assert response.status == 401, route.path
+            assert response.headers["WWW-Authenticate"].startswith("Bearer")
+    assert (await web.call("POST", "/v1/classify", SPAM, {"Authorization": f"bearer {token}"})).status == 200
+
+
+@pytest.mark.parametrize("path", ["/metrics", "/healthz", "/readyz", "/openapi.json"])
+@pytest.mark.parametrize("method", ["GET", "HEAD"])
+async def test_monitoring_needs_no_token(web, method, path):
+    assert (await web.call(method, path, headers={})).status == 200
+
+
+async def test_readiness_follows_the_model_and_not_the_store(web, monkeypatch):
+    assert await web.ok("/readyz") == {"ready": True, "store_up": True, "trained": True}
+    engine = type(web.filter.engine)
+    monkeypatch.setattr(engine, "store_up", property(lambda _: False, lambda *_: None), raising=False)
+    assert (await web.ok("/readyz"))["store_up"] is False
+    monkeypatch.setattr(engine, "ready", property(lambda _: False, lambda *_: None), raising=False)
+    assert (await web.call("GET", "/readyz")).status == 503
+    assert await web.ok("/healthz") == {"status": "ok"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "error"),
+    [
+        (StoreUnavailable("the store is away"), 503, "the store is away"),
+        (SpamdError("nothing to learn"), 400, "nothing to learn"),
+        (KeyError("private words"), 500, "spamd failed on this request; see its log"),
+    ],
+)
+async def test_failed_feedback_says_whether_to_try_again(web, monkeypatch, fault, status, error):
+    async def fail(*_):
+        raise fault
+
+    monkeypatch.setattr(web.filter, "teach", fail)
+    response = await web.call("POST", "/v1/feedback/spam", SPAM)
+    assert (response.status, response.answer) == (status, {"error": error})
+    assert ("Retry-After" in response.headers) == (status == 503)

@@ -1,0 +1,133 @@
+import time
+
+import pytest
+
+from spamd.front.http import console
+from spamd.front.http.credentials import COOKIE, PROOF_HEADER, SESSION_SECONDS, new_session
+from tests.support.samples import sample
+
+SPAM = sample("spam")
+
+
+def browser(cookie, proof):
+    return {"Cookie": f"{COOKIE}={cookie}", PROOF_HEADER: proof}
+
+
+async def teach_as(web, headers):
+    return (await web.call("POST", "/v1/feedback/spam", SPAM, headers)).status
+
+
+async def listed(web, query=""):
+    return [message["id"] for message in (await web.ok(f"/console/recent?{query}"))["messages"]]
+
+
+async def scan(web, message, user=""):
+    return (await web.ok(f"/v1/classify?user={user}", message))["id"]
+
+
+async def test_signing_in_gives_a_guarded_cookie_that_does_not_hold_the_token(web):
+    response = await web.call("POST", "/console/sign-in", f" {web.filter.token}\n", {})
+    cookie = response.cookies[COOKIE]
+    assert (cookie["httponly"], cookie["samesite"], cookie["secure"]) == (True, "Strict", "")
+    assert web.filter.token not in cookie.value
+    assert await teach_as(web, browser(cookie.value, response.answer["proof"])) == 200
+
+
+async def test_the_cookie_is_secure_behind_tls(web):
+    response = await web.call("POST", "/console/sign-in", web.filter.token, {"Origin": "https://example.org"})
+    assert response.cookies[COOKIE]["secure"]
+
+
+@pytest.mark.parametrize("token", [b"", b"wrong", b"\xff\xfe"])
+async def test_a_wrong_token_signs_no_one_in(web, token):
+    response = await web.call("POST", "/console/sign-in", token, {})
+    assert (response.status, dict(response.cookies)) == (401, {})
+
+
+async def test_a_session_needs_nothing_but_the_same_token(web):
+    ours, foreign = new_session(web.filter.token), new_session("another site's token")
+    assert await teach_as(web, browser(ours.cookie, ours.proof)) == 200
+    assert await teach_as(web, browser(foreign.cookie, foreign.proof)) == 401
+
+
+async def test_the_cookie_without_its_own_proof_neither_teaches_nor_reads(web):
+    session, other = new_session(web.filter.token), new_session(web.filter.token)
+    for proof in ("", other.proof, session.cookie.rpartition(".")[2]):
+        assert await teach_as(web, browser(session.cookie, proof)) == 403
+        assert (await web.call("GET", "/console/recent", None, browser(session.cookie, proof))).status == 403
+
+
+async def test_a_session_ends_and_cannot_be_extended(web, monkeypatch):
+    with monkeypatch.context() as patch:
+        long_ago = time.time() - SESSION_SECONDS - 1
+        patch.setattr(time, "time", lambda: long_ago)
+        old = new_session(web.filter.token)
+    for cookie in (old.cookie, f"9{old.cookie}", "..", "nonsense"):
+        assert await teach_as(web, browser(cookie, old.proof)) == 401
+
+
+async def test_the_page_may_load_only_its_own_files(web):
+    policy = (await web.call("GET", "/", headers={})).headers["Content-Security-Policy"]
+    sources = {source for directive in policy.split(";") for source in directive.split()[1:]}
+    assert policy.startswith("default-src 'none'") and "frame-ancestors 'none'" in policy
+    assert sources == {"'none'", "'self'", "'script'"}
+
+
+async def test_turning_the_console_off_ends_its_routes_and_sessions_but_not_the_api(web):
+    session = new_session(web.filter.token)
+    web.configure("http", console=False)
+    assert {(await web.call(route.method, route.path)).status for route in console.ROUTES} == {404}
+    assert await teach_as(web, browser(session.cookie, session.proof)) == 401
+    assert await teach_as(web, web.bearer) == 200
+
+
+async def test_unsure_mail_comes_first_until_it_is_marked(web):
+    # The dubious message stays unsure only while the thresholds are this far apart.
+    policy = web.filter.settings.policy
+    web.configure("policy", ham_threshold=1e-300, threshold=1 - 1e-16)
+    unsure = await scan(web, b"Subject: hello\r\n\r\nnothing known\r\n")
+    web.configure("policy", ham_threshold=policy.ham_threshold, threshold=policy.threshold)
+    ham, spam = await scan(web, sample("ham")), await scan(web, SPAM)
+    assert await listed(web) == [unsure, spam, ham]
+    assert await listed(web, "verdict=ham") == [ham]
+    await web.ok(f"/v1/messages/{unsure}/ham", b"")
+    answer = await web.ok("/console/recent")
+    assert [(row["id"], row["mark"]) for row in answer["messages"]] == [
+        (spam, None),
+        (ham, None),
+        (unsure, "ham"),
+    ]
+    assert await listed(web, "user=bob@example.org") == [unsure, spam, ham]
+
+
+async def test_search_finds_every_word_in_subject_sender_user_or_id(web):
+    street = await scan(
+        web, "From: a@one.example\nSubject: Große Straße\n\nsecret\n".encode(), "bob@example.org"
+    )
+    other = await scan(web, b"From: a@two.example\nSubject: Other (thing)\n\nsecret\n")
+    for query, found in {
+        "STRASSE one.example": [street],
+        "bob": [street],
+        "(thing": [other],
+        other[:8]: [other],
+        "strasse other": [],
+        "secret": [],
+    }.items():
+        assert await listed(web, f"q={query}") == found, query
+
+
+async def test_pages_hold_each_message_once(web):
+    sent = [await scan(web, sample("spam", number)) for number in [0, *range(60)]]
+    first, second = await listed(web), await listed(web, "page=1")
+    assert (len(first), sorted(first + second)) == (50, sorted(set(sent)))
+    assert await listed(web, "page=9") == second
+    assert (await web.call("GET", "/console/recent?page=-1")).status == 400
+
+
+async def test_a_checked_message_is_explained_but_not_recorded(web):
+    await web.ok("/v1/feedback/spam", SPAM)
+    answer = await web.ok("/console/check", SPAM)
+    assert (answer["verdict"], answer["mark"], answer["sender"]) == ("spam", "spam", "sender0@deals.example")
+    assert answer["clues"]
+    assert await listed(web) == []
+    assert 'spamd_messages_total{verdict="spam"} 0.0' in await web.ok("/metrics")

@@ -1,0 +1,147 @@
+import asyncio
+import gzip
+import socket
+
+import aiohttp
+import pytest
+
+from spamd.config.addresses import Networks
+from spamd.front.http import start
+from tests.support.samples import sample
+
+SPAM = sample("spam")
+CONTINUE = b"HTTP/1.1 100 Continue\r\n\r\n"
+
+
+async def until_closed(reader):
+    return await asyncio.wait_for(reader.read(), 30)
+
+
+async def begin_upload(web):
+    reader, writer = await web.connect()
+    writer.write(web.head(f"Content-Length: {len(SPAM)}", "Expect: 100-continue", "Connection: close"))
+    assert await reader.readexactly(len(CONTINUE)) == CONTINUE
+    writer.write(SPAM[:100])
+    return reader, writer
+
+
+def refusals(web, reason):
+    return f'spamd_refusals_total{{reason="{reason}"}} 1.0' in web.filter.metrics.render().decode()
+
+
+async def test_a_peer_outside_the_networks_is_refused(web):
+    web.configure("access", networks=Networks.parse("192.0.2.0/24"))
+    response = await web.call("POST", "/v1/classify", SPAM)
+    assert response.status == 403
+    assert "[access] networks" in response.answer["error"]
+    assert refusals(web, "network")
+
+
+async def test_a_connection_past_the_limit_is_told_to_retry(web):
+    web.configure("limits", max_connections=1)
+    reader, writer = await begin_upload(web)
+    response = await web.call("GET", "/healthz")
+    assert (response.status, response.headers["Retry-After"]) == (503, "5")
+    writer.write(SPAM[100:])
+    assert b'"verdict": "spam"' in await until_closed(reader)
+    assert await web.ok("/healthz")
+
+
+async def test_the_size_limit_is_exact_whether_or_not_the_length_is_declared(web):
+    web.configure("limits", max_message_bytes=100_000)
+
+    async def undeclared(size):
+        yield SPAM.ljust(size)
+
+    for size, status in ((100_000, 200), (100_001, 413), (900_000, 413)):
+        for body in (SPAM.ljust(size), undeclared(size)):
+            assert (await web.call("POST", "/v1/classify", body)).status == status
+
+
+async def test_a_body_declared_too_large_is_not_asked_for(web):
+    reader, writer = await web.connect()
+    writer.write(web.head(f"Content-Length: {1 << 30}", "Expect: 100-continue"))
+    assert (await reader.readline()).startswith(b"HTTP/1.1 413 ")
+
+
+async def test_a_compressed_body_is_refused(web):
+    headers = web.bearer | {"Content-Encoding": "gzip"}
+    assert (await web.call("POST", "/v1/feedback/spam", gzip.compress(SPAM), headers)).status == 415
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET /healthz HT", b"GET /healthz HTTP/1.1\r\nHost: spamd\r\n\r\n"])
+async def test_an_idle_connection_is_closed(web, sent):
+    web.configure("limits", idle_seconds=0.3)
+    reader, writer = await web.connect()
+    writer.write(sent)
+    await until_closed(reader)
+    assert reader.at_eof()
+
+
+@pytest.mark.parametrize("limit", ["idle_seconds", "message_seconds"])
+async def test_a_stalled_body_gets_408(web, limit):
+    web.configure("limits", **{limit: 0.5})
+    reader, _ = await begin_upload(web)
+    assert (await reader.readline()).startswith(b"HTTP/1.1 408 ")
+    assert refusals(web, "timeout")
+
+
+async def test_a_client_that_never_reads_its_answers_is_dropped(web):
+    web.configure("limits", idle_seconds=0.5)
+    _, writer = await web.connect()
+    writer.write(b"GET /openapi.json HTTP/1.1\r\nHost: spamd\r\n\r\n" * 3000)
+    async with asyncio.timeout(30):
+        for is_connected in (True, False):
+            while bool(web.front.connections) != is_connected:
+                await asyncio.sleep(0.01)
+    assert await web.ok("/healthz")
+
+
+async def test_a_stalled_upload_holds_up_no_other_request(web):
+    await begin_upload(web)
+    assert (await web.ok("/v1/classify", SPAM))["verdict"] == "spam"
+
+
+async def test_a_body_cut_short_teaches_nothing(web, caplog):
+    reader, writer = await web.connect()
+    writer.write(web.head(f"Content-Length: {len(SPAM)}").replace(b"classify", b"feedback/spam") + SPAM[:-9])
+    writer.write_eof()
+    await until_closed(reader)
+    assert await web.ok("/v1/feedback/forget", SPAM[:-9]) == {"result": "unchanged"}
+    assert "failed" not in caplog.text
+
+
+@pytest.mark.parametrize("line", ["Broken header", "X-Long: " + "a" * 9000, "Content-Length: many"], ids=len)
+async def test_a_malformed_request_gets_a_json_400_that_quotes_nothing(web, line):
+    reader, writer = await web.connect()
+    writer.write(web.head(line))
+    answer = await until_closed(reader)
+    assert b" 400 " in answer and b'{"error": ' in answer
+    assert web.filter.token.encode() not in answer and line[:12].encode() not in answer.partition(b"{")[2]
+
+
+async def test_broken_chunks_get_400(web):
+    reader, writer = await web.connect()
+    writer.write(web.head("Transfer-Encoding: chunked", "Expect: 100-continue"))
+    await reader.readexactly(len(CONTINUE))
+    writer.write(b"not a size\r\n")
+    assert b" 400 " in await asyncio.wait_for(reader.readline(), 30)
+
+
+async def test_closing_drops_idle_connections_and_finishes_the_upload_in_flight(web):
+    idle, _ = await web.connect()
+    reader, writer = await begin_upload(web)
+    closing = asyncio.create_task(web.front.close())
+    assert await until_closed(idle) == b""
+    assert not closing.done()
+    writer.write(SPAM[100:])
+    assert b'"verdict": "spam"' in await until_closed(reader)
+    await asyncio.wait_for(closing, 30)
+
+
+async def test_it_serves_a_unix_socket(filter, tmp_path):
+    path = str(tmp_path / "http")
+    front = await start(socket.create_server(path, family=socket.AF_UNIX), filter)
+    async with aiohttp.ClientSession(connector=aiohttp.UnixConnector(path)) as client:
+        assert (await client.get("http://localhost/healthz")).status == 200
+    await front.close()

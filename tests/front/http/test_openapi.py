@@ -1,0 +1,51 @@
+import json
+import re
+
+from jsonschema import Draft202012Validator
+from openapi_spec_validator import validate
+
+from spamd.front.http import api
+from spamd.front.http.files import FILES
+from tests.support.samples import sample
+
+DESCRIPTION = json.loads(FILES["openapi.json"])
+
+
+def test_the_description_is_valid_openapi():
+    validate(DESCRIPTION)
+    assert re.fullmatch(r"3\.1\.\d+", DESCRIPTION["openapi"])
+
+
+def test_it_lists_exactly_the_routes_and_which_need_the_token():
+    described = {
+        (method.upper(), path, operation.get("security") == [])
+        for path, methods in DESCRIPTION["paths"].items()
+        for method, operation in methods.items()
+    }
+    assert described == {(route.method, route.path, route.public) for route in api.ROUTES}
+
+
+async def test_real_answers_are_the_described_ones(web):
+    assert await web.ok("/openapi.json") == DESCRIPTION
+    message = sample("spam")
+    identity = (await web.ok("/v1/classify", message))["id"]
+    cases = [(identity, message, web.bearer), ("1" * 32, b"", web.bearer), (identity, message, {})]
+    for route in api.ROUTES:
+        described = DESCRIPTION["paths"][route.path][route.method.lower()]["responses"]
+        for id, body, headers in cases:
+            response = await web.call(route.method, f"{route.path.format(id=id)}?explain=1", body, headers)
+            schema = _resolve(
+                _resolve(described[str(response.status)])["content"][response.content_type]["schema"]
+            )
+            closed = {
+                "additionalProperties": "properties" not in schema,
+                "components": DESCRIPTION["components"],
+            }
+            Draft202012Validator(schema | closed).validate(response.answer)
+
+
+def _resolve(node):
+    if "$ref" not in node:
+        return node
+    kind, name = node["$ref"].split("/")[-2:]
+    return DESCRIPTION["components"][kind][name]

@@ -58,7 +58,7 @@ class MailFile:
                     yield from iter(lambda: source.read(BLOCK), b"")
                     return
                 with gzip.GzipFile(fileobj=_Rejoined(block, source.read)) as unpacked:
-                    while block := unpacked.read(BLOCK):
+                    for block in _salvaged(unpacked):
                         self._inflated += len(block)
                         if self._inflated > MAX_INFLATION:
                             raise SpamdError(f"a message unpacks to more than {MAX_INFLATION >> 20} MiB")
@@ -67,6 +67,22 @@ class MailFile:
             raise SpamdError("the gzip data is damaged or cut short") from error
         except OSError as error:
             raise SpamdError(error.strerror or str(error)) from error
+
+
+def _salvaged(unpacked: gzip.GzipFile) -> Iterator[bytes]:
+    """Whole blocks, and before an error all that could be unpacked."""
+    block = b""
+    try:
+        while piece := unpacked.read1(BLOCK - len(block)):
+            block += piece
+            if len(block) == BLOCK:
+                yield block
+                block = b""
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        if block:
+            yield block
+        raise
+    yield block
 
 
 class _Rejoined(io.RawIOBase):

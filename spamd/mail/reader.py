@@ -17,10 +17,12 @@ from spamd.mail.parts import Body
 from spamd.mail.values import decode_value, decode_values
 from spamd.mail.verdicts import VerdictStripper
 
-# Postfix turns a leading mbox line into X-Mailbox-Line.
+# Other filters' verdicts, and what only some fronts see: Postfix turns a leading mbox line into
+# X-Mailbox-Line, and Exim puts the envelope on the copy that it sends for scanning.
 _NEVER_EVIDENCE = re.compile(
     r"x-.*(?:spam|junk|bogosity|crm114|mailscanner|barracuda)|x-ms-exchange-organization-[sp]cl"
     r"|x-(?:mailbox-line|text-classification|popfile|razor|pyzor|dcc-|gmail-labels)|spamdiagnostic"
+    r"|x-envelope-(?:from|to)$"
 )
 _ADDED_BY_STORES = re.compile(
     r"(?:status|content-length|x-(?:status|uidl?|keywords|imap|imapbase|account-key|gm-thrid|label))$"

@@ -1,0 +1,112 @@
+"""What must hold of the mail parsers for any bytes. The fuzzer and the property tests share these."""
+
+import contextlib
+import re
+import tempfile
+from pathlib import Path
+
+from spamd.errors import SettingsError
+from spamd.features import tokenise
+from spamd.mail.attached import attached_messages
+from spamd.mail.html import render
+from spamd.mail.index import read_index
+from spamd.mail.mbox import Mbox
+from spamd.mail.reader import read_mail
+from spamd.mail.rewrite import rewrite
+from spamd.mail.syntax import BLOCK, BOM, MBOX_LINE
+from spamd.mail.transfer import DECODERS, decode_whole
+from spamd.mail.values import decode_value, encode_value, parameters
+
+OURS = [("X-Spam-Flag", "NO"), ("X-Spamd-Verdict", "ham")]
+_TOP = b"To: ann@example.org\n"
+_OUR_LINES = re.compile(rb"X-Spam-Flag: NO\r?\nX-Spamd-Verdict: ham\r?\n")
+
+
+def pieces(data: bytes) -> list[bytes]:
+    size = 1 + sum(data) % 13
+    return [data[start : start + size] for start in range(0, len(data), size)]
+
+
+def cut_at(message: bytes, position: int) -> bytes:
+    """The message below a verdict header of just the size that ends the reader's first block there."""
+    return b"X-Spam-Padding: ".ljust(BLOCK - position - 1, b"x") + b"\n" + message
+
+
+def reader(data: bytes) -> None:
+    read_mail(data, learning=True)
+    message = _TOP + data
+    mail = read_mail(message)
+    for text in (mail.subject, *(part.text + part.hidden + part.filename for part in mail.parts)):
+        text.encode()
+    tokenise(mail)
+    assert read_mail(message.replace(b"\n", b"\r\n")) == mail
+    assert read_mail(message + b"\n\n") == mail
+    assert read_mail(BOM + b"From ann Mon Jan  5 10:00:00 2026\n" + message) == mail
+    assert read_mail(cut_at(message, sum(data) % min(len(message), BLOCK // 2))) == mail
+
+
+def rewriter(data: bytes) -> None:
+    for prefix in ("", "[СПАМ]"):
+        assert b"".join(rewrite(pieces(data), OURS, prefix)) == b"".join(rewrite([data], OURS, prefix))
+        padded = cut_at(data, BLOCK - 2100)
+        assert b"".join(rewrite(pieces(padded), OURS, prefix)) == b"".join(rewrite([padded], OURS, prefix))
+    if not (data.startswith((BOM, b" ", b"\t")) or MBOX_LINE.match(data)):
+        assert _OUR_LINES.sub(b"", b"".join(rewrite([data], OURS)), count=1) == _without_verdicts(data)
+    if b"x-spamd-subject-prefix" not in data.lower():
+        message = _TOP + data
+        delivered = b"".join(rewrite([message], OURS, "[СПАМ]"))
+        assert read_mail(delivered).identity == read_mail(message).identity
+
+
+def _without_verdicts(data: bytes) -> bytes:
+    """The slow, obvious way."""
+    kept, dropping, in_body = [], False, False
+    for line in re.findall(rb"[^\n]*\n|[^\n]+", data):
+        in_body = in_body or line in (b"\n", b"\r\n")
+        if not line.startswith((b" ", b"\t")):
+            dropping = not in_body and bool(re.match(rb"(?i)x-spam([^:\n]{0,900}:|[^:\r\n]{901})", line))
+        if not dropping:
+            kept.append(line)
+    return b"".join(kept)
+
+
+def values(data: bytes) -> None:
+    text = decode_value(data)
+    assert "\n" not in text and "\r" not in text
+    assert encode_value(text).decode("ascii").isprintable()
+    parameters(data)
+    for encoding, start in DECODERS.items():
+        decoder = start()
+        assert b"".join(map(decoder.decode, pieces(data))) + decoder.flush() == decode_whole(data, encoding)
+
+
+def html(data: bytes) -> None:
+    page = render([data.decode(errors="replace")])
+    (page.text + page.hidden + "".join(page.links)).encode()
+
+
+def attachments(data: bytes) -> None:
+    assert list(attached_messages(pieces(data))) == list(attached_messages([data]))
+
+
+def mbox(data: bytes) -> None:
+    def split(blocks: list[bytes]) -> list[bytes]:
+        box, found = Mbox(iter(blocks)), []
+        while not box.ended:
+            found.append(b"".join(box.message()))
+        return found
+
+    whole = data + b"x" * 2048 + data
+    assert split(pieces(whole)) == split([whole])
+    assert b"".join(split([data])).replace(b">", b"") == data.replace(b">", b"")
+
+
+def index(data: bytes) -> None:
+    if b"/" in data.replace(b"\\", b"/"):  # No path may lead out of the scratch folder.
+        return
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(SettingsError):
+        (Path(folder) / "index").write_bytes(data)
+        assert all(path.is_file() for _, path in read_index(Path(folder) / "index"))
+
+
+CHECKS = (reader, rewriter, values, html, attachments, mbox, index)

@@ -1,0 +1,109 @@
+"""What must hold of the protocol parsers for any bytes: only their own errors, however the bytes are cut."""
+
+import contextlib
+import zlib
+
+from fuzz.mail_checks import pieces
+from spamd.wire import milter, smtp, smtp_data, spamc
+
+_OFFER = b"\0\0\0\6\0\0\1\xff\0\x1f\xff\xff"
+_SPAMC_LIMIT = 100_000
+
+WIRE_SEEDS = (
+    milter.packet(b"O", _OFFER) + milter.packet(b"L", b"Subject\0 hi\0") + milter.packet(b"D", b"Ei\0AB12\0"),
+    b"CHECK SPAMC/1.5\r\nUser: ann\r\nContent-length: 5\r\n\r\nhello",
+    b"TELL SPAMC/1.5\r\nMessage-class: spam\r\nSet: local\r\nCompress: zlib\r\n\r\n"
+    + zlib.compress(b"hello"),
+    b"250-example.org\r\n250-SIZE 10\r\n250 Ok: queued as AB12\r\n",
+    b'FROM:<@a:"b c"@example.org> SIZE=10 RET=HDRS',
+    b"NAME=example.org ADDR=192.0.2.1 IDENT=AB12",
+    b"..one\r\n.\rtwo\n.\n\r\n.\r\nQUIT\r\n",
+)
+
+
+def milter_packets(data: bytes) -> None:
+    def parse(chunks: list[bytes]) -> list[tuple[milter.Command, bytes]]:
+        packets, found = milter.Packets(), []
+        with contextlib.suppress(milter.MilterError):
+            for chunk in chunks:
+                found.extend(packets.feed(chunk))
+        return found
+
+    assert parse(pieces(data)) == parse([data])
+    for payload in (data, *(payload for _, payload in parse([data]))):
+        milter.queue_id(payload)
+        milter.address(payload)
+        with contextlib.suppress(milter.MilterError):
+            milter.Terms.negotiate(payload).acceptance()
+        with contextlib.suppress(milter.MilterError):
+            milter.Terms.negotiate(_OFFER).read_header(payload)
+
+
+def spamc_request(data: bytes) -> None:
+    def parse(chunks: list[bytes]) -> tuple[spamc.Request, bytes] | None:
+        head, stream, whole = spamc.Head(), iter(chunks), None
+        try:
+            while not whole:
+                whole = head.feed(next(stream, b""))
+            request, start = whole
+            if request.verb in ("PING", "SKIP"):
+                return request, b""
+            body = spamc.Body(request, _SPAMC_LIMIT)
+            message = b"".join(piece for chunk in (start, *stream) for piece in body.feed(chunk))
+            body.end()
+        except spamc.SpamcError:
+            return None
+        assert len(message) <= _SPAMC_LIMIT
+        return request, message
+
+    assert parse(pieces(data)) == parse([data])
+
+
+def smtp_replies(data: bytes) -> None:
+    def parse(chunks: list[bytes]) -> list[smtp.Reply]:
+        parser = smtp.ReplyParser()
+        try:
+            return [reply for chunk in chunks for reply in parser.feed(chunk)]
+        except ValueError:
+            return []
+
+    assert parse(pieces(data)) == parse([data])
+    for reply in parse([data]):
+        reply.extensions()
+        assert all(line[:3] == b"%d" % reply.code for line in smtp.encode(reply.text).splitlines())
+        assert reply.queue_id is None or reply.queue_id.isascii()
+
+
+def smtp_arguments(data: bytes) -> None:
+    argument = data.decode("utf-8", "surrogateescape")
+    for keyword in ("FROM", "TO"):
+        if mailbox := smtp.Mailbox.parse(keyword, argument):
+            assert smtp.encode(mailbox.path + mailbox.parameters) == data + b"\r\n"
+            assert mailbox.declared_size >= 0
+    if attributes := smtp.parse_xforward(argument):
+        assert all(
+            command.isprintable() for command in smtp.xforward_commands(attributes, smtp.XFORWARD_NAMES)
+        )
+
+
+def smtp_dots(data: bytes) -> None:
+    def decode(chunks: list[bytes]) -> tuple[bytes, bytes | None]:
+        decoder, message, stream = smtp_data.DataDecoder(), b"", iter(chunks)
+        for chunk in stream:
+            message += decoder.feed(chunk)
+            if decoder.rest is not None:
+                return message, decoder.rest + b"".join(stream)
+        return message, None
+
+    def encode(chunks: list[bytes]) -> bytes:
+        return b"".join(piece for piece, _ in smtp_data.encode_data(chunks))
+
+    assert decode(pieces(data)) == decode([data])
+    assert encode(pieces(data)) == encode([data])
+    message, rest = decode([encode([data])])
+    assert rest == b""
+    if data.endswith(b"\r\n") and not {*b"\r\n"} & {*data.replace(b"\r\n", b"")}:
+        assert message == data
+
+
+CHECKS = (milter_packets, spamc_request, smtp_replies, smtp_arguments, smtp_dots)

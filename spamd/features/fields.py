@@ -1,0 +1,100 @@
+"""Chooses the bounded pieces of a message that are read, and the views that each is read in."""
+
+import re
+
+from spamd.features import groups
+from spamd.features.structure import describe_attachments, describe_links, describe_structure
+from spamd.features.views import CHUNKS, SHAPES, WORDS, View
+from spamd.features.words import fold
+from spamd.mail.content import Mail
+
+Field = tuple[str, int, View, bytes]
+"""A label that keeps its tokens apart from those of other fields, a group, a view and folded UTF-8."""
+
+MAX_BODY = 8000
+MAX_HEADERS = 60
+
+_MAX_VALUE = 140
+_MAX_SUBJECT = 300
+_MAX_SHAPES = 1200
+_MAX_MARKUP = 500
+_MAX_HIDDEN = 200
+_SECOND_VIEW = {
+    "from": WORDS,
+    "reply-to": WORDS,
+    "message-id": SHAPES,
+    "date": SHAPES,
+    "to": SHAPES,
+    "content-type": SHAPES,
+}
+_FOLDED_PER_KEPT = 4
+_ADDRESS = re.compile(r"(?<![\w.+=-])[\w.+=-]++@[\w.-]+")
+
+
+def fields_of(mail: Mail) -> list[Field]:
+    subject = _folded(mail.subject, _MAX_SUBJECT)
+    body = _body([part.text for part in mail.parts if part.text])
+    fields = [
+        ("", groups.BODY, WORDS, body),
+        ("", groups.BODY, CHUNKS, body),
+        ("", groups.BODY, SHAPES, body[:_MAX_SHAPES]),
+        ("subject", groups.SUBJECT, WORDS, subject),
+        ("subject", groups.SUBJECT, CHUNKS, subject),
+        ("structure", groups.STRUCTURE, CHUNKS, _folded(describe_structure(mail), 600)),
+        *_header_fields(mail),
+    ]
+    for label, group, text, room in (
+        ("url", groups.LINKS, describe_links(mail), 600),
+        ("attachment", groups.STRUCTURE, describe_attachments(mail), 400),
+        (
+            "html",
+            groups.MARKUP,
+            " ".join([part.markup[:_MAX_MARKUP] for part in mail.parts if part.markup]),
+            _MAX_MARKUP,
+        ),
+        (
+            "hidden",
+            groups.MARKUP,
+            " ".join([part.hidden[:_MAX_HIDDEN] for part in mail.parts if part.hidden]),
+            _MAX_HIDDEN,
+        ),
+    ):
+        if text:
+            fields.append((label, group, WORDS, _folded(text, room)))
+    return fields
+
+
+def _header_fields(mail: Mail) -> list[Field]:
+    # Relays add headers on top, so the sender's own are the last.
+    headers = [header for header in mail.headers[-MAX_HEADERS:] if header[0] != "subject"]
+    fields = [("headers", groups.HEADER, CHUNKS, " ".join([name for name, _ in headers])[:800].encode())]
+    for name, value in headers:
+        text = value[:_MAX_VALUE].encode() if value.isascii() else _folded(value, _MAX_VALUE)
+        fields.append((name, groups.HEADER, CHUNKS, text))
+        if name in _SECOND_VIEW:
+            fields.append((name, groups.HEADER, _SECOND_VIEW[name], text))
+    if address := _ADDRESS.findall(mail.sender[-_MAX_VALUE:]):
+        fields.append(("sender", groups.SENDER, CHUNKS, address[-1].lower().encode(errors="replace")))
+    return fields
+
+
+def _folded(text: str, room: int) -> bytes:
+    return fold(text[: room * _FOLDED_PER_KEPT])[:room].encode()
+
+
+def _body(texts: list[str]) -> bytes:
+    """The parts share the room, and a long one gives its start and its end, so none can crowd out the rest."""
+    room = MAX_BODY
+    kept = [""] * len(texts)
+    for done, number in enumerate(sorted(range(len(texts)), key=lambda number: len(texts[number]))):
+        share = room // (len(texts) - done)
+        text = _ends(texts[number], share * _FOLDED_PER_KEPT)
+        kept[number] = _ends(" ".join(fold(text).split()), share)
+        room -= len(kept[number])
+    return " ".join(kept).encode()
+
+
+def _ends(text: str, room: int) -> str:
+    if len(text) <= room:
+        return text
+    return f"{text[: room - room // 3]} {text[len(text) - room // 3 :]}"

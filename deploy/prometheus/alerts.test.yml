@@ -1,0 +1,108 @@
+rule_files:
+  - alerts.yml
+
+evaluation_interval: 1m
+
+tests:
+  - name: a restart is quiet and an outage is not
+    interval: 1m
+    input_series:
+      - series: up{job="spamd", instance="a"}
+        values: 1 0 1 1 0x5
+    alert_rule_test:
+      - {eval_time: 2m, alertname: SpamdDown, exp_alerts: []}
+      - eval_time: 7m
+        alertname: SpamdDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: spamd, instance: a}
+            exp_annotations:
+              summary: spamd does not answer, so mail is probably waiting.
+
+  - name: a failover is quiet and a lasting loss of the store is not
+    interval: 1m
+    input_series:
+      - series: spamd_store_up{job="spamd", instance="a"}
+        values: 1 0 1 1 0x4 1x3
+    alert_rule_test:
+      - {eval_time: 2m, alertname: SpamdStoreDown, exp_alerts: []}
+      - eval_time: 7m
+        alertname: SpamdStoreDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: spamd, instance: a}
+            exp_annotations:
+              summary: spamd cannot reach its store. It scores from its replica and refuses feedback.
+      - {eval_time: 10m, alertname: SpamdStoreDown, exp_alerts: []}
+
+  - name: only the daemon with a large share of unscored mail is named
+    interval: 1m
+    input_series:
+      - series: spamd_messages_total{job="spamd", instance="a", verdict="ham"}
+        values: 0+90x40
+      - series: spamd_messages_total{job="spamd", instance="a", verdict="unscored"}
+        values: 0+10x40
+      - series: spamd_messages_total{job="spamd", instance="b", verdict="ham"}
+        values: 0+1000x40
+      - series: spamd_messages_total{job="spamd", instance="b", verdict="unscored"}
+        values: 0+1x40
+      - series: spamd_messages_total{job="spamd", instance="idle", verdict="unscored"}
+        values: 0x40
+    alert_rule_test:
+      - {eval_time: 10m, alertname: SpamdUnscoredMail, exp_alerts: []}
+      - eval_time: 30m
+        alertname: SpamdUnscoredMail
+        exp_alerts:
+          - exp_labels: {severity: warning, job: spamd, instance: a}
+            exp_annotations:
+              summary: Over 1% of mail is delivered unscored.
+
+  - name: one relay failure is quiet and a run of them is not
+    interval: 1m
+    input_series:
+      - series: spamd_relay_failures_total{job="spamd", instance="a", reason="connect"}
+        values: 0+2x20
+      - series: spamd_relay_failures_total{job="spamd", instance="b", reason="dropped"}
+        values: 0x9 1x10
+    alert_rule_test:
+      - {eval_time: 5m, alertname: SpamdRelayFailures, exp_alerts: []}
+      - eval_time: 12m
+        alertname: SpamdRelayFailures
+        exp_alerts:
+          - exp_labels: {severity: critical, job: spamd, instance: a}
+            exp_annotations:
+              summary: The next hop keeps failing, so mail is deferred.
+
+  - name: rejecting spam is no overload, but a full spool is
+    interval: 1m
+    input_series:
+      - series: spamd_refusals_total{job="spamd", instance="a", reason="spam"}
+        values: 0+50x20
+      - series: spamd_refusals_total{job="spamd", instance="a", reason="spool"}
+        values: 0+1x20
+    alert_rule_test:
+      - {eval_time: 5m, alertname: SpamdOverloaded, exp_alerts: []}
+      - eval_time: 15m
+        alertname: SpamdOverloaded
+        exp_alerts:
+          - exp_labels: {severity: critical, job: spamd, instance: a, reason: spool}
+            exp_annotations:
+              summary: Mail is deferred for want of connections or spool space.
+
+  - name: a stale replica is reported only while its store is up
+    interval: 1m
+    input_series:
+      - series: spamd_replica_lag_seconds{job="spamd", instance="a"}
+        values: 0+60x10
+      - series: spamd_store_up{job="spamd", instance="a"}
+        values: 1x10
+      - series: spamd_replica_lag_seconds{job="spamd", instance="b"}
+        values: 0+60x10
+      - series: spamd_store_up{job="spamd", instance="b"}
+        values: 0x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SpamdReplicaStale, exp_alerts: []}
+      - eval_time: 8m
+        alertname: SpamdReplicaStale
+        exp_alerts:
+          - exp_labels: {severity: warning, job: spamd, instance: a}
+            exp_annotations:
+              summary: A worker's copy of the model is over 30 seconds behind the store.

@@ -1,0 +1,78 @@
+# docs/monitoring.md says what to do about each alert. Test with: promtool test rules *.test.yml
+
+groups:
+  - name: spamd
+    rules:
+      - alert: SpamdDown
+        expr: up{job=~"spamd.*"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: spamd does not answer, so mail is probably waiting.
+
+      - alert: SpamdStoreDown
+        expr: spamd_store_up == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: spamd cannot reach its store. It scores from its replica and refuses feedback.
+
+      - alert: SpamdUnscoredMail
+        expr: |
+          sum by (job, instance) (rate(spamd_messages_total{verdict="unscored"}[15m]))
+            / sum by (job, instance) (rate(spamd_messages_total[15m])) > 0.01
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of mail is delivered unscored.
+
+      - alert: SpamdRelayFailures
+        expr: sum by (job, instance) (rate(spamd_relay_failures_total[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The next hop keeps failing, so mail is deferred.
+
+      - alert: SpamdOverloaded
+        expr: sum by (job, instance, reason) (rate(spamd_refusals_total{reason=~"connections|spool"}[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Mail is deferred for want of connections or spool space.
+
+      # While the store is down every replica is stale, and SpamdStoreDown says so.
+      - alert: SpamdReplicaStale
+        expr: spamd_replica_lag_seconds > 30 and spamd_store_up == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A worker's copy of the model is over 30 seconds behind the store.
+
+      - alert: SpamdNoFeedback
+        expr: time() - max by (job) (spamd_last_feedback_timestamp_seconds > 0) > 7 * 86400
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Nothing has been taught for seven days.
+
+      - alert: SpamdClassImbalance
+        expr: |
+          max by (job) (spamd_lessons) > 10 * min by (job) (spamd_lessons)
+            and max by (job) (spamd_lessons) > 1000
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: One class has over ten times the lessons of the other.
+
+      - alert: SpamdCorrectionsRising
+        expr: |
+          sum by (job) (increase(spamd_corrections_total[6h])) >= 10
+          and
+            sum by (job) (increase(spamd_corrections_total[6h]))
+              / sum by (job) (increase(spamd_messages_total[6h]))
+            > 3 * sum by (job) (increase(spamd_corrections_total[7d] offset 6h))
+              / sum by (job) (increase(spamd_messages_total[7d] offset 6h))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Users correct three times as large a share of verdicts as in the week before.

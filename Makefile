@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run demo test lint bench accuracy soak clean
+.PHONY: run demo test lint bench accuracy soak scale limits fuzz clean
 
 run: $(VENV)/.runtime
 	$(BIN)/spamd serve $(ARGS)
@@ -22,8 +22,12 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-accuracy soak: $(VENV)/.dev
+accuracy soak scale limits: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
+
+fuzz: $(VENV)/.dev
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[fuzz]'
+	$(BIN)/python -m fuzz.run $(ARGS)
 
 clean:
 	rm -rf build dist *.egg-info .*_cache .hypothesis

@@ -1,5 +1,6 @@
 """The entry point. It loads only the subcommand that is run, and turns each failure into one line."""
 
+import difflib
 import importlib
 import os
 import sys
@@ -36,6 +37,8 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
+            if not ctx.resilient_parsing and (close := difflib.get_close_matches(cmd_name, _MODULES, n=1)):
+                ctx.fail(f'No such command "{cmd_name}"; did you mean "{close[0]}"?')
             return None
         command: click.Command = getattr(importlib.import_module(f"spamd.cli.{_MODULES[cmd_name]}"), cmd_name)
         return command

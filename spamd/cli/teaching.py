@@ -1,5 +1,7 @@
 """`spamd learn` and `spamd forget`."""
 
+import functools
+import os
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -43,7 +45,7 @@ def learn(
     if index:
         _teach(settings, user, [(label, stored_file(path)) for label, path in read_index(index)])
     else:
-        _teach(settings, user, ((Label(spam), stored) for stored in messages(paths)))
+        _teach(settings, user, ((Label(spam), stored) for stored in messages(paths, as_ham=ham)))
 
 
 @click.command()
@@ -76,6 +78,7 @@ def _teach(
 
         def flush() -> None:
             if progress.read > MANY:
+                _give_way()
                 engine.expect_many()
             outcomes.update(taught.outcome for taught in engine.teach(batch))
             batch.clear()
@@ -97,3 +100,9 @@ def _teach(
             if +outcomes:
                 click.echo(", ".join(f"{count} {outcome}" for outcome, count in outcomes.items() if count))
     progress.exit()
+
+
+@functools.cache
+def _give_way() -> None:
+    """An import must not slow the mail that the same machine is filtering."""
+    os.nice(19)

@@ -17,7 +17,7 @@ TOKEN = "token-for-tests"
 
 def environment(folder, **extra):
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("SPAMD_")}
-    return inherited | {"XDG_DATA_HOME": str(folder), "SPAMD_TOKEN": TOKEN} | extra
+    return inherited | {"XDG_DATA_HOME": str(folder), "SPAMD_TOKEN": TOKEN, "PYTHONSAFEPATH": "1"} | extra
 
 
 def run_spamd(folder, *arguments, input=b"", **variables):

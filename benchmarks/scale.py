@@ -1,0 +1,95 @@
+"""`make scale`: whether memory levels off under expiry, and what ten thousand users cost."""
+
+import json
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks import load
+from spamd.config.schema import ExpirySettings, Settings, StoreSettings
+from spamd.core import SITE, Label
+from spamd.engine import Engine, Feedback
+from spamd.engine.upkeep import audit, expire
+from spamd.features import tokenise
+from spamd.mail.reader import read_mail
+from spamd.store.opening import open_store
+from tests.support.corpora import corpus
+from tests.support.daemon import Daemon
+from tests.support.redis import RedisServer
+
+CAP, USERS, LESSONS_EACH = 1_000, 10_000, 5
+
+
+def lessons():
+    mails = ((Label[label.upper()], read_mail(path.read_bytes())) for label, path in corpus("spamassassin"))
+    return [Feedback(mail.identity, SITE, label, tokenise(mail).features) for label, mail in mails]
+
+
+def teach(engine, batch):
+    for start in range(0, len(batch), engine.store.batch_size):
+        engine.teach(batch[start : start + engine.store.batch_size])
+
+
+def redis_megabytes(redis):
+    return redis.client.info()["used_memory"] / 1e6
+
+
+def expiry(name, url, size, taught):
+    settings = Settings(expiry=ExpirySettings(max_lessons=CAP))
+    one_cap = [each for label in Label for each in [each for each in taught if each.label == label][:CAP]]
+    sizes = []
+    with open_store(StoreSettings(url)) as store:
+        engine = Engine(store, settings)
+        for turn in range(10):
+            teach(engine, [replace(each, identity=f"{turn}{each.identity[1:]}") for each in one_cap])
+            sum(expire(store, settings))
+            sizes.append(f"{size():.1f}")
+        assert audit(store).passed and store.census().lessons == (CAP, CAP)
+    print(f"{name} MB after teaching 1 to 10 times a cap of {CAP} a class: {' '.join(sizes)}", flush=True)
+
+
+def users(folder, redis, taught):
+    raws = [path.read_bytes() for _, path in corpus("spamassassin")[:1_000]]
+    with open_store(StoreSettings(redis.url)) as store:
+        engine = Engine(store, Settings())
+        teach(engine, taught)
+        before, count = redis_megabytes(redis), USERS * LESSONS_EACH
+        teach(engine, [replace(taught[n % len(taught)], user=f"u{n // LESSONS_EACH}") for n in range(count)])
+        added = redis_megabytes(redis) - before
+        print(
+            f"Redis: {added:.0f} MB more for {USERS} users with {count} lessons, {added * 1e6 / count:.0f} B each"
+        )
+        for size in (5, 50, 500):
+            teach(engine, [replace(each, user=f"with{size}") for each in taught[:size]])
+            print(
+                f"a cached layer of {size} lessons: {engine.replica.personal(f'with{size}').nbytes / 1e3:.0f} kB"
+            )
+    with Daemon(folder, store={"url": redis.url}) as daemon:
+        sizes, started = [load.megabytes(daemon.process.pid)], time.perf_counter()
+        for number in range(USERS):
+            answer = load.post(daemon.ports["http"], f"/v1/classify?user=u{number}", raws[number % len(raws)])
+            assert json.loads(answer)["verdict"] != "unscored"
+            if (number + 1) % (USERS // 5) == 0:
+                sizes.append(load.megabytes(daemon.process.pid))
+        each = (time.perf_counter() - started) * 1000 / USERS
+        print(
+            f"worker MB at the start and after each {USERS // 5} users: {' '.join(f'{size:.0f}' for size in sizes)}"
+        )
+        print(f"a scan that first fetches its user's layer: {each:.1f} ms")
+
+
+def main():
+    taught = lessons()
+    with tempfile.TemporaryDirectory(prefix="spamd-scale-") as name:
+        folder = Path(name)
+        with RedisServer(folder / "redis", "--appendonly", "no", "--maxmemory", "2gb") as redis:
+            expiry("Redis", redis.url, lambda: redis_megabytes(redis), taught)
+            redis.client.flushall()
+            users(folder, redis, taught)
+        file = folder / "expiry.db"
+        expiry("SQLite", f"sqlite:///{file}", lambda: file.stat().st_size / 1e6, taught)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,240 @@
+"""`make bench`: spamd's CPU, speed and memory beside rspamd and spampd, in one run. Linux only."""
+
+import argparse
+import base64
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from multiprocessing import Process
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import load
+from benchmarks.peers import Rspamd
+from spamd.config.schema import StoreSettings
+from spamd.core import SLOTS
+from spamd.store.opening import open_store
+from tests.support.corpora import corpus, corpus_index
+from tests.support.daemon import Daemon, environment
+from tests.support.redis import RedisServer
+
+ROUNDS = 5
+
+
+def report(what, ours, theirs, unit, against, target):
+    print(
+        f"{what:44}{ours:9.2f} {unit:5} {against:>16}{theirs:9.2f}  ratio {ours / theirs:6.2f}  {target}",
+        flush=True,
+    )
+
+
+def cpu_each(contenders, items):
+    """Milliseconds of CPU an item for each (pids, work): the median of rounds in which they take turns."""
+    costs = [[] for _ in contenders]
+    for turn in range(ROUNDS + 1):
+        for cost, (pids, work) in zip(costs, contenders, strict=True):
+            before = load.cpu_seconds(pids)
+            load.drive(work, items)
+            if turn:
+                cost.append((load.cpu_seconds(pids) - before) * 1000 / len(items))
+    return [statistics.median(cost) for cost in costs]
+
+
+class Bench:
+    def __init__(self, stack, messages):
+        self.stack = stack
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="spamd-bench-")))
+        self.corpus = [(label == "spam", path.read_bytes()) for label, path in corpus("spamassassin")]
+        self.mail = [(raw, load.on_the_wire(raw)) for _, raw in self.corpus[:messages]]
+        self.redis = stack.enter_context(RedisServer(self.folder / "redis", "--appendonly", "no"))
+        self.sink = stack.enter_context(load.sink())
+        self.daemon = self.new_daemon("spamd")
+        started = time.perf_counter()
+        assert self.daemon.run("learn", "--index", corpus_index("spamassassin")).returncode == 0
+        self.learning_seconds = time.perf_counter() - started
+        stack.enter_context(self.daemon)
+
+    def new_daemon(self, name, prefix="spamd", **sections):
+        store, smtp = {"url": self.redis.url, "prefix": prefix}, {"relay": f"127.0.0.1:{self.sink}"}
+        return Daemon(self.folder / name, store=store, smtp=smtp, **sections)
+
+    def scanning(self, daemon):
+        pids = [daemon.process.pid, self.redis.process.pid]
+        return pids, lambda mail: load.post(daemon.ports["http"], "/v1/classify", mail[0])
+
+    def rate(self, port, mail, clients=4):
+        seconds = [load.drive(lambda each: load.send(port, each[1]), mail, clients) for _ in range(3)]
+        return len(mail) / statistics.median(seconds)
+
+    def rspamd(self):
+        with Rspamd() as peer:
+            seconds = load.drive(lambda each: peer.learn(each[1], each[0]), self.corpus)
+            rates = [len(self.corpus) / each for each in (self.learning_seconds, seconds)]
+            report("bulk learning", *rates, "msg/s", "rspamd", "at least 2")
+            pids, scan = self.scanning(self.daemon)
+            contenders = [
+                (pids, scan),
+                (pids, lambda mail: load.send(self.daemon.ports["smtp"], mail[1])),
+                (peer.pids, lambda mail: load.post(peer.port, "/checkv2", mail[0])),
+            ]
+            http, smtp, theirs = cpu_each(contenders, self.mail)
+            report("CPU per scan over HTTP", http, theirs, "ms", "rspamd", "at most 0.20")
+            report("CPU for the whole SMTP hop", smtp, theirs, "ms", "rspamd's scan", "at most 0.33")
+            memory = [server.client.info()["used_memory"] / 1e6 for server in (self.redis, peer.redis)]
+            report("Redis memory, with recent mail", *memory, "MB", "rspamd", "at most 0.50")
+            report("worker's peak memory", load.megabytes(pids[0], "VmHWM"), 250, "MB", "limit", "under 1")
+
+    def spampd(self):
+        with tempfile.TemporaryDirectory() as home, load.spampd(self.sink, home) as port:
+            theirs = self.rate(port, self.mail[:100], clients=1)
+        ours = self.rate(self.daemon.ports["smtp"], self.mail)
+        report("through the proxy, one worker", ours, theirs, "msg/s", "spampd", "at least 10")
+
+    def workers(self):
+        with self.new_daemon("two", server={"workers": 2}) as two:
+            rates = [self.rate(daemon.ports["smtp"], self.mail * 2, 8) for daemon in (two, self.daemon)]
+            report("through the proxy, two workers", *rates, "msg/s", "one worker", "")
+            seconds = [
+                load.drive(self.scanning(daemon)[1], self.mail * 5, 8) for daemon in (two, self.daemon)
+            ]
+            report(
+                "scans over HTTP, two workers",
+                *(5 * len(self.mail) / each for each in seconds),
+                "msg/s",
+                "one worker",
+                "",
+            )
+
+    def feedback(self):
+        def score(daemon, raw):
+            return json.loads(load.post(daemon.ports["http"], "/v1/classify", raw))["score"]
+
+        delays = []
+        with self.new_daemon("other") as other:
+            for number in range(40):
+                raw = (
+                    b"Message-ID: <%d@bench.example>\r\nSubject: news\r\n\r\n" % number + self.mail[number][0]
+                )
+                before, started = score(other, raw), time.perf_counter()
+                load.post(self.daemon.ports["http"], "/v1/feedback/spam", raw)
+                while score(other, raw) == before and time.perf_counter() < started + 10:
+                    time.sleep(0.005)
+                delays.append(time.perf_counter() - started)
+        report("feedback reaches another node, worst of 40", max(delays), 1, "s", "limit", "under 1")
+
+    def growth(self):
+        def tenfold(store):
+            for lesson in store.ledger_at(store.census().position):
+                for copy in range(10):
+                    slots = np.sort((lesson.slots + np.uint32(copy * 7_919)) % np.uint32(SLOTS))
+                    yield replace(lesson, identity=f"{copy}{lesson.identity[1:]}", slots=slots)
+
+        with (
+            open_store(StoreSettings(self.redis.url)) as usual,
+            open_store(StoreSettings(self.redis.url, "large")) as large,
+        ):
+            large.replace(tenfold(usual), overwrite=True)
+        with self.new_daemon("large", "large") as daemon:
+            costs = cpu_each([self.scanning(daemon), self.scanning(self.daemon)], self.mail)
+        report("CPU per scan with ten times the lessons", *costs, "ms", "usual", "at most 1.10")
+
+    def large(self):
+        wire, pid, port = large_message(), self.daemon.process.pid, self.daemon.ports["smtp"]
+        load.reset_peak(pid)
+        before = load.megabytes(pid)
+        load.drive(partial(load.send, port), [wire] * 20, clients=20)
+        report(
+            "added by twenty 50 MB messages at once",
+            load.megabytes(pid, "VmHWM") - before,
+            200,
+            "MB",
+            "limit",
+            "under 1",
+        )
+
+    def latency(self):
+        port = self.daemon.ports["smtp"]
+        half = self.rate(port, self.mail) / 2
+        quiet, busy = [], []
+        for turn in range(3):
+            quiet.append(p99_at(half, port, self.mail))
+            command = [
+                sys.executable,
+                "-m",
+                "spamd",
+                "learn",
+                "--config",
+                self.daemon.config,
+                "--user",
+                f"u{turn}",
+            ]
+            command += ["--index", corpus_index("spamassassin")]
+            sender = Process(target=send_large_messages, args=[port])
+            output = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            with subprocess.Popen(command, env=environment(self.folder), **output) as importing:
+                sender.start()
+                time.sleep(2)
+                busy.append(p99_at(half, port, self.mail))
+                assert importing.poll() is None and sender.is_alive(), "the load ended before the measurement"
+                importing.terminate()
+            sender.terminate()
+            sender.join()
+        figures = statistics.median(busy), statistics.median(quiet)
+        report(
+            f"p99 at {half:.0f} msg/s, large mail and an import", *figures, "ms", "without them", "at most 5"
+        )
+
+
+def large_message():
+    head = b"Subject: film\r\nContent-Type: video/mp4\r\nContent-Transfer-Encoding: base64\r\n\r\n"
+    return (
+        head + base64.encodebytes(random.Random(0).randbytes(36_550_000)).replace(b"\n", b"\r\n") + b".\r\n"
+    )
+
+
+def send_large_messages(port):
+    """One after another, at the speed of a gigabit link."""
+    wire = large_message()
+    for _ in range(500):
+        load.send(port, wire, bytes_a_second=125_000_000)
+
+
+def p99_at(rate, port, mail, seconds=6):
+    """Milliseconds from when a message is due, so that a stall counts against all that it delays."""
+
+    def timed(due, wire):
+        load.send(port, wire)
+        return time.perf_counter() - due
+
+    arrivals, due, futures = random.Random(0), time.perf_counter(), []
+    with ThreadPoolExecutor(32) as threads:
+        for number in range(int(rate * seconds)):
+            due += arrivals.expovariate(rate)
+            time.sleep(max(0, due - time.perf_counter()))
+            futures.append(threads.submit(timed, due, mail[number % len(mail)][1]))
+    return 1000 * np.percentile([future.result() for future in futures], 99)
+
+
+def main():
+    parts = ["rspamd", "spampd", "workers", "feedback", "large", "latency", "growth"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--messages", type=int, default=1_000, help="how many are scanned in a round")
+    arguments = parser.parse_args()
+    with ExitStack() as stack:
+        bench = Bench(stack, arguments.messages)
+        for part in arguments.only:
+            getattr(bench, part)()
+
+
+if __name__ == "__main__":
+    main()

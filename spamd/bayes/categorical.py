@@ -149,7 +149,7 @@ class Tallies(Family):
     def by_column(self, table: Array) -> list[Array]:
         return np.split(table, self.layout.starts[1:], axis=1)
 
-    def sample(self, label: int, n: int, random: np.random.Generator) -> Array:
+    def sample(self, label: int, n: int, random: "np.random.Generator") -> Array:
         plain = not self.layout.names and self.layout.sizes.all()
         rows = np.empty((n, len(self.layout.sizes)), dtype=int if plain else object)
         for column, log_p in enumerate(self.by_column(self.log_p)):

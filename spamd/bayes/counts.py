@@ -20,11 +20,13 @@ from spamd.bayes.likelihood import (
 from spamd.bayes.naive import DiscreteNB
 from spamd.bayes.sparse import Matrix, Sparse, dense_row, refilled, stored
 
+Columns = Array | slice
+
 
 def smoothed(count: Array, total: Array, alpha: Values, alpha_sum: Values) -> Array:
     """The m-estimate that adds `alpha` to each count, where a class's alphas add up to `alpha_sum`."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return m_estimate(count, total, np.where(alpha_sum > 0, np.divide(alpha, alpha_sum), 0), alpha_sum)
+    with np.errstate(invalid="ignore"):
+        return m_estimate(count, total, alpha / (alpha_sum + (alpha_sum == 0)), alpha_sum)
 
 
 @dataclass
@@ -54,15 +56,20 @@ class _Counts(Family):
     class_count: Array
     alpha: Values
     threshold: float | None = None
+    has_scored: bool = False
 
     @property
     @abstractmethod
     def p(self) -> Array:
         """Each feature's probability in each class."""
 
-    @property
     @abstractmethod
-    def form(self) -> _Linear: ...
+    def _form(self, columns: Columns) -> _Linear:
+        """The log-likelihood of a row that is zero outside `columns`, as a function of those."""
+
+    @cached_property
+    def form(self) -> _Linear:
+        return self._form(slice(None))
 
     @abstractmethod
     def _require_consistent(self, count: Array, class_count: Array) -> None: ...
@@ -102,6 +109,10 @@ class _Counts(Family):
         )
 
     def log_likelihood(self, rows: Matrix) -> Array:
+        # A stream predicts once between lessons, which does not repay taking the log of the whole table.
+        if not self.has_scored and isinstance(rows, Sparse) and len(rows) == 1:
+            self.has_scored = True
+            return self._form(rows.indices)(rows.data[None])
         return self.form(rows)
 
     def linear(self) -> tuple[Array, Array]:
@@ -134,9 +145,9 @@ class _Multinomial(_Counts):
         totals: Array = self.count.sum(axis=1, keepdims=True)
         return totals
 
-    def _p(self, columns: Array | slice) -> Array:
+    def _p(self, columns: Columns) -> Array:
         width = self.count.shape[1]
-        alpha = self.alpha[columns] if np.ndim(self.alpha) else self.alpha  # type: ignore[index]
+        alpha = self.alpha[columns] if isinstance(self.alpha, np.ndarray) else self.alpha
         alpha_sum = np.sum(self.alpha) if np.ndim(self.alpha) else self.alpha * width
         p = smoothed(self.count[:, columns], self._totals, alpha, alpha_sum)
         # With no counts and no smoothing, take the limit as alpha falls to 0.
@@ -146,21 +157,11 @@ class _Multinomial(_Counts):
     def p(self) -> Array:
         return self._p(slice(None))
 
-    @cached_property
-    def form(self) -> _Linear:
-        bias = np.zeros(len(self.count))
-        if self.log_p.min() > -np.inf:
-            return _Linear(bias, self.log_p.T)
-        never = np.isneginf(self.log_p.T)
-        return _Linear(bias, np.where(never, 0, self.log_p.T), _Linear(bias, never.astype(float)))
-
-    def log_likelihood(self, rows: Matrix) -> Array:
-        # A stream predicts once between lessons, which does not repay taking the log of the whole table.
-        if "_totals" not in vars(self) and isinstance(rows, Sparse) and len(rows) == 1:
-            with np.errstate(divide="ignore"):
-                terms = _times(rows.data, multinomial_term(self._p(rows.indices)))
-            return np.atleast_2d(terms.sum(axis=1))
-        return self.form(rows)
+    def _form(self, columns: Columns) -> _Linear:
+        p, bias = self._p(columns).T, np.zeros(len(self.count))
+        if p.all():
+            return _Linear(bias, multinomial_term(p))
+        return _Linear(bias, multinomial_term(np.where(p > 0, p, 1)), _Linear(bias, (p == 0).astype(float)))
 
     def _require_consistent(self, count: Array, class_count: Array) -> None:
         if count[class_count == 0].any():
@@ -172,7 +173,7 @@ class _Multinomial(_Counts):
     def surprise(self, rows: Matrix) -> tuple[Array, Array]:
         return self.form(rows), (rows @ np.ones((rows.shape[1], 1)))[:, 0]
 
-    def sample(self, label: int, n: int, random: np.random.Generator, length: int | None = None) -> Array:
+    def sample(self, label: int, n: int, random: "np.random.Generator", length: int | None = None) -> Array:
         if length is None:
             length = max(1, round(self._totals[label, 0] / (self.class_count[label] or 1)))
         return random.multinomial(length, self.p[label], size=n)
@@ -204,15 +205,15 @@ class _Bernoulli(_Counts):
         with np.errstate(divide="ignore"):
             return multinomial_term(self._share(absences))
 
-    @cached_property
-    def form(self) -> _Linear:
+    def _form(self, columns: Columns) -> _Linear:
         p = self.p
         if p.min() > 0 and p.max() < 1 - 1e-5:
-            return _Linear(bernoulli_absent(p).sum(axis=1), bernoulli_present(p).T)
+            return _Linear(bernoulli_absent(p).sum(axis=1), bernoulli_present(p[:, columns]).T)
         never, always = np.isneginf(self.log_p), np.isneginf(self._log_absent)
         present, absent = np.where(never, 0, self.log_p), np.where(always, 0, self._log_absent)
-        vetoes = _Linear(always.sum(axis=1), (never.astype(float) - always).T)
-        return _Linear(absent.sum(axis=1), (present - absent).T, vetoes if (never | always).any() else None)
+        vetoes = _Linear(always.sum(axis=1), (never.astype(float) - always).T[columns])
+        weights = (present - absent).T[columns]
+        return _Linear(absent.sum(axis=1), weights, vetoes if (never | always).any() else None)
 
     def _require_consistent(self, count: Array, class_count: Array) -> None:
         require_within(count, class_count, "a feature")
@@ -225,7 +226,7 @@ class _Bernoulli(_Counts):
     def surprise(self, rows: Matrix) -> tuple[Array, Array]:
         return self.form(rows), np.full(len(rows), rows.shape[1])
 
-    def sample(self, label: int, n: int, random: np.random.Generator) -> Array:
+    def sample(self, label: int, n: int, random: "np.random.Generator") -> Array:
         present = random.random((n, self.count.shape[1])) < self.p[label]
         result: Array = present * (int(self.threshold or 0) + 1)
         return result

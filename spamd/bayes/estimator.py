@@ -32,6 +32,11 @@ def not_fitted(message: str) -> NotFittedError:
     return (_also(exceptions.NotFittedError) if exceptions else NotFittedError)(message)
 
 
+@cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    return {name: parameter.default for name, parameter in sorted(inspect.signature(kind).parameters.items())}
+
+
 class Classifier(ABC):
     """Parameters are stored as given and checked by `fit`. A call that raises changes nothing."""
 
@@ -139,7 +144,7 @@ class Classifier(ABC):
                 raise ValueError(f"the feature names {names} are not those fitted, in order: {fitted}")
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in sorted(inspect.signature(type(self)).parameters)}
+        return {name: getattr(self, name) for name in _defaults(type(self))}
 
     def set_params(self, **params: Any) -> Self:
         known = list(self.get_params())
@@ -149,9 +154,9 @@ class Classifier(ABC):
         return self
 
     def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
+        defaults = _defaults(type(self))
         shown = {name: repr(value) for name, value in self.get_params().items()}
-        changed = [f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name].default)]
+        changed = [f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name])]
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_is_fitted__(self) -> bool:

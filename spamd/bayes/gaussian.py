@@ -1,5 +1,6 @@
 """Gaussian Naive Bayes: a normal distribution for each class and feature."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -13,16 +14,20 @@ from spamd.bayes.moments import Moments, ratio
 from spamd.bayes.naive import NaiveBayes, given_prior
 from spamd.bayes.sparse import Matrix, Sparse, dense_row, refilled, stored
 
+_DROWNED = 1e13
+"""What is left of a sum that was this many times larger has under three good digits."""
+_NOISE = 1e-13
+"""A standard deviation below this share of the mean is an artefact of summing."""
 _LEAST_SMOOTHING = 1e-9
 """Stands in for var_smoothing=0 where a variance would otherwise be 0."""
-_LARGEST = 1e150
-"""Above this a value's square overflows."""
 
 
 class Smoothing(NamedTuple):
     share: float
     ddof: int
     shared: bool = False
+    ceiling: float | None = None
+    """The most that smoothing may add to a feature that varies, as a share of its own variance."""
 
     @classmethod
     def checked(cls, var_smoothing: Any, ddof: Any, shared_variance: Any = False) -> "Smoothing":
@@ -41,6 +46,8 @@ class Normals(Family):
     scale: Array
     """The largest `Moments.scale` that each class, and last `overall`, has been unlearned from."""
     smoothing: Smoothing
+    latest: tuple[Moments, Moments, Moments] | None = None
+    """The batch last added, and the two sums before it: it can be taken back with no rounding at all."""
 
     @classmethod
     def empty(cls, n_classes: int, n_features: int, smoothing: Smoothing) -> Self:
@@ -48,14 +55,13 @@ class Normals(Family):
         return cls(Moments.zeros(n_classes, n_features), Moments.zeros(1, n_features), scale, smoothing)
 
     def tuned(self, smoothing: Smoothing) -> Self:
-        return type(self)(self.by_class, self.overall, self.scale, smoothing)
+        return type(self)(self.by_class, self.overall, self.scale, smoothing, self.latest)
 
     def read(self, X: Matrix) -> Matrix:
         X = inputs.numbers(X.distinct() if isinstance(X, Sparse) else X)
-        values = stored(X).astype(float, copy=False)
-        if not (values.min(initial=0) > -_LARGEST and values.max(initial=0) < _LARGEST):
-            inputs.refuse(X, np.abs(values) >= _LARGEST, f"Values must be finite and below {_LARGEST}")
-        return refilled(X, values)
+        X = refilled(X, stored(X).astype(float, copy=False))
+        inputs.require_bounded(X)
+        return X
 
     def _summary(self, rows: Matrix, batch: Batch) -> tuple[Moments, Moments]:
         n_classes = len(batch.class_count)
@@ -70,12 +76,14 @@ class Normals(Family):
 
     def plus(self, rows: Matrix, batch: Batch) -> Self:
         by_class, overall = self._summary(rows, batch)
-        return type(self)(
-            self.by_class.plus(by_class), self.overall.plus(overall), self.scale, self.smoothing
-        )
+        sums = self.by_class.plus(by_class), self.overall.plus(overall)
+        return type(self)(*sums, self.scale, self.smoothing, (by_class, self.by_class, self.overall))
 
     def minus(self, rows: Matrix, batch: Batch) -> Self:
         by_class, overall = self._summary(rows, batch)
+        if self.latest and all(map(np.array_equal, by_class, self.latest[0])):
+            require_within(self.latest[1].weight, batch.class_count, "a value")
+            return type(self)(*self.latest[1:], self.scale, self.smoothing)
         scale = np.maximum(self.scale, np.vstack([self.by_class.scale(), self.overall.scale()]))
         by_class = self.by_class.minus(by_class, scale[:-1])
         require_within(by_class.weight, batch.class_count, "a value")
@@ -87,7 +95,11 @@ class Normals(Family):
         if not np.array_equal(overall.weight[0] > 0, by_class.weight.any(axis=0)):
             overall = by_class.pooled()
         scale[np.vstack([by_class.weight, overall.weight]) == 0] = 0
-        return type(self)(by_class, overall, scale, self.smoothing)
+        left = type(self)(by_class, overall, scale, self.smoothing)
+        if ((by_class.weight > 1) & (scale[:-1] > _DROWNED * by_class.weight * left.variance)).any():
+            message = "these rows were so far from the rest that rounding has spoiled a variance: fit again"
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+        return left
 
     def merged(self, other: Self, ours: Array, theirs: Array) -> Self:
         mine = Moments(*(widened(part, ours) for part in self.by_class))
@@ -96,11 +108,14 @@ class Normals(Family):
         return type(self)(by_class, self.overall.plus(other.overall), scale, self.smoothing)
 
     @cached_property
+    def _spread(self) -> Array:
+        """Each feature's variance over all rows, or 0 where that is only rounding."""
+        spread = ratio(self.overall.scatter, self.overall.weight)
+        return np.where(spread > (_NOISE * self.overall.mean) ** 2, spread, 0)
+
+    @cached_property
     def _widest(self) -> float:
-        """The largest variance of any feature, or 1 if nothing varies."""
-        widest = float(ratio(self.overall.scatter, self.overall.weight).max(initial=0))
-        rounding = (1e-15 * np.abs(self.overall.mean).max(initial=0)) ** 2
-        return widest if widest > rounding else 1.0
+        return float(self._spread.max(initial=0)) or 1.0
 
     @property
     def epsilon(self) -> float:
@@ -125,8 +140,13 @@ class Normals(Family):
         freedom = np.where(weight > self.smoothing.ddof, weight - self.smoothing.ddof, 0)
         if self.smoothing.shared:
             scatter, freedom = scatter.sum(axis=0) + 0 * scatter, freedom.sum(axis=0) + 0 * freedom
-        variance = ratio(scatter, freedom) + self.epsilon
-        variance[variance <= (1e-15 * self.mean) ** 2] += _LEAST_SMOOTHING * self._widest
+        added: Array | float = self.epsilon
+        if self.smoothing.ceiling:
+            added = np.minimum(
+                added, np.where(self._spread > 0, self.smoothing.ceiling * self._spread, np.inf)
+            )
+        variance = ratio(scatter, freedom) + added
+        variance[variance <= (_NOISE * self.mean) ** 2] += _LEAST_SMOOTHING * self._widest
         return variance
 
     @cached_property
@@ -183,7 +203,7 @@ class Normals(Family):
         missing = refilled(rows, np.isnan(stored(rows))) @ np.ones((rows.shape[1], 1))
         return self.log_likelihood(rows), rows.shape[1] - missing[:, 0]
 
-    def sample(self, label: int, n: int, random: np.random.Generator) -> Array:
+    def sample(self, label: int, n: int, random: "np.random.Generator") -> Array:
         rows = random.normal(self.mean[label], np.sqrt(self.variance[label]), (n, self.mean.shape[1]))
         return np.where(self.by_class.weight.any(axis=0), rows, np.nan)
 

@@ -14,7 +14,9 @@ import numpy as np
 from spamd.bayes.likelihood import Array
 from spamd.bayes.sparse import Matrix, Sparse, refilled, stored
 
-_INFINITY_BITS = np.float64(np.inf).view(np.uint64)
+LARGEST = 1e100
+"""Below this, no sum, square or product that a model takes can overflow."""
+_LARGEST_BITS = np.float64(LARGEST).view(np.uint64)
 
 
 def is_missing(value: Any) -> bool:
@@ -90,13 +92,19 @@ def numbers(X: Matrix) -> Matrix:
         raise ValueError(f"X must hold numbers: {error}. CategoricalNB and MixedNB take text") from None
 
 
-def finite(X: Matrix, *, allow_nan: bool = False) -> Matrix:
+def require_bounded(X: Matrix) -> None:
+    """NaN passes."""
+    values = stored(X)
+    if not (values.min(initial=0) > -LARGEST and values.max(initial=0) < LARGEST):
+        refuse(X, np.abs(values) >= LARGEST, f"Values must be finite and below {LARGEST}")
+
+
+def finite(X: Matrix) -> Matrix:
     X = numbers(X)
     values = stored(X)
     if values.dtype.kind == "f" and not np.isfinite(values).all():
-        refuse(X, np.isinf(values), "Values must be finite")
-        if not allow_nan:
-            refuse(X, np.isnan(values), "This model takes no missing values (NaN)")
+        refuse(X, np.isnan(values), "This model takes no missing values (NaN)")
+        require_bounded(X)
     return X
 
 
@@ -104,12 +112,13 @@ def counts(X: Matrix) -> Matrix:
     X = numbers(X)
     values = stored(X)
     if values.dtype.kind == "f":
-        # As unsigned bits, NaN and every negative lie above infinity, so one pass finds all three.
-        suspect = values.view(np.uint64).max(initial=0) >= _INFINITY_BITS
+        # As unsigned bits, NaN and every negative lie above every count, so one pass finds them all.
+        suspect = values.view(np.uint64).max(initial=0) >= _LARGEST_BITS
     else:
         suspect = values.min(initial=0) < 0
     if suspect:
         refuse(finite(X), values < 0, "Negative values in data cannot be counts")
+        require_bounded(X)
     return X
 
 
@@ -170,7 +179,7 @@ def amounts(name: str, value: Any, size: int, each: str) -> Array:
         raise ValueError(f"{name} must hold numbers, not {value!r}") from None
     if result.shape not in ((), (size,)):
         raise ValueError(f"{name} must hold one number for each {each} ({size}), not shape {result.shape}")
-    if not (result.min() >= 0 and result.max() < np.inf):
+    if not (result.min() >= 0 and result.max() < LARGEST):
         raise ValueError(f"{name} must be finite and not negative")
     return result
 

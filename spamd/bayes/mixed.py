@@ -74,7 +74,7 @@ class _Mixture(Family):
         numbers, categories = self.normals.surprise(rows[0]), self.tallies.surprise(rows[1])
         return numbers[0] + categories[0], numbers[1] + categories[1]
 
-    def sample(self, label: int, n: int, random: np.random.Generator) -> Array:
+    def sample(self, label: int, n: int, random: "np.random.Generator") -> Array:
         numbers = self.normals.sample(label, n, random)
         return self._interleaved(numbers, self.tallies.sample(label, n, random), object)
 
@@ -115,7 +115,9 @@ class MixedNB(NaiveBayes[_Mixture]):
         self.ddof = ddof
 
     def _smoothing(self) -> tuple[Smoothing, float]:
-        return Smoothing.checked(self.var_smoothing, self.ddof), inputs.amount("alpha", self.alpha)
+        # A table's columns have different units, and one of prices must not flatten one of ratios.
+        smoothing = Smoothing.checked(self.var_smoothing, self.ddof)
+        return smoothing._replace(ceiling=max(0.01, smoothing.share)), inputs.amount("alpha", self.alpha)
 
     def _empty(self, n_classes: int, n_features: int) -> _Mixture:
         return _Mixture.empty(np.zeros(n_features, dtype=bool), n_classes, *self._smoothing())

@@ -34,10 +34,9 @@ class Moments(NamedTuple):
         if isinstance(rows, Sparse):
             return _of_sparse(rows, groups, weights, n_groups)
         result = cls.zeros(n_groups, rows.shape[1])
-        plain = bool((weights == 1).all()) and not np.isnan(rows).any()
-        for group in np.unique(groups):
-            members = groups == group
-            found = _of_plain(rows[members]) if plain else _of_weighted(rows[members], weights[members])
+        for group in np.flatnonzero(np.bincount(groups)):
+            members = slice(None) if n_groups == 1 else groups == group
+            found = _of_dense(rows[members], weights[members])
             result.weight[group], result.mean[group], result.scatter[group] = found
         return result
 
@@ -74,24 +73,20 @@ class Moments(NamedTuple):
         return Moments(weight, mean, scatter.sum(axis=0, keepdims=True))
 
 
-def _of_plain(rows: Array) -> tuple[Array | float, Array, Array]:
-    """Overwrites `rows`."""
-    mean = rows.mean(axis=0)
-    rows -= mean
-    rows *= rows
-    return len(rows), mean, rows.sum(axis=0)
-
-
-def _of_weighted(rows: Array, weights: Array) -> tuple[Array | float, Array, Array]:
-    """Overwrites `rows`."""
+def _of_dense(rows: Array, weights: Array) -> tuple[Array | float, Array, Array]:
+    if (weights == 1).all() and not np.isnan(mean := rows.mean(axis=0)).any():
+        distance = rows - mean
+        return len(rows), mean, np.einsum("ij,ij->j", distance, distance)
     missing = np.isnan(rows)
-    rows[missing] = 0
-    weight = weights @ ~missing
+    if missing.any():
+        weight, rows = weights @ ~missing, np.where(missing, 0, rows)
+    else:
+        weight = np.full(rows.shape[1], weights.sum())
     mean = ratio(weights @ rows, weight)
-    rows -= mean
-    rows[missing] = 0
-    rows *= rows
-    return weight, mean, weights @ rows
+    distance = rows - mean
+    distance[missing] = 0
+    distance *= distance
+    return weight, mean, weights @ distance
 
 
 def _of_sparse(rows: Sparse, groups: Array, weights: Array, n_groups: int) -> Moments:

@@ -109,6 +109,7 @@ class NaiveBayes(Classifier, Generic[F]):
         with np.errstate(divide="ignore"):
             self._log_prior = np.log(class_count / (total or 1) if prior is None else prior)
         self._family, self.class_count_, self._is_empty = family, class_count, not total
+        self._in_force = self.get_params()
 
     def merge(self, other: Self) -> Self:
         """A new model, with this one's parameters, that knows what both know. Their classes may differ."""
@@ -231,6 +232,11 @@ class NaiveBayes(Classifier, Generic[F]):
             raise ValueError("a probability of 0 makes a weight infinite: use alpha and priors above 0")
         return float(bias[1] - bias[0]), weights[1] - weights[0]
 
+    def _contents(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        header, arrays = super()._contents()
+        # A parameter set since the last lesson has no effect yet, and must have none after loading.
+        return header | {"parameters": self._in_force}, arrays
+
     def _arrays(self) -> dict[str, Array]:
         return {"class_count": self.class_count_} | self._family.arrays()
 
@@ -255,11 +261,11 @@ class DiscreteNB(NaiveBayes[F]):
         self.class_prior = class_prior
 
     def _alpha(self, n_features: int) -> Any:
-        alpha: Any = (
-            inputs.amount("alpha", self.alpha)
-            if np.isscalar(self.alpha)
-            else inputs.amounts("alpha", self.alpha, n_features, "feature")
-        )
+        alpha: Any
+        if isinstance(self.alpha, int | float | str) or np.ndim(self.alpha) == 0:
+            alpha = inputs.amount("alpha", self.alpha)
+        else:
+            alpha = inputs.amounts("alpha", self.alpha, n_features, "feature")
         if inputs.switch("force_alpha", self.force_alpha) or np.min(alpha) >= _LEAST_ALPHA:
             return alpha
         warnings.warn(f"alpha too small: using {_LEAST_ALPHA}, since force_alpha is False", stacklevel=2)

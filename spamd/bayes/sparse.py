@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,9 @@ class Sparse:
     @classmethod
     def from_scipy(cls, matrix: Any) -> "Sparse":
         csr = matrix.tocsr()
-        return cls(csr.data, csr.indices, csr.indptr, csr.shape, type(csr))
+        return cls(
+            csr.data[: csr.indptr[-1]], csr.indices[: csr.indptr[-1]], csr.indptr, csr.shape, type(csr)
+        )
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -34,7 +37,8 @@ class Sparse:
         if len(self) == 1:
             product = self.data[None] @ table.take(self.indices, axis=0)
         elif (compiled := self._compiled()) is not None:
-            product = compiled @ table
+            # scipy's loop for one vector is so much tighter that a few passes beat one.
+            product = compiled @ table if table.shape[1] > 3 else np.stack([compiled @ v for v in table.T], 1)
         else:
             product = np.stack([self.row_sums(self.data * column[self.indices]) for column in table.T], 1)
         return product
@@ -42,7 +46,7 @@ class Sparse:
     def _compiled(self) -> Any:
         if self.scipy_type is None or len(self.data) < _FEW_CELLS:
             return None
-        return self.scipy_type((self.data, self.indices, self.indptr), shape=self.shape)
+        return self.scipy_type((self.data.astype(float, copy=False), self.indices, self.indptr), self.shape)
 
     def holding(self, data: Array) -> "Sparse":
         """The same cells with other values."""
@@ -50,19 +54,28 @@ class Sparse:
 
     def distinct(self) -> "Sparse":
         """The same matrix with no cell stored twice. scipy allows that, and means their sum."""
-        if (compiled := self._compiled()) is not None:
-            if compiled.has_canonical_format:
-                return self
-            # Adding zero joins repeats in linear time, where sum_duplicates would sort every row.
-            return Sparse.from_scipy(compiled + type(compiled)(self.shape, dtype=self.data.dtype))
-        width = self.shape[1]
-        keys = self.indices if len(self) == 1 else self.spread(np.arange(len(self)) * width) + self.indices
-        ordered = np.sort(keys)
-        if not np.count_nonzero(ordered[1:] == ordered[:-1]):
+        if not self._may_repeat():
             return self
-        cells, places = np.unique(keys, return_inverse=True)
+        width = self.shape[1]
+        cells, places = np.unique(
+            self.spread(np.arange(len(self)) * width) + self.indices, return_inverse=True
+        )
         indptr = np.searchsorted(cells, np.arange(len(self) + 1) * width)
         return Sparse(np.bincount(places, self.data), cells % width, indptr, self.shape, self.scipy_type)
+
+    def _may_repeat(self) -> bool:
+        if len(self) == 1:
+            keys = np.sort(self.indices)
+        else:
+            # Short runs of 32-bit keys sort fastest. Keys that wrap round can only raise a false alarm.
+            keys = self.spread((np.arange(len(self)) * self.shape[1]).astype(np.uint32))
+            np.add(keys, self.indices, out=keys, casting="unsafe", dtype=np.uint32)
+            if (keys[1:] > keys[:-1]).all():
+                return False
+            step = 1 + 1500 * len(self) // len(keys)
+            for start, stop in pairwise([*self.indptr[::step].tolist(), len(keys)]):
+                keys[start:stop].sort()
+        return bool(np.count_nonzero(keys[1:] == keys[:-1]))
 
     def spread(self, per_row: Array) -> Array:
         """Each row's value, once for each of its stored cells."""

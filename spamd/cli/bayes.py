@@ -12,6 +12,7 @@ import numpy as np
 
 from spamd import features
 from spamd.bayes import MixedNB
+from spamd.bayes.inputs import LARGEST, is_missing
 from spamd.bayes.likelihood import Array
 from spamd.bayes.naive import NaiveBayes
 from spamd.bayes.saving import load_with_notes, save_with_notes
@@ -26,7 +27,7 @@ from spamd.tables.reading import NoSuchColumn, Table, read_table
 from spamd.tables.texts import labelled_texts, readable, texts_in, word_counts
 from spamd.tables.writing import as_csv
 
-_data = click.argument("data", type=click.Path(exists=True, allow_dash=True))
+_data = click.argument("data", type=click.Path(allow_dash=True))
 _encoding = click.option("--encoding", metavar="NAME", help="The files' encoding, if it is not found right.")
 _decimal = click.option(
     "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, where 1,234 could be either."
@@ -41,13 +42,11 @@ def _say(line: str) -> None:
     click.echo(printable(line))
 
 
-def _require_new(output: str | None, *inputs: str) -> None:
-    if (
-        output
-        and os.path.exists(output)
-        and any(path != "-" and os.path.samefile(output, path) for path in inputs)
-    ):
-        raise SettingsError(f"-o {output} would overwrite the input; choose another name")
+def _check_paths(output: str | None, *inputs: str) -> None:
+    for path in set(inputs) - {"-"}:
+        source = os.stat(path)
+        if output and os.path.exists(output) and os.path.samestat(source, os.stat(output)):
+            raise SettingsError(f"-o {output} would overwrite the input; choose another name")
 
 
 @click.group()
@@ -79,9 +78,9 @@ def fit(
     encoding: str | None,
 ) -> None:
     """Learn from DATA: a CSV file, or a folder that holds a folder of texts for each class."""
-    if not 0 <= alpha < 1e100:
+    if not 0 <= alpha < LARGEST:
         raise SettingsError(f"--alpha must be a finite number, 0 or more, not {alpha}")
-    _require_new(output, data)
+    _check_paths(output, data)
     dataset: Dataset
     if os.path.isdir(data):
         if label or numeric or categorical or ignore or decimal:
@@ -144,7 +143,7 @@ def _report(dataset: Dataset, model: NaiveBayes[Any]) -> None:
 
 
 @bayes.command()
-@click.argument("model_path", metavar="MODEL", type=click.Path(exists=True, dir_okay=False))
+@click.argument("model_path", metavar="MODEL", type=click.Path())
 @_data
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each row, not CSV.")
 @click.option("-o", "--output", metavar="FILE", help="Write to a file, in a form that Excel opens right.")
@@ -154,7 +153,7 @@ def predict(
     model_path: str, data: str, as_json: bool, output: str | None, decimal: Mark | None, encoding: str | None
 ) -> None:
     """Classify each row of a CSV file, or a text, or each text in a folder."""
-    _require_new(output, data, model_path)
+    _check_paths(output, data, model_path)
     try:
         model, notes = load_with_notes(model_path)
     except ValueError as error:
@@ -198,6 +197,8 @@ def _table_rows(
             others = f", nor do {len(new) - 1} more such values" if len(new) > 1 else ""
             problem = f'"{table.columns[name][index][:80]}" is new to the model and does not count{others}'
             _note(str(table.fault(index, name, problem)))
+    if blank := [number for number, row in zip(table.rows, rows, strict=True) if all(map(is_missing, row))]:
+        _note(f"{data}, row {blank[0]}: no values, so its answer is the prior ({len(blank)} in all)")
     return rows, [f"{data}, row {row}" for row in table.rows]
 
 
@@ -205,9 +206,7 @@ def _text_rows(
     data: str, model_path: str, notes: dict[str, Any], encoding: str | None
 ) -> tuple[Any, list[str]]:
     if notes.get("tokeniser") != features.VERSION:
-        _note(
-            f"{model_path} was fitted with another version of the word splitter; fit it again for best results"
-        )
+        _note(f"{model_path} comes from another version of the word splitter; fit it again")
     texts = (
         texts_in(Path(data), encoding, _note)
         if os.path.isdir(data)
@@ -232,7 +231,9 @@ def _as_json(classes: list[str], probabilities: Array, files: list[str]) -> str:
 
 def _as_csv(classes: list[str], probabilities: Array, files: list[str]) -> str:
     names = [printable(name) for name in classes]
-    lines: list[list[str | float]] = [["label", *(f"P({name})" for name in names)] + ["file"] * bool(files)]
+    lines: list[list[str | float]] = [["label", *(f"P({name})" for name in names)]]
+    if files:
+        lines[0].append("file")
     for index, row in enumerate(probabilities):
         rounded = [float(f"{p:.6g}") for p in row]
         lines.append([names[row.argmax()], *rounded, *map(printable, files[index : index + 1])])

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from spamd.bayes.inputs import LARGEST
 from spamd.bayes.likelihood import Array
 from spamd.tables.cells import CURRENCY, NO_CATEGORY, NO_NUMBER, Mark, category, key, readings
 from spamd.tables.reading import Table
@@ -17,7 +18,6 @@ Readings = dict[str, dict[Mark, float]]
 
 _ZERO_PADDED = re.compile(r"0\d+")
 _ENOUGH_TO_BE_NAMES = 10
-_LARGEST = 1e100
 
 
 def _read(cells: list[str]) -> Readings:
@@ -80,7 +80,7 @@ def _numbers(
             problem = f"is not a number with a decimal {min(marks)}" if forced else "is not a number"
         elif len(values) > 1:
             problem = f"could be {values[0]:g} or {values[1]:g}; use --decimal point or --decimal comma"
-        elif abs(values[0]) > _LARGEST:
+        elif abs(values[0]) >= LARGEST:
             problem = "is too large"
         elif sign and sign[0] != currency:
             problem = f"is not in {currency} like the cells above"

@@ -75,12 +75,18 @@ def read_table(path: str, expected: Collection[str], encoding: str | None, note:
 
 def _records(text: str, separator: str, strict_source: str | None = None) -> Iterator[Record]:
     """The rows that are not blank."""
-    lines = chain(io.StringIO(text, newline=""), [_END])
+    lines, seen = chain(io.StringIO(text, newline=""), [_END]), 0
     for number, raw in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1):
         if raw and raw[-1].endswith(_END):
             if raw != [_END] and strict_source:
                 raise SpamdError(f"{strict_source}, row {number}: a quote opens here and never closes")
             return
+        for cell in raw if strict_source else ():
+            # Two stray quotes join the rows between them into one that may still have the right width.
+            if "\n" in cell and (seen := text.find(cell.rstrip().replace('"', '""'), seen)) < 0:
+                raise SpamdError(
+                    f"{strict_source}, row {number}: a quote opens here and closes in a later row"
+                )
         cells = list(map(tidy, raw))
         if any(cells) and not (len(cells) == 1 and cells[0].startswith("```")):
             yield number, cells

@@ -47,7 +47,10 @@ def texts_in(folder: Path, encoding: str | None, note: Note) -> Iterator[tuple[P
 
 def labelled_texts(folder: Path, encoding: str | None, note: Note) -> Iterator[tuple[str, str]]:
     """Each text with its class: the name of the folder, directly inside `folder`, that holds it."""
-    for entry in sorted(entry for entry in folder.iterdir() if _is_wanted(entry.name)):
+    entries = sorted(entry for entry in folder.iterdir() if _is_wanted(entry.name))
+    if not any(entry.is_dir() for entry in entries):
+        return
+    for entry in entries:
         if not entry.is_dir():
             note(f"{entry}: left out, as it is in no class folder")
             continue

@@ -4,6 +4,7 @@ import contextlib
 import re
 import socket
 import threading
+from collections import deque
 from dataclasses import dataclass, field
 
 from tests.support.ports import free_port, wait_until
@@ -47,12 +48,14 @@ class NextHop:
         self.lmtp, self.extensions, self.tls, self.path = lmtp, extensions, tls, path
         self.port = None if path else free_port()
         self.address = f"unix:{path}" if path else f"127.0.0.1:{self.port}"
-        self.delivered, self.commands, self.connections = [], [], 0
+        self.delivered, self.connections = [], 0
+        self.commands = deque(maxlen=1_000) if keep else []
         self._keep = keep or self.delivered.append
         self._script, self._open, self._lock = {}, set(), threading.Lock()
 
     def answer(self, stage, reply, *, times=None, when=""):
-        """Script a stage: "CONNECT", a verb, "BODY" (before it reads the data) or "END" (after the dot).
+        """Script a stage: "CONNECT", a verb, "BODY" (before it reads the data), "END" (after the dot) or
+        "STORED" (when the message is delivered, but not yet acknowledged).
 
         The reply is a line, HANG, DROP, None for the usual one, or a function that returns one of those.
         `when` must occur in the command; at the END of LMTP, that is each recipient's RCPT command.
@@ -200,4 +203,5 @@ class _Dialogue:
             reply = self._decide("END", " ".join(rcpts), "250 2.0.0 Ok: queued as 4NEXT1")
             if reply.startswith("2"):
                 self.hop._keep(Delivery(envelope.mail, rcpts, envelope.xforward, data, wire[2:], self.secure))
+                reply = self._decide("STORED", " ".join(rcpts), reply)
             self._say(reply)

@@ -33,6 +33,7 @@ smtpd_peername_lookup = no
 alias_maps =
 alias_database =
 local_header_rewrite_clients =
+notify_classes =
 in_flow_delay = 0
 queue_run_delay = 1s
 minimal_backoff_time = 1s
@@ -59,6 +60,11 @@ anvil unix - - n - 1 anvil
 scache unix - - n - 1 scache
 postlog unix-dgram n - n - 1 postlogd
 """
+
+
+def without_received(message):
+    """The message without the Received header that this Postfix put on top."""
+    return re.sub(rb"\AReceived: from .*\n\tby mx\.example\.org .*\n(?:\t.*\n)*", b"", message)
 
 
 class Postfix:

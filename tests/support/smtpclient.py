@@ -13,6 +13,12 @@ def without_verdict(message):
     return rest
 
 
+def for_smtp(stored):
+    """A message from a file, with the CRLF line ends that a mail server would send."""
+    message = re.sub(rb"\r?\n", b"\r\n", stored)
+    return message if message.endswith(b"\r\n") else message + b"\r\n"
+
+
 def stuffed(message):
     return (b"\r\n" + message).replace(b"\r\n.", b"\r\n..")[2:] + b".\r\n"
 

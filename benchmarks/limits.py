@@ -8,6 +8,7 @@ import argparse
 import itertools
 import multiprocessing
 import resource
+import signal
 import sys
 import time
 import tracemalloc
@@ -69,9 +70,9 @@ SHAPES = {
 }
 
 
-def chunks(shape: str, size: int) -> list[bytes]:
+def chunks(shape: str, size: int, first: int = 0) -> list[bytes]:
     start, piece = SHAPES[shape]
-    repeats = range(max(size // len(piece), 1))
+    repeats = range(first, first + max(size // len(piece), 1))
     raw = (start + b"".join(piece.replace(b"#", b"%d" % number) for number in repeats))[:size]
     return [raw[offset : offset + _CHUNK] for offset in range(0, len(raw), _CHUNK)]
 
@@ -84,10 +85,11 @@ def handle(message: list[bytes]) -> None:
     deque(rewrite(message, [("X-Spam-Flag", "YES")], "[SPAM]"), maxlen=0)
 
 
-def cpu_seconds(message: list[bytes]) -> Iterator[float]:
-    """Short runs are repeated, to see past noise."""
-    spent = 0.0
+def cpu_seconds(shape: str, size: int) -> Iterator[float]:
+    """Short runs are repeated, to see past noise. Each has other numbers, so that no cache helps."""
+    spent, first = 0.0, 100_000
     while spent < 0.05:
+        message = chunks(shape, size, first := first + 1_000)
         start = time.process_time()
         handle(message)
         yield (took := time.process_time() - start)
@@ -97,13 +99,13 @@ def cpu_seconds(message: list[bytes]) -> Iterator[float]:
 def measure(shape: str) -> tuple[list[float], list[int]]:
     """CPU seconds at each size, and the peak of allocated bytes at the two largest."""
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
-    resource.setrlimit(resource.RLIMIT_CPU, (SECONDS_CAP, SECONDS_CAP))
+    signal.alarm(SECONDS_CAP)  # RLIMIT_CPU would coarsen the CPU clock to whole ticks.
     handle(chunks(shape, 1_000))
     seconds, peaks = [], []
     for size in SIZES:
-        message = chunks(shape, size)
-        seconds.append(min(cpu_seconds(message)))
+        seconds.append(min(cpu_seconds(shape, size)))
         if size in SIZES[-2:]:
+            message = chunks(shape, size)
             tracemalloc.start()
             handle(message)
             peaks.append(tracemalloc.get_traced_memory()[1])

@@ -7,7 +7,7 @@ from spamd.core import Label
 from spamd.errors import SettingsError
 from spamd.mail.charsets import decode_text
 
-_ENTRY = re.compile(r"""["']?(spam|ham)["']?[\s,;|]+(.*[^\s,;|])""", re.I)
+_ENTRY = re.compile(r"""["']?(spam|ham)["']?[\s,;|]++(.*[^\s,;|])""", re.I)
 _HEADING = re.compile(r"""["']?(?:label|class)\b|sep=.$""", re.I)
 _MAX_SIZE = 1 << 28
 

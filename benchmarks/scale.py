@@ -57,14 +57,10 @@ def users(folder, redis, taught):
         before, count = redis_megabytes(redis), USERS * LESSONS_EACH
         teach(engine, [replace(taught[n % len(taught)], user=f"u{n // LESSONS_EACH}") for n in range(count)])
         added = redis_megabytes(redis) - before
-        print(
-            f"Redis: {added:.0f} MB more for {USERS} users with {count} lessons, {added * 1e6 / count:.0f} B each"
-        )
+        print(f"Redis: {added:.0f} MB for {USERS} users' {count} lessons, {added * 1e6 / count:.0f} B each")
         for size in (5, 50, 500):
             teach(engine, [replace(each, user=f"with{size}") for each in taught[:size]])
-            print(
-                f"a cached layer of {size} lessons: {engine.replica.personal(f'with{size}').nbytes / 1e3:.0f} kB"
-            )
+            print(f"a layer of {size} lessons: {engine.replica.personal(f'with{size}').nbytes / 1e3:.0f} kB")
     with Daemon(folder, store={"url": redis.url}) as daemon:
         sizes, started = [load.megabytes(daemon.process.pid)], time.perf_counter()
         for number in range(USERS):
@@ -73,9 +69,7 @@ def users(folder, redis, taught):
             if (number + 1) % (USERS // 5) == 0:
                 sizes.append(load.megabytes(daemon.process.pid))
         each = (time.perf_counter() - started) * 1000 / USERS
-        print(
-            f"worker MB at the start and after each {USERS // 5} users: {' '.join(f'{size:.0f}' for size in sizes)}"
-        )
+        print(f"worker MB at each {USERS // 5} users: {' '.join(f'{size:.0f}' for size in sizes)}")
         print(f"a scan that first fetches its user's layer: {each:.1f} ms")
 
 

@@ -26,7 +26,8 @@ def hop():
 def verdict_on_delivery(daemon, hop, raw):
     with smtplib.SMTP("127.0.0.1", daemon.ports["smtp"], "client.example", timeout=60) as client:
         client.sendmail("a@example.net", ["ann@example.org"], raw)
-    return hop.wait_for(1)[-1].header("X-Spamd-Verdict")
+    [verdict] = hop.delivered[-1].header("X-Spamd-Verdict")
+    return verdict
 
 
 def score(daemon, user=""):

@@ -10,7 +10,6 @@ import tempfile
 import time
 from pathlib import Path
 
-from spamd import hook
 from tests.support.daemon import Daemon, environment
 from tests.support.ports import free_port
 from tests.support.samples import sample, train
@@ -29,7 +28,6 @@ def main():
             "starting Python": [sys.executable, "-c", ""],
             "spamd-report, lesson stored": [script, *up],
             "spamd-report, daemon away": [script, *away],
-            "python -IS hook.py, lesson stored": [sys.executable, "-IS", hook.__file__, *up],
         }
         seconds, env = {name: [] for name in commands}, environment(folder)
         for turn in range(ROUNDS):
@@ -37,7 +35,7 @@ def main():
                 message, started = sample("spam", 10_000 + turn * 10 + position), time.perf_counter()
                 subprocess.run(command, input=message, env=env, check=True, capture_output=True)
                 seconds[name].append(time.perf_counter() - started)
-        assert daemon.metric("spamd_feedback_total", result="learned") == 2 * ROUNDS
+        assert daemon.metric("spamd_feedback_total", result="learned") == ROUNDS
     medians = {name: statistics.median(times) for name, times in seconds.items()}
     for name, median in medians.items():
         print(f"{name:36}{median * 1000:7.1f} ms{median / medians[NUMPY]:7.2f} of numpy")

@@ -99,6 +99,7 @@ async def _scan(
         reply = wire.scored(request, verdict.kind == "spam", *policy.points(verdict, settings), length)
         for piece in body():
             if len(reply) > 1 << 15:
+                connection.is_mid_reply = True
                 await connection.write(reply)
                 await asyncio.sleep(0)
                 reply = b""

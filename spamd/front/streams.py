@@ -16,6 +16,7 @@ from spamd.metrics import Refusal
 
 _CHUNK = 64 << 10
 _LINGER_SECONDS = 2.0
+_MAX_LINGERING = 100
 
 
 class Refused(Exception):
@@ -31,6 +32,8 @@ class Connection:
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, filter: Filter) -> None:
         self.peer: object = writer.get_extra_info("peername", "")
+        self.is_mid_reply = False
+        """While set, a failure only closes: an error's text would pass for part of the message."""
         self._reader, self._writer, self._filter = reader, writer, filter
         self._deadline: float | None = None
         self._is_closing = False
@@ -145,7 +148,7 @@ class StreamFront:
             pass
         except Exception:
             log.exception("%s connection failed", self._dialect.name)
-            await connection.say_last(self._dialect.error(None, "internal error"))
+            await self._give_up(connection, None, "internal error")
 
     async def _serve(self, connection: Connection) -> None:
         settings = self._filter.settings
@@ -161,7 +164,12 @@ class StreamFront:
 
     async def _refuse(self, connection: Connection, reason: Refusal, detail: str) -> None:
         note_refusal(self._filter, self._dialect.name, connection, reason, detail)
-        has_room = len(self._tasks) <= self._filter.settings.limits.max_connections + 100
+        await self._give_up(connection, reason, detail)
+
+    async def _give_up(self, connection: Connection, reason: Refusal | None, detail: str) -> None:
+        if connection.is_mid_reply:
+            return
+        has_room = len(self._tasks) <= self._filter.settings.limits.max_connections + _MAX_LINGERING
         await connection.say_last(self._dialect.error(reason, detail), linger=has_room)
 
 

@@ -144,6 +144,18 @@ async def test_a_large_message_never_sits_whole_in_memory(served):
     assert peak < received / 4
 
 
+async def test_a_client_that_stops_reading_is_dropped_with_no_error_text_in_its_message(served, filter):
+    change(filter, "limits", idle_seconds=1)
+    text = request("PROCESS", zlib.compress(b"\r\n" + b"A" * 30_000_000), "Compress: zlib")
+    reader, writer = await served.connect()
+    writer.write(text)
+    async with asyncio.timeout(60):
+        while not refusals(filter, "timeout"):
+            await asyncio.sleep(0.02)
+    reply = await reader.read()
+    assert len(reply) < 30_000_000 and reply.endswith(b"A" * 100)
+
+
 async def test_closing_finishes_the_request_in_flight(served):
     text = request("CHECK", sample("spam"))
     reader, writer = await served.connect()

@@ -3,11 +3,12 @@
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.daemon import Daemon
+from tests.support.daemon import Daemon, environment
 from tests.support.dovecot import HOOK_USER, Dovecot
 from tests.support.ports import free_port, wait_until
 from tests.support.postfix import Postfix
@@ -106,3 +107,17 @@ def test_moves_made_while_spamd_is_away_are_handed_over_in_order(site):
             site.daemon.start()
     assert site.feedback("erin@example.org") == [("spam", "learned"), ("ham", "relabelled")]
     assert site.dovecot.kept_reports() == []
+
+
+def test_the_hook_keeps_a_report_while_the_store_is_away(tmp_path, redis_server):
+    def report(*words):
+        command = [sys.executable, "-m", "spamd.hook", "--http", address, *words]
+        return subprocess.run(command, input=sample("spam"), env=environment(tmp_path)).returncode
+
+    address = f"unix:{tmp_path}/http"
+    with Daemon(tmp_path, store={"url": redis_server.url}, http={"listen": address}) as daemon:
+        redis_server.stop()
+        assert (report("spam", "alice"), report("flush")) == (0, 1)
+        redis_server.start()
+        wait_until(lambda: report("flush") == 0, "the report to be taken")
+        assert "user=alice label=spam result=learned" in daemon.log()

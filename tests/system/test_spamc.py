@@ -86,7 +86,12 @@ def test_a_user_teaches_repeats_and_forgets_while_another_keeps_the_opposite(spa
 def test_an_oversized_message_is_passed_on_untouched_or_fails_with_x(spamc):
     message = HAM + b"agenda\r\n" * (LIMIT // 8)
     assert spamc(message) == (0, message)
-    assert spamc(message, "-x", "-c")[0] > 63
+    assert spamc(message, "-x", "-c")[0] > 63 and spamc(message, "-x")[0] > 63
+
+
+def test_reporting_teaches_only_locally(spamc):
+    assert spamc(sample("spam", 8), "-u", "carol", "-C", "report")[1].startswith(b"Unable to report")
+    assert b"already" in spamc(sample("spam", 8), "-u", "carol", "-L", "spam")[1]
 
 
 def test_on_a_unix_socket_an_untrained_filter_passes_mail_and_refuses_lessons(tmp_path):

@@ -85,11 +85,16 @@ def numbers(X: Matrix) -> Matrix:
     try:
         return refilled(X, values.astype(np.float64))
     except (TypeError, ValueError):
-        cells = [math.nan if is_missing(value) else value for value in values.flat]
+        cells = np.array([_number(value) for value in values.flat], dtype=object).reshape(values.shape)
+    refuse(X, np.equal(cells, np.array(None)), "It must be a number; only categorical columns take text")
+    return cells.astype(np.float64)
+
+
+def _number(value: Any) -> float | None:
     try:
-        return np.array([float(cell) for cell in cells]).reshape(values.shape)
-    except ValueError as error:
-        raise ValueError(f"X must hold numbers: {error}. CategoricalNB and MixedNB take text") from None
+        return math.nan if is_missing(value) else float(value)
+    except ValueError:
+        return None
 
 
 def require_bounded(X: Matrix) -> None:

@@ -47,7 +47,12 @@ def newton_step(
     """
     at = prior if at is None else at
     curvature = hessian + precision * np.eye(len(prior))
-    result: Array = at - np.linalg.solve(curvature, gradient + precision * (at - prior))
+    slope = gradient + precision * (at - prior)
+    try:
+        result: Array = at - np.linalg.solve(curvature, slope)
+    except np.linalg.LinAlgError:
+        # Beside huge features that repeat each other, the penalty is lost in rounding.
+        result = at - np.linalg.lstsq(curvature, slope)[0]
     return result
 
 

@@ -293,4 +293,4 @@ def _listed(classes: Any) -> Array:
 
 
 def _as_set(classes: Any) -> set[Any]:
-    return set(classes.tolist() if isinstance(classes, np.ndarray) else classes)
+    return set(classes if isinstance(classes, list) else _listed(classes).tolist())

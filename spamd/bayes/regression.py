@@ -60,6 +60,7 @@ class LogisticRegression(_OneAgainstRest):
         if not inputs.amount("C", self.C):
             raise ValueError("C must be above 0")
         matrix: Matrix = inputs.finite(inputs.matrix(X))
+        inputs.require_bounded(matrix)
         n_rows, width = matrix.shape
         if width > MAX_FEATURES:
             raise ValueError(f"X has {width} features, and LogisticRegression takes up to {MAX_FEATURES}")

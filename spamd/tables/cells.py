@@ -9,7 +9,7 @@ from typing import Literal
 
 Mark = Literal["point", "comma"]
 
-_INVISIBLE = re.compile("[\0-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u2060\ufeff]")
+_INVISIBLE = re.compile("\x1b\\[[0-9;]{0,20}m|[\0-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u2060\ufeff]")
 _SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 NO_LABEL = {"", "?"} | _SPREADSHEET_ERRORS
 NO_CATEGORY = NO_LABEL | {"na", "n/a", "n.a", "nan", "null", "<na>"}

@@ -32,6 +32,7 @@ def assert_refused(model, call, message):
         (lambda m: m.fit([[1], [2]], ["a", None]), "missing label"),
         (lambda m: m.fit([[1], [2]], ["a", 1]), "mix strings and numbers"),
         (lambda m: m.partial_fit(X, ["a", "a", "b", "z"]), "'z' is not among the classes"),
+        (lambda m: m.partial_fit(X, Y, classes=2), "list of labels"),
         (lambda m: m.partial_fit(X, Y, classes=["a", "z"]), "differs from the first"),
         (lambda m: m.partial_fit(X, Y, sample_weight=[1, 1, 1, -1]), "not negative"),
         (lambda m: m.partial_fit(X, Y, sample_weight=[1, 1, 1, np.nan]), "finite"),
@@ -84,6 +85,11 @@ def test_a_forbidden_value_is_located(kind, value, message, form, method):
 )
 def test_a_bad_parameter_is_named(kind, params):
     assert_refused(kind().fit(X, Y), lambda m: m.set_params(**params).fit(X, Y), next(iter(params)))
+
+
+@pytest.mark.parametrize("kind", [MultinomialNB, GaussianNB, MixedNB])
+def test_text_among_numbers_is_located(kind):
+    assert_refused(kind().fit(X, Y), lambda m: m.predict([[1, "two", 3]]), r"X\[0, 1\] is two")
 
 
 @pytest.mark.parametrize("kind", KINDS)

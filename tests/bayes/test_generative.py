@@ -97,3 +97,8 @@ def test_separable_scores_do_not_calibrate_to_certainty():
 
 def test_logistic_regression_takes_many_classes():
     assert LogisticRegression(C=0.01).fit(X[::2], Y[::2]).score(X[1::2], Y[1::2]) > 0.93
+
+
+def test_logistic_regression_copes_with_huge_repeated_features():
+    rows = np.array([[1, 1], [2, 2], [3, 3], [4, 4]]) * 1e12
+    assert LogisticRegression().fit(rows, [0, 0, 1, 1]).score(rows, [0, 0, 1, 1]) == 1

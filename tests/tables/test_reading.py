@@ -58,6 +58,7 @@ SAVED = {
     "joined files": CLEAN.replace("São", "\ufeffcity,price,sold\nSão"),
     "totals": CLEAN + "Total,1281.25,\n",
     "line break in a cell": CLEAN.replace("São Paulo", '"São\r\nPaulo" '),
+    "colour codes": CLEAN.replace("yes", "\x1b[32myes\x1b[0m"),
     "comment": CLEAN + "# exported today\n",
 }
 

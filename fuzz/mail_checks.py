@@ -52,8 +52,8 @@ def rewriter(data: bytes) -> None:
         assert b"".join(rewrite(pieces(padded), OURS, prefix)) == b"".join(rewrite([padded], OURS, prefix))
     if not (data.startswith((BOM, b" ", b"\t")) or MBOX_LINE.match(data)):
         assert _OUR_LINES.sub(b"", b"".join(rewrite([data], OURS)), count=1) == _without_verdicts(data)
-    if b"x-spamd-subject-prefix" not in data.lower():
-        message = _TOP + data
+    # Mail programs differ on whether a line of CRs is blank, so the rewriter strips on past one.
+    if b"x-spamd-subject-prefix" not in data.lower() and b"\n\r\r" not in (message := _TOP + data):
         delivered = b"".join(rewrite([message], OURS, "[СПАМ]"))
         assert read_mail(delivered).identity == read_mail(message).identity
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from spamd.mail.syntax import BLOCK, BOM, MBOX_LINE
+from spamd.mail.syntax import BLOCK, BOM, MBOX_LINE, ends_lines_with_cr
 
 
 class Blocks:
@@ -14,6 +14,7 @@ class Blocks:
     def __init__(self) -> None:
         self._waiting = bytearray()
         self._at_start = True
+        self._cr_ends_lines = False
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         position = 0
@@ -30,6 +31,8 @@ class Blocks:
 
     def _take(self) -> bytes:
         data = bytes(self._waiting)
+        if self._cr_ends_lines or (self._at_start and ends_lines_with_cr(data)):
+            self._cr_ends_lines, data = True, data.replace(b"\r", b"\n")
         self._waiting = bytearray(b"\r" if data.endswith(b"\r") else b"")
         if b"\r" in data:
             data = _to_lf(data.rstrip(b"\r"))

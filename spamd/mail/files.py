@@ -12,12 +12,14 @@ from itertools import chain
 from pathlib import Path
 
 from spamd.errors import SpamdError
-from spamd.mail.syntax import BLOCK, BOM, FIELD_NAME
+from spamd.mail.syntax import BLOCK, BOM, FIELD_NAME, ends_lines_with_cr
 
 MAX_INFLATION = 1 << 28
 """What one gzipped message may unpack to."""
 
 _GZIP = b"\x1f\x8b"
+# Apple Mail puts the length above a message, and a property list below it.
+_EMLX_LENGTH = re.compile(rb"([0-9]{1,10}) *\n(?=%s)" % FIELD_NAME)
 _BLANK_LINES_ON_TOP = re.compile(rb"\s*\n(?=From |%s)" % FIELD_NAME)
 
 
@@ -40,10 +42,13 @@ class MailFile:
                 text.encode() for text in codecs.iterdecode(chain([first], blocks), "utf-16", "replace")
             )
             first = next(blocks, b"")
-        if b"\n" not in first.rstrip() and b"\r" in first.rstrip():
+        if ends_lines_with_cr(first):
             blocks = (block.replace(b"\r", b"\n") for block in chain([first], blocks))
             first = next(blocks)
         first = first.removeprefix(BOM)
+        if self._path and self._path.suffix == ".emlx" and (emlx := _EMLX_LENGTH.match(first)):
+            yield from _cut(chain([first[emlx.end() :]], blocks), int(emlx[1]))
+            return
         blank = _BLANK_LINES_ON_TOP.match(first)
         yield first[blank.end() :] if blank else first
         yield from blocks
@@ -67,6 +72,12 @@ class MailFile:
             raise SpamdError("the gzip data is damaged or cut short") from error
         except OSError as error:
             raise SpamdError(error.strerror or str(error)) from error
+
+
+def _cut(blocks: Iterator[bytes], length: int) -> Iterator[bytes]:
+    for block in blocks:
+        yield block[:length]
+        length = max(length - len(block), 0)
 
 
 def _salvaged(unpacked: gzip.GzipFile) -> Iterator[bytes]:

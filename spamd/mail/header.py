@@ -28,8 +28,6 @@ class Header:
         self.fields: list[tuple[bytes, bytes]] = []
         """Lower-case names with unfolded values."""
         self.first: dict[bytes, bytes] = {}
-        self.indented = b""
-        """Continuation lines that came before any field."""
         self.above_verdict: int | None = None
         """How many of the fields stand above spamd's verdict."""
         self.subject_prefix = b""
@@ -41,6 +39,9 @@ class Header:
     def feed(self, piece: bytes, final: bool) -> bytes | None:
         """Once the block has ended, return what follows it, again starting with a line end."""
         data = self._held + piece
+        if data.startswith((b"\n ", b"\n\t")):  # There is no field for this line to continue.
+            self.malformed = True
+            return data
         end = END_OF_FIELDS.search(data)
         cut = end.start() if end else len(data)
         lines = data[:cut].replace(b"\n ", b" ").replace(b"\n\t", b" ")
@@ -55,11 +56,7 @@ class Header:
         return data[cut:] if self.malformed else data[cut + 1 :]
 
     def _take(self, unfolded: bytes) -> None:
-        if self.truncated:
-            lines = _ESSENTIAL_LINE.findall(unfolded)
-        else:
-            indented, *lines = unfolded.split(b"\n")
-            self.indented += indented[:MAX_FIELD].strip()
+        lines = _ESSENTIAL_LINE.findall(unfolded) if self.truncated else unfolded.split(b"\n")[1:]
         fields, first = self.fields, self.first
         room = self._room
         for line in lines:

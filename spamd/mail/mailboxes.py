@@ -90,7 +90,7 @@ def _in_folder(top: Path, as_ham: bool) -> Iterator[Stored | Unreadable]:
         elif os.path.isfile(path):
             yield from _in_file(str(path), path, named=False)
         elif not os.path.isdir(path):
-            yield Unreadable(str(path), "not a regular file")
+            yield Unreadable(str(path), "it is gone, or is not a regular file")
         elif (real := os.path.realpath(path)) not in visited:
             visited.add(real)
             try:
@@ -99,10 +99,14 @@ def _in_folder(top: Path, as_ham: bool) -> Iterator[Stored | Unreadable]:
                 yield Unreadable(str(path), error.strerror or str(error))
 
 
+def _boxes(folder: Path) -> list[Path]:
+    """A Maildir's folders of messages. Copying often drops the empty ones, but `new` alone is no Maildir."""
+    cur, new, tmp = (os.path.isdir(folder / name) for name in ("cur", "new", "tmp"))
+    return [folder / "cur"] * cur + [folder / "new"] * (new and (cur or tmp))
+
+
 def _children(folder: Path) -> list[Path]:
-    boxes = [box for box in (folder / "cur", folder / "new") if box.is_dir()]
-    if not (folder / "cur").is_dir() and not (boxes and (folder / "tmp").is_dir()):
-        boxes = [folder]
+    boxes = _boxes(folder) or [folder]
     children = [child for box in boxes for child in box.iterdir() if not _BOOKKEEPING.match(child.name)]
     return sorted(children, key=_natural_order)
 
@@ -121,7 +125,7 @@ def _in_file(name: str, path: Path | None, named: bool) -> Iterator[Stored | Unr
         return
     if reason := _why_not_mail(first, named):
         yield Unreadable(name, reason)
-    elif MBOX_LINE.match(first) and not (path and path.parent.name in ("cur", "new")):
+    elif MBOX_LINE.match(first) and not (path and path.parent in _boxes(path.parent.parent)):
         yield from _in_mbox(name, file, Mbox(chain([first], blocks)))
     else:
         yield Stored(name, _Passing(chain([first], blocks)).chunks)

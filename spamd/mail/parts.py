@@ -20,6 +20,7 @@ _MAX_ATTACHED_SUBJECT = 200
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _HTML_FILES = (".htm", ".html", ".shtml", ".xhtml")
 _TEXT_TYPES = ("text/", "multipart/", "message/")
+_MBOX_QUOTING = re.compile(r"^>+(?=From )", re.M)
 _META_CHARSET = re.compile(rb"""charset\s{0,9}=[\s"']{0,9}([\w-]{1,40})""", re.I)
 
 
@@ -85,6 +86,13 @@ def _is_html(entity: Entity) -> bool:
     return entity.content_type in _HTML_TYPES or entity.filename.lower().endswith(_HTML_FILES)
 
 
+def _as_written(text: str) -> str:
+    """Nobody can tell an mbox's ">From " from the author's, so both lose their quoting."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    return _MBOX_QUOTING.sub("", text) if ">From " in text else text
+
+
 class _Text:
     def __init__(self, entity: Entity, keep: Callable[["_Text"], None]) -> None:
         self.entity = entity
@@ -108,7 +116,7 @@ class _Text:
         if is_html and not label and (meta := _META_CHARSET.search(pieces[0], 0, 2048)):
             label = meta[1].decode()
         codec = choose_codec(b"".join(pieces), label)
-        texts = [decode_as(piece, codec).replace("\r\n", "\n") for piece in pieces]
+        texts = [_as_written(decode_as(piece, codec)) for piece in pieces]
         described = (entity.content_type, entity.filename, entity.charset, entity.encoding, self.excerpt.size)
         if not is_html:
             return Part(*described, "\n".join(texts).rstrip())

@@ -79,7 +79,7 @@ class MessageReader:
         if self._learning and header.subject_prefix:
             _remove_prefix(headers, decode_value(header.subject_prefix))
         defects = content.body.defects
-        if header.malformed or header.indented:
+        if header.malformed:
             defects.add("malformed-header")
         if header.truncated:
             defects.add("header-too-large")
@@ -97,7 +97,7 @@ class _Content:
         self.identity = Identity(header)
         self.body = Body(Entity.of(header))
         self._stripper = VerdictStripper() if header.malformed else None
-        self._lead = b"\n" + header.indented + b"\n" if header.indented and not header.fields else b"\n"
+        self._lead = b"\n"
 
     def feed(self, data: bytes, final: bool) -> None:
         if self._stripper:

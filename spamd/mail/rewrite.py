@@ -15,7 +15,6 @@ ENCODED_SPACE = b"=?utf-8?q?_?="
 """White space between two encoded words is not shown (RFC 2047, 6.2), so a space there is a word too."""
 
 _SUBJECT = re.compile(rb"\nsubject[ \t]{0,90}:", re.I)
-_UNINDENTED = re.compile(rb"\n[^ \t]")
 
 
 def rewrite(
@@ -41,13 +40,13 @@ def rewrite(
         b"%s: %s%s" % (name.encode(), encode_value(value, line_end), line_end) for name, value in headers
     )
     pieces = _without_verdicts(chain([start], stream))
-    if prefix:
-        pieces = _with_prefix(pieces, prefix, line_end)
     if start.startswith((b" ", b"\t")):
-        yield from filter(None, chain([above + mark], _below_indented_lines(pieces, ours, line_end)))
-    else:
-        yield above + ours + mark + next(pieces)
-        yield from filter(None, pieces)
+        # An indented first line would continue our last header. It starts the body, as it does in Postfix.
+        ours += _subject_field(prefix, line_end) + line_end if prefix else line_end
+    elif prefix:
+        pieces = _with_prefix(pieces, prefix, line_end)
+    yield above + ours + mark + next(pieces)
+    yield from filter(None, pieces)
 
 
 def prefixed_subject(value: bytes, prefix: str) -> bytes:
@@ -79,17 +78,8 @@ def _without_verdicts(chunks: Iterator[bytes]) -> Iterator[bytes]:
     yield stripper.feed(b"", final=True)
 
 
-def _below_indented_lines(pieces: Iterator[bytes], ours: bytes, line_end: bytes) -> Iterator[bytes]:
-    """An indented first line would continue our last header, so ours go below it."""
-    last = b" "
-    for piece in pieces:
-        if found := _UNINDENTED.search(last + piece):
-            yield piece[: found.start()] + ours + piece[found.start() :]
-            yield from pieces
-            return
-        yield piece
-        last = piece[-1:] or last
-    yield ours if last == b"\n" else line_end + ours
+def _subject_field(prefix: str, line_end: bytes) -> bytes:
+    return b"Subject: " + encode_value(prefix) + line_end
 
 
 def _with_prefix(pieces: Iterator[bytes], prefix: str, line_end: bytes) -> Iterator[bytes]:
@@ -106,7 +96,7 @@ def _with_prefix(pieces: Iterator[bytes], prefix: str, line_end: bytes) -> Itera
             break
         if not subject and (piece is None or (end and is_decided(data, end.end()))):
             cut = end.end() if end else len(data)
-            added = b"Subject: " + encode_value(prefix) + line_end
+            added = _subject_field(prefix, line_end)
             yield data[1:cut] + (added if end else line_end + added) + data[cut:]
             break
         waiting = subject or end

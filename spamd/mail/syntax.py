@@ -19,5 +19,10 @@ END_OF_FIELDS = re.compile(rb"\n(?![ \t]|%s|%s)" % (FIELD_NAME, VERDICT_NAME))
 """The line end before a blank or malformed line. Postfix starts the body at either."""
 
 
+def ends_lines_with_cr(start: bytes) -> bool:
+    """Whether a message that starts so was saved with the line ends of classic Mac OS."""
+    return b"\r" in (text := start.rstrip()) and b"\n" not in text
+
+
 def is_decided(data: bytes, line_start: int) -> bool:
     return len(data) - line_start >= LOOKAHEAD or data.find(b"\n", line_start) >= 0

@@ -97,7 +97,18 @@ def test_a_folder_is_read_in_order_and_goes_on_past_what_is_not_mail(tmp_path):
     put(tmp_path / "10/box", mbox(letter(2), letter(3)))
     (tmp_path / "10/loop").symlink_to(tmp_path)
     not_mail = "not a mail message: it does not start with mail headers"
-    assert found(tmp_path) == ["1", not_mail, "the file is empty", not_mail, "not a regular file", "2", "3"]
+    not_a_file = "it is gone, or is not a regular file"
+    assert found(tmp_path) == ["1", not_mail, "the file is empty", not_mail, not_a_file, "2", "3"]
+
+
+def test_an_mbox_in_a_folder_that_happens_to_be_called_new(tmp_path):
+    put(tmp_path / "new/box", mbox(letter(1), letter(2)))
+    assert found(tmp_path) == found(tmp_path / "new/box") == ["1", "2"]
+
+
+def test_a_file_of_apple_mail(tmp_path):
+    [only] = messages([put(tmp_path / "1.emlx", b"%d  \n%s<plist/>" % (len(letter(1)), letter(1)))])
+    assert only.read(False) == read_mail(letter(1))
 
 
 def test_junk_inside_a_folder_is_not_taken_for_ham(tmp_path):

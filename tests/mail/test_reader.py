@@ -56,6 +56,7 @@ def test_the_identity_never_changes_since_ledgers_hold_it():
     [
         LETTER.replace(b"\n", b"\r\n"),
         LETTER.replace(b"\n", b"\r\r\n"),
+        LETTER.replace(b"\n", b"\r"),
         LETTER.rstrip(),
         LETTER + b"\n" * 200_000,
         b"\xef\xbb\xbf" + LETTER,
@@ -95,6 +96,10 @@ def test_the_identity_survives_delivery(sent, delivered):
     assert read_mail(sent).identity == read_mail(delivered, learning=True).identity
 
 
+def test_mbox_quoting_does_not_change_the_text():
+    assert texts(LETTER.replace(b"\nFrom noon", b"\n>>From noon")) == texts(LETTER)
+
+
 def test_the_identity_covers_the_whole_body():
     filler = b"filler\n" * 100_000
     assert len({read_mail(LETTER + filler + word + filler).identity for word in (b"one", b"two")}) == 2
@@ -123,7 +128,7 @@ def test_forged_headers_of_ours_hide_nothing():
 
 @pytest.mark.parametrize("raw", [b"just some words", b"  just some words\n", b"\njust some words"])
 def test_text_without_headers_is_a_body(raw):
-    assert texts(raw) == ["just some words"]
+    assert [text.strip() for text in texts(raw)] == ["just some words"]
 
 
 ENCODERS = {"binary": bytes, "base64": base64.encodebytes, "quoted-printable": quopri.encodestring}

@@ -52,7 +52,7 @@ SHAPES = {
     "many forged verdicts": (b"", b"X-Spam: a\n"),
     "one folded field": (b"Subject: a", b"\n b"),
     "encoded words": (b"", b"A: " + b"=?a?q?=FF?= =?b?b?/w?= " * 300 + b"\n"),
-    "parameters": (_MULTIPART, b'\n--b\nContent-Type: a/b; n="' + b'";a*#=\\' * 900),
+    "parameters": (_MULTIPART, b'\n--b\nContent-Type: a/b; n="' + b'";a*1=\\' * 900),
     "many parts": (_MULTIPART, b"--b\n\nword#\n"),
     "nested multiparts": (b"", b"Content-Type: multipart/mixed; boundary=#\n\n--#\n"),
     "nested messages": (b"", b"Content-Type: message/rfc822\n\n"),
@@ -64,7 +64,7 @@ SHAPES = {
     "unclosed styles": (_HTML, b"<style><body>"),
     "attributes": (_HTML + b"<a ", b"a  =  "),
     "entities": (_HTML, b"&notanentitybutlongenoughtobecut&"),
-    "colours": (_HTML, b"<a style='color:rgb(#,0,0);background:rgb(0,#,0)'>x"),
+    "colours": (_HTML, b"<a style='color:#;background:#'>x"),
     "style rules": (_HTML + b"<p class=a1>x<style>", b".a#,.b{display:none}"),
     "links": (_HTML, b"<a href=http://a#.example.org/>x</a>"),
 }

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import chain, islice
 from pathlib import Path
 
 import click
@@ -73,8 +74,10 @@ def evaluate(
         inputs, examples = [*map(Path, ham + spam)], _own_mail(ham, spam, reading)
     _check_outputs([path for path in (scores, report) if path], inputs)
 
+    first = list(islice(examples, 1))  # Folders are read whole before their first message is known.
+    reading.finish()
     trials, progress = [], Progress()
-    for trial in replay(examples, settings, regime):
+    for trial in replay(chain(first, examples), settings, regime):
         trials.append(trial)
         progress.advance()
     progress.finish()

@@ -131,7 +131,7 @@ def _worst_mistakes(trials: Sequence[Trial], label: Label) -> str:
 
 def _mistake_row(trial: Trial, mistake: Mistake) -> str:
     clues = "".join(
-        f'<span class="clue"><bdi>{escape(clue.token)}</bdi> <b>{clue.weight:+.2f}</b></span>'
+        f'<span class="clue"><bdi>{escape(clue.token)}</bdi> <b>{clue.weight:+.3f}</b></span>'
         for clue in mistake.clues
     )
     return (

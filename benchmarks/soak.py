@@ -21,16 +21,13 @@ from pathlib import Path
 import pytest
 
 from benchmarks.soak_faults import STORE_SECONDS, WORKERS, Faults
-from benchmarks.soak_traffic import USERS, Arrivals, Traffic, message
+from benchmarks.soak_traffic import TRAINING, USERS, Arrivals, Traffic, message
 from tests.support.daemon import Daemon
 from tests.support.nexthop import NextHop
 from tests.support.ports import wait_until
 from tests.support.postfix import Postfix
-from tests.support.samples import write_training
 from tests.support.stores import Sentinel, replicated
 
-_TRAINING = 60
-"""Lessons of each class that the model starts with, and gets again after a flush."""
 _MESSAGES_PER_ROUND = 12_500
 _SHORTEST_SECONDS = 20
 _MEMORY_GROWTH, _DESCRIPTOR_GROWTH = 1.15, 8 * WORKERS
@@ -41,7 +38,7 @@ _POSTFIX = "enable_long_queue_ids = yes\nmax_use = 100000\ninitial_destination_c
 
 def soak(folder, messages, seed, say=print):
     """Run it, and return each check's description with whether it passed."""
-    arrivals, index = Arrivals(), write_training(folder, _TRAINING)
+    arrivals = Arrivals()
     with contextlib.ExitStack() as stack:
         enter = stack.enter_context
         servers = enter(replicated(folder))
@@ -55,11 +52,6 @@ def soak(folder, messages, seed, say=print):
             store={"url": url, "timeout_seconds": STORE_SECONDS, "wait_for_replicas": 1},
             limits={"relay_seconds": 1},
         )
-
-        def train():
-            wait_until(lambda: daemon.run("learn", "--index", index).returncode == 0, "training", 120)
-
-        train()
         enter(daemon)
         postfixes = [
             enter(Postfix(hop.port, snippets=[name], ports={10025: daemon.ports["smtp"]}, main=_POSTFIX))
@@ -67,7 +59,8 @@ def soak(folder, messages, seed, say=print):
         ]
         ports = [postfix.port for postfix in postfixes]
         traffic = enter(Traffic(ports, arrivals, daemon, seed, messages / _SHORTEST_SECONDS))
-        faults = Faults(daemon, hop, servers, sentinel, traffic, train, random.Random(seed))
+        traffic.train()
+        faults = Faults(daemon, hop, servers, sentinel, traffic, random.Random(seed))
 
         def usage_at_rest():
             traffic.flow(False)
@@ -94,7 +87,7 @@ def soak(folder, messages, seed, say=print):
             f" verdicts {dict(arrivals.verdicts)}; feedback by HTTP status {dict(traffic.feedback)}"
         )
         logs = "".join(postfix.log() for postfix in postfixes)
-        return _mail_checks(traffic, arrivals, logs) | _store_checks(traffic, daemon) | _flat(midway, at_end)
+        return _mail_checks(traffic, arrivals, logs) | _daemon_checks(traffic, daemon) | _flat(midway, at_end)
 
 
 def _schedule(faults, messages, random):
@@ -130,9 +123,9 @@ def _mail_checks(traffic, arrivals, logs):
     }
 
 
-def _store_checks(traffic, daemon):
+def _daemon_checks(traffic, daemon):
     taught = Counter(traffic.lessons.values())
-    expected = {label: _TRAINING + taught[label] for label in ("ham", "spam")}
+    expected = {label: TRAINING + taught[label] for label in ("ham", "spam")}
     held = json.loads(daemon.run("stats", "--json").stdout)["lessons"]
     numbers = [*range(10), *(number for _, number in list(traffic.lessons)[-10:])]
     paths = [daemon.folder / f"probe{position}" for position in range(len(numbers))]
@@ -148,7 +141,9 @@ def _store_checks(traffic, daemon):
                 scores = [daemon.post(route, path.read_bytes())["score"] for path in paths]
             if scores != pytest.approx(stored, abs=1e-9):
                 differing.add(worker)
+    errors = re.findall(r"(?m)^\S+ error |^Traceback", daemon.log())
     return {
+        f"errors in the daemon's log: {len(errors)}": not errors,
         f"lessons in the store: {held}, acknowledged: {expected}": held == expected,
         "verify passes": daemon.run("verify").returncode == 0,
         f"replicas that differ from the store: {len(differing)} of {WORKERS}": not differing,

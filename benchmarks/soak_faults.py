@@ -17,10 +17,10 @@ _PATIENCE = 120
 
 
 class Faults:
-    def __init__(self, daemon, hop, servers, sentinel, traffic, retrain, random):
+    def __init__(self, daemon, hop, servers, sentinel, traffic, random):
         self._daemon, self._hop, self._sentinel = daemon, hop, sentinel.client
         self._primary, self._replica = servers
-        self._traffic, self._retrain, self._random = traffic, retrain, random
+        self._traffic, self._random = traffic, random
         self.kills = {"kill a worker": self._kill_worker, "kill the daemon": self._kill_daemon}
         self.others = {
             "stop Redis": self._stop_redis,
@@ -102,7 +102,7 @@ class Faults:
             self._primary.client.flushall()
             self._traffic.lessons.clear()
             wait_until(lambda: not self._daemon.metric("spamd_trained"), "the flush to be seen", _PATIENCE)
-            self._retrain()
+        self._traffic.train()
         self._settle()
 
     def _fail_over(self):

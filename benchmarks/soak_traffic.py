@@ -13,6 +13,8 @@ from tests.support.samples import sample
 from tests.support.smtpclient import Client, stuffed, without_verdict
 
 USERS = [f"user{number}@example.org" for number in range(8)]
+TRAINING = 60
+"""Lessons of each class that the model starts with, and gets again after a flush."""
 
 _SENDERS = 8
 _MESSAGES_PER_SESSION = 10
@@ -86,6 +88,11 @@ class Traffic:
         for thread in self._threads:
             thread.join()
 
+    def train(self):
+        for number in range(TRAINING):
+            for label in ("ham", "spam"):
+                self._give(label, "", sample(label, number))
+
     def flow(self, is_flowing):
         with self._lock:
             self._is_flowing = is_flowing
@@ -133,7 +140,7 @@ class Traffic:
         return reply.startswith(("2", "5"))
 
     def _teach(self):
-        """Lessons, relabels and forgetting, by the site and by users. Each is repeated until it is taken."""
+        """Lessons, relabels and forgetting, by the site and by users."""
         done, started = 0, time.monotonic()
         while not self._is_over:
             wanted = max(self.numbered / _MESSAGES_PER_FEEDBACK, (time.monotonic() - started) * 4)
@@ -149,15 +156,19 @@ class Traffic:
                 if self.lessons and self._random.random() < 0.3:
                     key = self._random.choice(list(self.lessons))
                     label = self._random.choice(["spam", "ham", "forget"])
-                while not self._is_over and self._post(label, *key) != 200:
-                    time.sleep(0.1)
+                self._give(label, key[0], message(key[1]))
                 self.lessons[key] = label
 
-    def _post(self, label, user, number):
-        try:
-            path = f"/v1/feedback/{label}" + (f"?user={user}" if user else "")
-            status = self._daemon.request("POST", path, message(number))[0]
-        except (OSError, http.client.HTTPException):
-            status = "no answer"
-        self.feedback[status] += 1
-        return status
+    def _give(self, label, user, raw):
+        """Repeat a piece of feedback until it is taken."""
+        path = f"/v1/feedback/{label}" + (f"?user={user}" if user else "")
+        while not self._is_over:
+            try:
+                status = self._daemon.request("POST", path, raw)[0]
+            except (OSError, http.client.HTTPException):
+                status = "no answer"
+            with self._lock:
+                self.feedback[status] += 1
+            if status == 200:
+                return
+            time.sleep(0.1)

@@ -3,6 +3,9 @@
 import asyncio
 from collections.abc import Callable
 
+ORDINARY_BYTES = 256 << 10
+"""How much of a message passes before it must take turns."""
+
 
 class Deadline:
     """A time limit that is cheap to move: its timer is replaced only if it would fire too late."""

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 
 from spamd.relay.connection import Connection, RelayError
 from spamd.relay.nexthop import NextHop, Route
+from spamd.relay.pacing import ORDINARY_BYTES
 from spamd.wire.smtp import Mailbox, Reply, encode, xforward_commands
 from spamd.wire.smtp_data import encode_data
 
@@ -135,14 +136,17 @@ class Transaction:
 
     async def _send_data(self, connection: Connection, chunks: Iterable[bytes]) -> Reply | None:
         """None if the final dot went out. Otherwise what the next hop interrupted with."""
+        size = 0
         for piece, is_last in encode_data(chunks):
             if not connection.is_listening:
                 return await connection.reply()
             connection.write(piece)
             if not is_last:
+                size += len(piece)
                 connection.deadline.set(self._clock() + self._seconds)
                 await connection.drain()
-                await self._hop.turnstile.wait()
+                if size > ORDINARY_BYTES:
+                    await self._hop.turnstile.wait()
         return None
 
 

@@ -104,11 +104,18 @@ class Mailbox:
 
 
 def parse_xforward(argument: str) -> dict[str, str] | None:
-    """Values stay in xtext."""
+    """Values stay in xtext.
+
+    A remote client chooses some of them, so one that cannot be passed on costs only itself. Refusing the
+    command would lose the queue id beside it.
+    """
     pairs = [word.partition("=") for word in argument.split(" ") if word]
-    attributes = {name.upper(): value for name, _, value in pairs}
-    is_sound = all(name in XFORWARD_NAMES and 0 < len(value) < 500 for name, value in attributes.items())
-    return attributes if attributes and is_sound and argument.isprintable() else None
+    if not pairs or not all(name.upper() in XFORWARD_NAMES and equals for name, equals, _ in pairs):
+        return None
+    return {
+        name.upper(): value if 0 < len(value) < 490 and value.isprintable() else "[UNAVAILABLE]"
+        for name, _, value in pairs
+    }
 
 
 def xforward_commands(attributes: Mapping[str, str], offered: Iterable[str]) -> Iterator[str]:

@@ -6,6 +6,9 @@ Only CRLF ends a line, and only CRLF.CRLF ends the data.
 import re
 from collections.abc import Iterable, Iterator
 
+_DOT = ord(".")
+"""Base64 has none, and one byte is found far faster than several."""
+_SMALLEST_PIECE = 32 << 10
 _END = b"\r\n.\r\n"
 _STARTS_OF_END = (b"\r\n.\r", b"\r\n.", b"\r\n", b"\r")
 # The dot comes first, because a search for a literal is many times faster than one for a class.
@@ -21,7 +24,8 @@ class DataDecoder:
 
     def feed(self, chunk: bytes) -> bytes:
         data = self._held + chunk
-        end = data.find(_END)
+        has_dot = _DOT in data
+        end = data.find(_END) if has_dot else -1
         if end >= 0:
             data, self.rest = data[: end + 2], data[end + len(_END) :]
         else:
@@ -30,16 +34,17 @@ class DataDecoder:
         if not data:
             return b""
         borrowed, self._borrowed = self._borrowed, 0
-        return data.replace(b"\r\n.", b"\r\n")[borrowed:]
+        return (data.replace(b"\r\n.", b"\r\n") if has_dot else data)[borrowed:]
 
 
 def encode_data(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
     """Pieces for the wire, each with whether it is the last, which holds the final dot."""
     before, piece = b"\r\n", b""
     for chunk in chunks:
-        if piece:
+        if len(piece) >= _SMALLEST_PIECE:
             yield piece, False
-        piece = _stuff(before, chunk)
+            piece = b""
+        piece += _stuff(before, chunk)
         before = (before + chunk[-3:])[-3:]
     if not before.endswith(b"\r\n"):
         piece += _stuff(before, b"\r\n")
@@ -51,6 +56,8 @@ def _stuff(before: bytes, chunk: bytes) -> bytes:
 
 
 def _doubled(data: bytes) -> bytes:
+    if _DOT not in data:
+        return data
     # A lone dot next to a bare CR or LF is doubled too: a lax server would end the message there,
     # and obey the rest as commands. Such a server also takes the second dot off again.
     return _LONE_DOT.sub(b"..", data.replace(b"\r\n.", b"\r\n.."))

@@ -4,6 +4,7 @@ import re
 import signal
 
 import pytest
+import trustme
 
 from tests.support.corpora import corpus
 from tests.support.daemon import Daemon
@@ -132,6 +133,27 @@ def test_no_mail_is_lost_while_the_daemon_is_away(tmp_path, mailbox, snippet, wh
                 postfix.send(HAM)
             assert mailbox.wait_for(1)[0].header("X-Spamd-Verdict") == ["unscored"]
     assert [as_sent(each) for each in mailbox.delivered] == [HAM]
+
+
+def test_starttls_is_verified_from_postfix_and_back(tmp_path, mailbox):
+    authority, relay = trustme.CA(), free_port()
+    ca_file, cert_file = tmp_path / "ca.pem", tmp_path / "cert.pem"
+    authority.cert_pem.write_to_path(ca_file)
+    authority.issue_cert("mx.example.org").private_key_and_cert_chain_pem.write_to_path(cert_file)
+    smtp = {"relay": relay, "relay_tls": True, "relay_tls_name": "mx.example.org", "relay_ca_file": ca_file}
+    with Daemon(tmp_path, smtp=smtp | {"require_tls": True}, tls={"cert_file": cert_file}) as daemon:
+        master = f"""
+smtp inet n - n - - smtpd -o content_filter=spamd:[127.0.0.1]:{daemon.ports["smtp"]}
+spamd unix - - n - - smtp -o smtp_tls_security_level=secure -o smtp_tls_CAfile={ca_file}
+  -o smtp_tls_secure_cert_match=mx.example.org
+127.0.0.1:{relay} inet n - n - - smtpd -o smtpd_tls_security_level=encrypt
+  -o smtpd_tls_chain_files={cert_file}
+"""
+        with Postfix(mailbox.port, master=master) as postfix:
+            postfix.send(HAM)
+            [delivery] = mailbox.wait_for(1)
+    assert b"with ESMTPS id" in delivery.data
+    assert as_sent(delivery) == HAM
 
 
 @pytest.mark.parametrize("workers", [1, 2])

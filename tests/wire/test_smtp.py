@@ -54,9 +54,14 @@ def test_queue_ids_of_postfix_and_exim():
     assert Reply.of("250 OK id=1rX2-0004-Ab").queue_id == "1rX2-0004-Ab"
 
 
-@pytest.mark.parametrize("argument", ["", "NAME", "NAME=", "LOGIN=root", "NAME=a\rRSET"])
+@pytest.mark.parametrize("argument", ["", "NAME", "LOGIN=root"])
 def test_bad_xforward_is_refused(argument):
     assert parse_xforward(argument) is None
+
+
+@pytest.mark.parametrize("helo", ["", "a\rRSET", "+2B" * 255])
+def test_a_strange_helo_name_does_not_cost_the_queue_id(helo):
+    assert parse_xforward(f"HELO={helo} IDENT=9F") == {"HELO": "[UNAVAILABLE]", "IDENT": "9F"}
 
 
 def test_xforward_is_cut_to_what_is_offered_and_what_fits_a_line():

@@ -14,9 +14,9 @@ from spamd.logs import log
 from spamd.relay.pacing import Deadline
 from spamd.wire.smtp import encode
 
-CHUNK = 64 << 10
 SHUTTING_DOWN = "421 4.3.2 Shutting down; try again later"
 
+_CHUNK = 64 << 10
 _QUIT_SECONDS = 1.0
 """How long a client may take to leave, once we want it gone."""
 _REPLIES_PER_TURN = 32
@@ -31,7 +31,7 @@ class _NoHooks:
 class Dialogue(SMTP):
     verbs: ClassVar[list[str]]
     """The smtp_* methods that clients may call."""
-    line_length_limit = CHUNK
+    line_length_limit = _CHUNK
     command_size_limit = _MAX_COMMAND
     command_size_limits = defaultdict(lambda: _MAX_COMMAND)  # noqa: RUF012
 
@@ -126,7 +126,7 @@ class Dialogue(SMTP):
 
     async def read_chunk(self) -> bytes:
         self._await_client()
-        chunk = await self._reader.read(CHUNK)
+        chunk = await self._reader.read(_CHUNK)
         if not chunk:
             raise asyncio.CancelledError
         self._deadline.suspend()

@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import socket
+import sys
 from collections.abc import Callable
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 from spamd.front.smtp.dialogue import SHUTTING_DOWN, Dialogue
 from spamd.front.smtp.intake import OpenIntake, Site
@@ -22,10 +24,13 @@ class Listener:
         # aiosmtpd logs the commands that it does not know, and those can be lines of a message.
         logging.getLogger("mail.log").disabled = True
         loop = asyncio.get_running_loop()
-        serve = loop.create_unix_server if sock.family == socket.AF_UNIX else loop.create_server
-        self._server = await serve(
-            lambda: Session(self._site, self._open_intake, self._sessions), sock=sock, backlog=_BACKLOG
-        )
+        accept = partial(Session, self._site, self._open_intake, self._sessions)
+        if sock.family != socket.AF_UNIX:
+            self._server = await loop.create_server(accept, sock=sock, backlog=_BACKLOG)
+        else:
+            # Other workers may go on serving the path.
+            keep: dict[str, Any] = {"cleanup_socket": False} if sys.version_info >= (3, 13) else {}
+            self._server = await loop.create_unix_server(accept, sock=sock, backlog=_BACKLOG, **keep)
         return self
 
     async def close(self) -> None:

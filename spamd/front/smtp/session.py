@@ -6,11 +6,12 @@ from typing import ClassVar
 from aiosmtpd.smtp import syntax
 
 from spamd.core import Verdict
-from spamd.front.smtp.dialogue import CHUNK, SHUTTING_DOWN, Dialogue
+from spamd.front.smtp.dialogue import SHUTTING_DOWN, Dialogue
 from spamd.front.smtp.intake import OK, Envelope, Intake, OpenIntake, Site
 from spamd.front.spool import Spool
 from spamd.logs import event
 from spamd.metrics import Refusal
+from spamd.relay.pacing import ORDINARY_BYTES
 from spamd.wire.smtp import XFORWARD_NAMES, Mailbox, Reply, parse_xforward
 from spamd.wire.smtp_data import DataDecoder
 
@@ -124,7 +125,7 @@ class Session(Dialogue):
         filter, decoder, refusal = self.site.filter, DataDecoder(), None
         limit, size = filter.settings.limits.max_message_bytes, 0
         while decoder.rest is None:
-            if size >= CHUNK:
+            if size > ORDINARY_BYTES:
                 await self.site.turnstile.wait()
             chunk = decoder.feed(await self.read_chunk())
             size += len(chunk)

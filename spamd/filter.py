@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
-from spamd.config.certificates import Certificates
 from spamd.config.schema import Settings
 from spamd.core import SITE, Features, Label, Outcome, Verdict
 from spamd.engine import CLUES_EXPLAINED, Engine, Feedback
@@ -21,8 +20,8 @@ from spamd.logs import event, log
 from spamd.mail.content import Mail
 from spamd.mail.reader import MessageReader
 from spamd.metrics import Metrics
+from spamd.prepared import Prepared
 from spamd.recent import Recent
-from spamd.users import Users
 
 T = TypeVar("T")
 
@@ -41,21 +40,27 @@ class Scan:
 class Filter:
     """One per worker. `settings` and `certificates` change on SIGHUP, so read them for each message."""
 
-    def __init__(self, settings: Settings, engine: Engine, token: str) -> None:
+    def __init__(self, prepared: Prepared, engine: Engine, token: str) -> None:
         self.engine = engine
         self.token = token
         self.metrics = Metrics()
         self.recent = Recent(engine.store)
-        self._feedback_threads = ThreadPoolExecutor(2, "feedback")
+        self._feedback_thread = ThreadPoolExecutor(1, "feedback")
         self._reading_threads = ThreadPoolExecutor(2, "reading")
-        self.configure(settings)
+        self.adopt(prepared)
 
     def configure(self, settings: Settings) -> None:
         """Take new settings, or raise SettingsError and keep the old ones."""
-        certificates, users = Certificates.load(settings), Users.load(settings.users)
-        self.settings, self.certificates, self.users = settings, certificates, users
-        self.engine.configure(settings)
-        self.recent.capacity = settings.recent.max_messages
+        self.adopt(Prepared.load(settings))
+
+    def adopt(self, prepared: Prepared) -> None:
+        self.settings, self.certificates, self.users = (
+            prepared.settings,
+            prepared.certificates,
+            prepared.users,
+        )
+        self.engine.configure(self.settings)
+        self.recent.capacity = self.settings.recent.max_messages
 
     async def scan(
         self,
@@ -118,7 +123,7 @@ class Filter:
     async def labels(self, identities: Sequence[str], user: str = SITE) -> dict[str, Label]:
         """How a user has marked each of these messages, if at all."""
         keys = [(self.users.resolve(user), identity) for identity in identities]
-        lessons = await self._in(self._reading_threads, lambda: self.engine.store.get(keys))
+        lessons = await self._ask_store(self._reading_threads, lambda: self.engine.store.get(keys))
         return {lesson.identity: lesson.label for lesson in lessons if lesson}
 
     def measure(self) -> None:
@@ -132,7 +137,7 @@ class Filter:
             metrics.lessons.labels(str(label)).set(engine.census.lessons[label])
 
     def close(self) -> None:
-        self._feedback_threads.shutdown(cancel_futures=True)
+        self._feedback_thread.shutdown(cancel_futures=True)
         self._reading_threads.shutdown(cancel_futures=True)
 
     def _judge(self, mail: Mail, tokens: Tokens, users: list[str], explain: bool, record: bool) -> Scan:
@@ -151,7 +156,7 @@ class Filter:
         if missing:
             try:
                 async with asyncio.timeout(_LAYER_SECONDS):
-                    await self._in(self._reading_threads, lambda: self.engine.fetch_layers(missing))
+                    await self._ask_store(self._reading_threads, lambda: self.engine.fetch_layers(missing))
             except (TimeoutError, StoreUnavailable):
                 log.warning("personal lessons did not load in time; scoring with the shared model")
 
@@ -161,8 +166,7 @@ class Filter:
         user, action = self.users.resolve(user), "forget" if label is None else str(label)
         try:
             feedback = Feedback(identity, user, label, None if label is None else features())
-            self.engine.require_store()
-            [taught] = await self._in(self._feedback_threads, lambda: self.engine.teach([feedback]))
+            [taught] = await self._ask_store(self._feedback_thread, lambda: self.engine.teach([feedback]))
         except StoreUnavailable:
             self.metrics.feedback.labels(action, "unavailable").inc()
             raise
@@ -174,6 +178,12 @@ class Filter:
         event("feedback", id=identity, user=user or None, label=action, result=taught.outcome)
         return taught.outcome
 
-    @staticmethod
-    async def _in(threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(threads, work)
+    async def _ask_store(self, threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+        """Calls that queued behind one that found the store away fail at once, not a timeout apart."""
+
+        def guarded() -> T:
+            self.engine.require_store()
+            return work()
+
+        self.engine.require_store()
+        return await asyncio.get_running_loop().run_in_executor(threads, guarded)

@@ -9,6 +9,7 @@ from spamd.engine import Engine, Feedback
 from spamd.features import tokenise
 from spamd.filter import Filter
 from spamd.mail.reader import read_mail
+from spamd.prepared import Prepared
 from spamd.store.memory import MemoryStore
 from tests.support.daemon import TOKEN
 from tests.support.redis import RedisServer
@@ -43,6 +44,6 @@ def filter():
         (label, read_mail(sample(str(label), number))) for number in range(1000, 1100) for label in Label
     ]
     engine.teach([Feedback(mail.identity, SITE, label, tokenise(mail).features) for label, mail in mails])
-    trained = Filter(Settings(), engine, TOKEN)
+    trained = Filter(Prepared.load(Settings()), engine, TOKEN)
     yield trained
     trained.close()

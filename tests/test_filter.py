@@ -11,6 +11,7 @@ import pytest
 from spamd import logs, policy
 from spamd.config.schema import PolicySettings, RecentSettings
 from spamd.core import Label, Verdict
+from spamd.errors import StoreUnavailable
 from spamd.mail.reader import MessageReader, read_mail
 from tests.support.samples import sample
 
@@ -112,3 +113,18 @@ def test_only_scored_spam_above_an_opted_in_threshold_is_rejected():
     verdicts = [Verdict("spam", 7, ""), Verdict("spam", 6, ""), Verdict("unscored", 9, "")]
     assert [policy.rejects(verdict, strict) for verdict in verdicts] == [True, False, False]
     assert not policy.rejects(Verdict("spam", 99, ""), PolicySettings())
+
+
+async def test_feedback_that_waited_behind_a_hanging_store_does_not_each_wait_again(filter, monkeypatch):
+    def time_out(keys):
+        calls.append(keys)
+        filter.engine.replica.failure = StoreUnavailable("timed out")
+        raise filter.engine.replica.failure
+
+    calls = []
+    monkeypatch.setattr(filter.engine.store, "get", time_out)
+    teaching = [filter.teach(read_mail(sample("ham", number)), Label.HAM) for number in range(8)]
+    assert {type(each) for each in await asyncio.gather(*teaching, return_exceptions=True)} == {
+        StoreUnavailable
+    }
+    assert len(calls) == 1

@@ -1,10 +1,13 @@
 """`spamd config`."""
 
+from pathlib import Path
+
 import click
 
 from spamd.cli.options import with_source
 from spamd.config.loading import Source
-from spamd.server.reloading import check_files
+from spamd.errors import SettingsError
+from spamd.prepared import Prepared
 from spamd.store.urls import parse_url
 
 
@@ -18,6 +21,8 @@ def config() -> None:
 def check(source: Source) -> None:
     """Check the settings and the files that they name, without contacting anything."""
     settings = source.load()
-    parse_url(settings.store.url)
-    check_files(settings)
+    place = parse_url(settings.store.url)
+    if settings.store.url and isinstance(place, Path) and not place.parent.is_dir():
+        raise SettingsError(f"the store's folder {place.parent} does not exist")
+    Prepared.load(settings)
     click.echo(f"ok: {source.file or 'no settings file, so the defaults apply'}")

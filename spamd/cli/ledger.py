@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 import click
-import numpy as np
 
 from spamd.cli.options import with_settings
 from spamd.config.schema import Settings
@@ -22,8 +21,7 @@ def stats(settings: Settings, as_json: bool) -> None:
     """Show what the filter has been taught."""
     with open_store(settings.store) as store:
         census, users = store.census(), len(store.users())
-        shared = store.read_counts(np.empty(0, np.uint32)).lessons
-    needed, last = settings.model.min_lessons, census.last_feedback
+    needed, shared, last = settings.model.min_lessons, census.shared, census.last_feedback
     if as_json:
         facts = {
             "lessons": dict(zip(("ham", "spam"), census.lessons, strict=True)),

@@ -3,6 +3,8 @@
 import difflib
 import importlib
 import os
+import re
+import signal
 import sys
 from typing import NoReturn
 
@@ -53,6 +55,9 @@ def spamd() -> None:
 def main() -> NoReturn:
     # Our matrices are tiny, and idle BLAS threads would spin on the other cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.argv[1:2] == ["serve"]:
+        # Held until the daemon has a handler, since it would end one that is still loading.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
     try:
         status = spamd.main(prog_name="spamd", standalone_mode=False)
         sys.stdout.flush()
@@ -76,5 +81,7 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, status: int) -> NoReturn:
+    # A store URL that was typed in the wrong place is quoted back, as an argument or as a path.
+    message = re.sub(r"(:/+[^\s:/]*:)(?!PASSWORD@)\S*@", r"\1***@", message)
     click.echo(f"spamd: {printable(message)}", err=True)
     sys.exit(status)

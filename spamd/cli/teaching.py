@@ -82,7 +82,7 @@ def _teach(
                 engine.expect_many()
             outcomes.update(taught.outcome for taught in engine.teach(batch))
             batch.clear()
-            if max(engine.census.lessons) > settings.expiry.max_lessons:
+            if max(engine.census.pools) > settings.expiry.max_lessons:
                 outcomes["expired"] += sum(expire(store, settings))
 
         try:
@@ -104,5 +104,5 @@ def _teach(
 
 @functools.cache
 def _give_way() -> None:
-    """An import must not slow the mail that the same machine is filtering."""
-    os.nice(19)
+    """Mail on the same machine goes first. Any lower, a busy machine would starve the import."""
+    os.nice(5)

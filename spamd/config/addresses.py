@@ -24,6 +24,10 @@ class Address:
         host, _, port = text.removeprefix("inet:").rpartition(":")
         if not (port.isascii() and port.isdigit() and int(port) < 65536) or "/" in host or " " in host:
             raise ValueError("expected HOST:PORT with a port up to 65535, or unix:/path")
+        try:
+            host.encode("idna")
+        except UnicodeError:
+            raise ValueError("that is not a host name") from None
         return cls(host.strip("[]") or "127.0.0.1", int(port))
 
     def reaches(self, listener: "Address") -> bool:

@@ -1,6 +1,7 @@
 """Builds Settings from the defaults, the TOML file and overrides, in rising order of rank."""
 
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -31,9 +32,13 @@ class Source:
                 settings = _with(settings, section, key, value, where, self.file.absolute().parent)
         for flag, (section, key, value) in self.flags.items():
             settings = _with(settings, section, key, value, flag, Path.cwd())
-        for problem in _conflicts(settings):
-            raise SettingsError(f"{self.file}: {problem}" if self.file else problem)
+        check_conflicts(settings, f"{self.file}: " if self.file else "")
         return settings
+
+
+def check_conflicts(settings: Settings, where: str) -> None:
+    for problem in _conflicts(settings):
+        raise SettingsError(where + problem)
 
 
 def _entries(file: Path) -> Iterable[tuple[str, str, object]]:
@@ -74,6 +79,8 @@ def _with(settings: Settings, section: str, key: str, value: object, where: str,
     except ValueError as error:
         shown = "" if key == "url" else f" {value!r}"
         raise SettingsError(f"{where}: bad value{shown}: {error}") from error
+    if key == "url" and (file := re.fullmatch(r"(?i)\s*sqlite:///([^:].*?)\s*", str(converted))):
+        converted = f"sqlite:///{base / os.path.expanduser(file[1])}"
     return replace(settings, **{section: replace(old, **{key: converted})})
 
 
@@ -99,7 +106,8 @@ def _convert(value: object, kind: Any, base: Path) -> object:
             raise ValueError('expected a list of quoted values, such as ["one", "two"]')
         return Networks.parse(*items) if kind is Networks else tuple(item.strip() for item in items)
     if kind is Address and isinstance(value, int | str):
-        return Address.parse(str(value))
+        address = Address.parse(str(value))
+        return Address(path=str(base / address.path)) if address.path else address
     if not isinstance(value, str):
         raise ValueError("expected text in quotes")
     if re.search(r"[\x00-\x1f\x7f]", value):
@@ -108,7 +116,7 @@ def _convert(value: object, kind: Any, base: Path) -> object:
         if value.strip().lower() not in arguments:
             raise ValueError(f"choose from {', '.join(arguments)}")
         return value.strip().lower()
-    return base / Path(value).expanduser() if kind is Path else value
+    return base / os.path.expanduser(value) if kind is Path else value
 
 
 def _conflicts(settings: Settings) -> Iterable[str]:

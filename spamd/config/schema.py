@@ -8,6 +8,8 @@ from typing import Annotated, Literal
 from spamd.config.addresses import LOOPBACK, Address, Networks
 from spamd.core import ModelKind
 
+FRONTS = ("smtp", "lmtp", "milter", "spamc", "reports", "http")
+
 
 @dataclass(frozen=True, slots=True)
 class Between:
@@ -159,8 +161,7 @@ class Settings:
 
     def listeners(self) -> dict[str, Address]:
         """The fronts that are on, by name."""
-        names = ("smtp", "lmtp", "milter", "spamc", "reports", "http")
-        return {name: address for name in names if (address := getattr(self, name).listen)}
+        return {name: address for name in FRONTS if (address := getattr(self, name).listen)}
 
     def proxy(self, front: str) -> ProxySettings:
         """The section that names a proxy's next hop: [lmtp] without a relay of its own uses [smtp]'s."""

@@ -27,7 +27,7 @@ def examine_next_hops(settings: Settings) -> Iterator[Finding]:
         except (ssl.SSLError, smtplib.SMTPNotSupportedError) as error:
             fix = f"check its certificate against [{front}] relay_ca_file and relay_tls_name"
             yield Finding("fail", f"TLS to the next hop {hop.relay} fails: {error}", fix)
-        except (OSError, UnicodeError) as error:
+        except OSError as error:
             fix = f"open that port in master.cf, correct [{front}] relay, or turn [{front}] listen off"
             yield Finding("fail", f"the next hop {hop.relay} does not answer: {error}", fix)
         else:

@@ -4,8 +4,8 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-
-import numpy as np
+from pathlib import Path
+from typing import Literal
 
 from spamd.config.schema import Settings
 from spamd.core import Label
@@ -23,10 +23,14 @@ _IMBALANCE, _QUIET_DAYS = 10, 7
 
 
 def examine_store(settings: Settings) -> Iterator[Finding]:
-    parse_url(settings.store.url)
+    place = parse_url(settings.store.url)
+    if isinstance(place, Path) and not place.exists():
+        grade: Literal["warn", "fail"] = "warn" if place.parent.is_dir() or not settings.store.url else "fail"
+        yield Finding(grade, f"the store {place} does not exist yet", 'check the path, and run "spamd learn"')
+        return
     try:
         with open_store(settings.store) as store:
-            census, shared = store.census(), store.read_counts(np.empty(0, np.uint32)).lessons
+            census = store.census()
             yield Finding("ok", f"the store {store.name} answers")
             if isinstance(store, RedisStore):
                 yield from _redis(store, settings)
@@ -35,7 +39,7 @@ def examine_store(settings: Settings) -> Iterator[Finding]:
     except SpamdError as error:
         yield Finding("fail", f"the store: {error}", "start it, or correct --store or [store] url")
     else:
-        yield from _training(census, shared, settings.model.min_lessons)
+        yield from _training(census, settings.model.min_lessons)
 
 
 def _redis(store: RedisStore, settings: Settings) -> Iterator[Finding]:
@@ -86,7 +90,8 @@ def _sqlite(store: SqliteStore) -> Iterator[Finding]:
         yield Finding("warn", f"the store's disk has only {free >> 20} MiB free", "free some space")
 
 
-def _training(census: Census, shared: tuple[int, int], needed: int) -> Iterator[Finding]:
+def _training(census: Census, needed: int) -> Iterator[Finding]:
+    shared = census.shared
     taught, scarce = f"{shared[0]} ham and {shared[1]} spam", Label(shared[1] < shared[0])
     if min(shared) < needed:
         commands = (f'"spamd learn --{label} FOLDER"' for label in Label if shared[label] < needed)

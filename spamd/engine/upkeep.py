@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spamd.config.schema import Settings
-from spamd.core import Label
-from spamd.store.base import PAGE, Store
+from spamd.store.base import PAGE, POOLS, Store, pool_of
 
 
 def expire(store: Store, settings: Settings, now: float | None = None) -> Iterator[int]:
@@ -23,8 +22,8 @@ def expire(store: Store, settings: Settings, now: float | None = None) -> Iterat
     if expiry.max_age_days:
         floor = max(expiry.keep_lessons, settings.model.min_lessons)
         rules.append((floor, (now or time.time()) - expiry.max_age_days * 86_400))
-    for label, (keep, before) in itertools.product(Label, rules):
-        while lessons := store.oldest(label, keep, before):
+    for pool, (keep, before) in itertools.product(range(len(POOLS)), rules):
+        while lessons := store.oldest(pool, keep, before):
             yield sum(store.swap([(lesson, None) for lesson in lessons]))
 
 
@@ -49,8 +48,14 @@ class Audit:
 def audit(store: Store) -> Audit:
     """Take every lesson out of a copy of the counts, which must leave nothing. Feedback may go on."""
     position, table = store.read_table()
+    census = store.census()
+    pools = np.array(census.pools)
+    for change in store.changes(position, census.position):
+        table.swap(change.removed, change.added)
     lessons = 0
-    for lesson in store.ledger_at(position):
+    for lesson in store.ledger_at(census.position):
         table.swap(lesson, None)
+        pools[pool_of(lesson)] -= 1
         lessons += 1
-    return Audit(lessons, int(table.cells.any(axis=1).sum()), int(np.count_nonzero(table.totals)))
+    wrong_totals = np.count_nonzero(table.totals) + np.count_nonzero(pools)
+    return Audit(lessons, int(table.cells.any(axis=1).sum()), int(wrong_totals))

@@ -8,18 +8,17 @@ from spamd import logs
 from spamd.config.loading import Source
 from spamd.config.token import load_token
 from spamd.errors import SettingsError, StoreUnavailable
+from spamd.prepared import Prepared
 from spamd.server.plan import SIGNALS, Plan
-from spamd.server.reloading import check_files
 from spamd.server.sockets import listening
 from spamd.server.supervisor import supervise
 from spamd.store.opening import open_store
 
 
 def run_daemon(source: Source) -> None:
-    # Held until a handler is in place, since SIGHUP would otherwise end a daemon that is still loading.
     signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
     settings = source.load()
-    check_files(settings)
+    prepared = Prepared.load(settings)
     if not settings.listeners():
         raise SettingsError("every listener is off; turn on at least one, such as [smtp] listen")
     logs.configure(settings.log.format, settings.log.level)
@@ -29,7 +28,7 @@ def run_daemon(source: Source) -> None:
         census = store.census()
     with listening(settings) as sockets:
         token = load_token(settings.http) if "http" in sockets else ""
-        plan = Plan(source, settings, sockets, token, store.name, census)
+        plan = Plan(source, prepared, sockets, token, store.name, census)
         if settings.server.workers > 1:
             supervise(plan)
         else:

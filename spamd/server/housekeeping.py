@@ -62,8 +62,7 @@ class Housekeeping:
     async def _expire(self) -> None:
         settings = self._filter.settings
         is_due = (
-            max(self._engine.census.lessons) > settings.expiry.max_lessons
-            or time.monotonic() > self._expire_at
+            max(self._engine.census.pools) > settings.expiry.max_lessons or time.monotonic() > self._expire_at
         )
         if not (is_due and self._engine.store_up):
             return

@@ -10,6 +10,7 @@ from spamd.config.loading import Source
 from spamd.config.schema import Settings
 from spamd.config.token import token_file
 from spamd.errors import SettingsError
+from spamd.prepared import Prepared
 from spamd.server.reloading import reloaded
 from spamd.server.sockets import address_of
 from spamd.server.systemd import notify
@@ -21,12 +22,17 @@ SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 @dataclass(slots=True)
 class Plan:
     source: Source
-    settings: Settings
+    prepared: Prepared
+    """The last good settings. A new worker inherits them, whatever the files hold by then."""
     sockets: dict[str, socket.socket]
     token: str
     store_name: str
     census: Census | None
     """None if the store was away at the start."""
+
+    @property
+    def settings(self) -> Settings:
+        return self.prepared.settings
 
     def announce_start(self) -> None:
         settings = self.settings
@@ -55,21 +61,21 @@ class Plan:
         notify("STOPPING=1")
         logs.event("stopping once the messages in flight are done")
 
-    def reload(self, aloud: bool) -> Settings | None:
-        """The settings as the files now give them, or None if those are bad."""
+    def reload(self, aloud: bool) -> bool:
+        """Whether the files are good, and now in force."""
         if aloud:
             notify("RELOADING=1")
         try:
-            self.settings, waiting = reloaded(self.source, self.settings)
+            self.prepared, waiting = reloaded(self.source, self.settings)
         except SettingsError as error:
             if aloud:
                 logs.event("the old settings stay in force", logging.ERROR, cause=error)
-            return None
+            return False
         else:
             logs.configure(self.settings.log.format, self.settings.log.level)
             if aloud:
                 logs.event("settings reloaded", needs_restart=", ".join(waiting) or None)
-            return self.settings
+            return True
         finally:
             if aloud:
                 notify("READY=1")

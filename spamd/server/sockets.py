@@ -41,10 +41,7 @@ def address_of(sock: socket.socket) -> Address:
 
 def _bind(address: Address, mode: int) -> socket.socket:
     if not address.path:
-        try:
-            family, *_, endpoint = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)[0]
-        except UnicodeError as error:
-            raise OSError("not a host name") from error
+        family, *_, endpoint = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)[0]
         both = address.host == "::" and socket.has_dualstack_ipv6()
         return socket.create_server(endpoint, family=family, backlog=_BACKLOG, dualstack_ipv6=both)
     _remove_if_dead(address.path)

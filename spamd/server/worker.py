@@ -13,9 +13,8 @@ from contextlib import suppress
 import uvloop
 
 from spamd import logs
-from spamd.config.schema import Settings
 from spamd.engine import Engine
-from spamd.errors import SettingsError, StoreUnavailable
+from spamd.errors import StoreUnavailable
 from spamd.filter import Filter
 from spamd.front.base import Front
 from spamd.server.housekeeping import Housekeeping
@@ -46,7 +45,7 @@ def work(plan: Plan, on_ready: Callable[[], None], parent: socket.socket | None 
 async def _serve(
     plan: Plan, engine: Engine, on_ready: Callable[[], None], parent: socket.socket | None
 ) -> None:
-    filter = Filter(plan.settings, engine, plan.token)
+    filter = Filter(plan.prepared, engine, plan.token)
     filter.measure()
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     loop.add_signal_handler(signal.SIGTERM, stopping.set)
@@ -80,7 +79,5 @@ async def _serve(
 
 
 def _reload(plan: Plan, filter: Filter, is_main: bool) -> None:
-    settings: Settings | None = plan.reload(aloud=is_main)
-    if settings:
-        with suppress(SettingsError):
-            filter.configure(settings)
+    if plan.reload(aloud=is_main):
+        filter.adopt(plan.prepared)

@@ -18,6 +18,7 @@ from spamd.store.base import Store
 
 _FIRST_LINE = re.compile(rb"spamd backup, format (\d{1,6})\n")
 _LARGEST_LESSON = 1 << 24
+_LARGEST_EMPTY_BACKUP = 100
 
 
 def is_backup(path: Path) -> bool:
@@ -29,7 +30,11 @@ def write_backup(store: Store, path: Path) -> int:
     """Save the ledger as it was at one moment. The file appears whole or not at all."""
     if path.exists() and not (path.is_file() and (not path.stat().st_size or is_backup(path))):
         raise SettingsError(f"{path} exists and is not a spamd backup; choose another name")
-    position, lessons, digest = store.census().position, 0, hashlib.sha256()
+    census, lessons, digest = store.census(), 0, hashlib.sha256()
+    if not sum(census.lessons) and path.exists() and path.stat().st_size > _LARGEST_EMPTY_BACKUP:
+        raise SpamdError(
+            f"{store.name} holds no lessons, so {path} is left as it is; is that the right store?"
+        )
     try:
         with tempfile.TemporaryDirectory(prefix=".spamd-backup-", dir=path.parent) as folder:
             partial = Path(folder, "partial")
@@ -41,7 +46,7 @@ def write_backup(store: Store, path: Path) -> int:
                     file.write(data)
 
                 write(b"spamd backup, format %d\n" % codec.FORMAT)
-                for lesson in store.ledger_at(position):
+                for lesson in store.ledger_at(census.position):
                     data = codec.encode_lesson(lesson)
                     write(len(data).to_bytes(4, "little") + data)
                     lessons += 1

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from spamd.core import Counts, Label, Lesson, Slots
+from spamd.core import Counts, Lesson, Slots
 from spamd.errors import SpamdError, StoreUnavailable
 from spamd.store.table import Table
 
@@ -14,6 +14,8 @@ CHANGES_KEPT = 2_048
 """A replica that is further behind than this loads the whole table again."""
 PAGE = 64
 """Lessons per request, few enough that Redis is never held for long."""
+POOLS = ("ham", "spam", "personal-ham", "personal-spam")
+"""Each expires by itself, so lessons that are personal only never push out shared ones."""
 
 Key = tuple[str, str]
 """A user and an identity. The ledger holds one lesson for each."""
@@ -47,8 +49,16 @@ class Change:
 @dataclass(frozen=True, slots=True)
 class Census:
     position: Position = Position()  # noqa: RUF009
-    lessons: tuple[int, int] = (0, 0)
+    pools: tuple[int, ...] = (0,) * len(POOLS)
     last_feedback: float = 0.0
+
+    @property
+    def shared(self) -> tuple[int, int]:
+        return self.pools[0], self.pools[1]
+
+    @property
+    def lessons(self) -> tuple[int, int]:
+        return self.pools[0] + self.pools[2], self.pools[1] + self.pools[3]
 
 
 class Sighting(NamedTuple):
@@ -72,6 +82,10 @@ class NotEmpty(SpamdError):
 
 def new_mark() -> str:
     return secrets.token_hex(8)
+
+
+def pool_of(lesson: Lesson) -> int:
+    return int(lesson.label) + (0 if lesson.weight else 2)
 
 
 def key_of(swap: Swap) -> Key:
@@ -120,8 +134,8 @@ class Store(ABC):
         """The named users who have lessons."""
 
     @abstractmethod
-    def oldest(self, label: Label, keep: int, before: float) -> list[Lesson]:
-        """Up to a page of a class's lessons from before that time, sparing its newest `keep`."""
+    def oldest(self, pool: int, keep: int, before: float) -> list[Lesson]:
+        """Up to a page of a pool's lessons from before that time, sparing its newest `keep`."""
 
     @abstractmethod
     def replace(self, lessons: Iterable[Lesson], overwrite: bool) -> None:

@@ -4,10 +4,11 @@ import threading
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from spamd.core import SITE, Counts, Label, Lesson, Slots
+from spamd.core import SITE, Counts, Lesson, Slots
 from spamd.store.base import (
     CHANGES_KEPT,
     PAGE,
+    POOLS,
     Census,
     Change,
     Key,
@@ -17,6 +18,7 @@ from spamd.store.base import (
     Store,
     Swap,
     key_of,
+    pool_of,
 )
 from spamd.store.table import Table
 
@@ -30,14 +32,14 @@ class MemoryStore(Store):
         self._ledger: dict[Key, Lesson] = {}
         self._table = Table()
         self._changes: deque[Change] = deque(maxlen=CHANGES_KEPT)
-        self._lessons = [0, 0]
+        self._pools = [0] * len(POOLS)
         self._last_feedback = 0.0
         self._recent: list[Sighting] = []
         self._activity: Counter[str] = Counter()
 
     def census(self) -> Census:
         with self._lock:
-            return Census(self._position, (self._lessons[0], self._lessons[1]), self._last_feedback)
+            return Census(self._position, tuple(self._pools), self._last_feedback)
 
     def get(self, keys: Sequence[Key]) -> list[Lesson | None]:
         return [self._ledger.get(key) for key in keys]
@@ -52,10 +54,10 @@ class MemoryStore(Store):
             return False
         if removed:
             del self._ledger[key]
-            self._lessons[removed.label] -= 1
+            self._pools[pool_of(removed)] -= 1
         if added:
             self._ledger[key] = added
-            self._lessons[added.label] += 1
+            self._pools[pool_of(added)] += 1
             self._last_feedback = max(self._last_feedback, added.time)
         self._table.swap(removed, added)
         self._changes.append(Change(self._position.mark, self._position.next(), removed, added))
@@ -87,8 +89,8 @@ class MemoryStore(Store):
     def users(self) -> set[str]:
         return {user for user, _ in list(self._ledger)} - {SITE}
 
-    def oldest(self, label: Label, keep: int, before: float) -> list[Lesson]:
-        lessons = [lesson for lesson in list(self._ledger.values()) if lesson.label == label]
+    def oldest(self, pool: int, keep: int, before: float) -> list[Lesson]:
+        lessons = [lesson for lesson in list(self._ledger.values()) if pool_of(lesson) == pool]
         lessons.sort(key=lambda lesson: lesson.time)
         return [lesson for lesson in lessons[: max(0, len(lessons) - keep)][:PAGE] if lesson.time < before]
 

@@ -1,8 +1,8 @@
 -- Each step that must be atomic in Redis. ARGV[1] names the step, and KEYS always start with these.
-local head, counts, totals, ledger, by_user, users, ham_ages, spam_ages, changes,
-  recent_ages, recent_summaries, recent_features, activity = unpack(KEYS)
-local MODEL_KEYS, ALL_KEYS = 9, 13
-local ages = {['0'] = ham_ages, ['1'] = spam_ages}
+local head, counts, totals, ledger, by_user, users, changes = unpack(KEYS)
+local ages = {['0'] = KEYS[8], ['1'] = KEYS[9], ['2'] = KEYS[10], ['3'] = KEYS[11]}
+local recent_ages, recent_summaries, recent_features = unpack(KEYS, 12)
+local MODEL_KEYS, ALL_KEYS = 11, 15
 local call, steps = redis.call, {}
 
 local function position()
@@ -31,7 +31,7 @@ local function add_to_totals(words)
 end
 
 function steps.swap(format, kept, mark, key, user, time, totals_words,
-                    old, old_label, old_step, old_places, new, new_label, new_step, new_places)
+                    old, old_pool, old_step, old_places, new, new_pool, new_step, new_places)
   local now = position()
   if tonumber(now[3]) > tonumber(format) then return -tonumber(now[3]) end
   local held = call('HGET', ledger, key) or ''
@@ -49,11 +49,11 @@ function steps.swap(format, kept, mark, key, user, time, totals_words,
     call('HDEL', ledger, key)
   end
   if old ~= '' then
-    call('ZREM', ages[old_label], key)
+    call('ZREM', ages[old_pool], key)
     add_to_cells(old_step, old_places)
   end
   if new ~= '' then
-    call('ZADD', ages[new_label], time, key)
+    call('ZADD', ages[new_pool], time, key)
     add_to_cells(new_step, new_places)
     if tonumber(time) > tonumber(now[4]) then call('HSET', head, 'last_feedback', time) end
   end
@@ -79,7 +79,9 @@ function steps.touch()
 end
 
 function steps.census()
-  return {position(), call('ZCARD', ham_ages), call('ZCARD', spam_ages)}
+  local answer = {position()}
+  for pool = 0, 3 do answer[pool + 2] = call('ZCARD', ages[tostring(pool)]) end
+  return answer
 end
 
 function steps.slots(places)
@@ -94,10 +96,10 @@ function steps.range(first, last)
   return {position(), call('GET', totals) or '', call('GETRANGE', counts, first, last)}
 end
 
-function steps.oldest(label, keep, before, page)
-  local most = math.min(tonumber(page), call('ZCARD', ages[label]) - tonumber(keep))
+function steps.oldest(pool, keep, before, page)
+  local most = math.min(tonumber(page), call('ZCARD', ages[pool]) - tonumber(keep))
   if most <= 0 then return {} end
-  local keys = call('ZRANGEBYSCORE', ages[label], '-inf', '(' .. before, 'LIMIT', 0, string.format('%d', most))
+  local keys = call('ZRANGEBYSCORE', ages[pool], '-inf', '(' .. before, 'LIMIT', 0, string.format('%d', most))
   return #keys > 0 and call('HMGET', ledger, unpack(keys)) or {}
 end
 

@@ -13,12 +13,13 @@ import numpy as np
 from redis.exceptions import NoScriptError
 
 from spamd.config.schema import StoreSettings
-from spamd.core import SLOTS, Counts, Label, Lesson, Slots
+from spamd.core import SLOTS, Counts, Lesson, Slots
 from spamd.errors import StoreUnavailable
 from spamd.store import codec
 from spamd.store.base import (
     CHANGES_KEPT,
     PAGE,
+    POOLS,
     Census,
     Change,
     Key,
@@ -29,6 +30,7 @@ from spamd.store.base import (
     Swap,
     key_of,
     new_mark,
+    pool_of,
 )
 from spamd.store.table import Table, counts_of, totals_of
 
@@ -36,7 +38,16 @@ T = TypeVar("T")
 
 _SCRIPT = files(__package__).joinpath("redis.lua").read_bytes()
 _SCRIPT_ID = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
-_MODEL_KEYS = ("head", "counts", "totals", "ledger", "by-user", "users", "ages:ham", "ages:spam", "changes")
+_MODEL_KEYS = (
+    "head",
+    "counts",
+    "totals",
+    "ledger",
+    "by-user",
+    "users",
+    "changes",
+    *(f"ages:{pool}" for pool in POOLS),
+)
 _RECENT_KEYS = ("recent:ages", "recent:summaries", "recent:features", "activity")
 _RANGE = 1 << 16
 """Slots read or written at once: 768 KiB."""
@@ -56,8 +67,8 @@ class RedisStore(Store):
         self._keys = {key: f"{{{settings.prefix}}}:{key}" for key in _MODEL_KEYS + _RECENT_KEYS}
 
     def census(self) -> Census:
-        head, ham, spam = self._step("census")
-        return Census(self._position(head), (ham, spam), float(head[3]))
+        head, *pools = self._step("census")
+        return Census(self._position(head), tuple(pools), float(head[3]))
 
     def get(self, keys: Sequence[Key]) -> list[Lesson | None]:
         return self._lessons([_field(key) for key in keys])
@@ -123,9 +134,9 @@ class RedisStore(Store):
     def users(self) -> set[str]:
         return {user.decode() for page in self._scan("users", 1_000) for user in page}
 
-    def oldest(self, label: Label, keep: int, before: float) -> list[Lesson]:
+    def oldest(self, pool: int, keep: int, before: float) -> list[Lesson]:
         return [
-            codec.decode_lesson(data) for data in self._step("oldest", int(label), keep, before, PAGE) if data
+            codec.decode_lesson(data) for data in self._step("oldest", int(pool), keep, before, PAGE) if data
         ]
 
     def replace(self, lessons: Iterable[Lesson], overwrite: bool) -> None:
@@ -247,7 +258,7 @@ def _swap_arguments(removed: Lesson | None, added: Lesson | None) -> list[object
             continue
         bits = (lesson.slots.astype(np.int64) * 2 + lesson.label) * 48
         places = msgspec.json.encode(bits.tolist())[1:-1].replace(b",", b" ") if lesson.weight else b""
-        arguments += [codec.encode_lesson(lesson), int(lesson.label), sign * codec.cell_step(lesson), places]
+        arguments += [codec.encode_lesson(lesson), pool_of(lesson), sign * codec.cell_step(lesson), places]
     return arguments
 
 
@@ -263,7 +274,7 @@ def _staging(
         for lesson in page:
             field = _field((lesson.user, lesson.identity))
             commands.append(("HSET", keys["ledger"], field, codec.encode_lesson(lesson)))
-            commands.append(("ZADD", keys[f"ages:{lesson.label}"], lesson.time, field))
+            commands.append(("ZADD", keys[f"ages:{POOLS[pool_of(lesson)]}"], lesson.time, field))
             if lesson.user:
                 users[lesson.user] += 1
                 commands.append(("ZADD", keys["by-user"], 0, field))

@@ -4,13 +4,13 @@ import itertools
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from spamd.core import SITE, SLOTS, Counts, Label, Lesson, Slots
+from spamd.core import SITE, SLOTS, Counts, Lesson, Slots
 from spamd.errors import SettingsError, SpamdError, StoreUnavailable
 from spamd.store import codec
 from spamd.store.base import (
@@ -25,6 +25,7 @@ from spamd.store.base import (
     Store,
     Swap,
     key_of,
+    pool_of,
 )
 from spamd.store.table import Table, Totals, counts_of, totals_of
 
@@ -34,17 +35,17 @@ _BLOCK = 320
 _BLOCKS_AT_ONCE = 512
 _BUSY_SECONDS = 20
 _SCHEMA = (
-    "CREATE TABLE head (number INTEGER, mark TEXT, ham INTEGER, spam INTEGER, last_feedback REAL,"
-    " totals BLOB)",
+    "CREATE TABLE head (number INTEGER, mark TEXT, last_feedback REAL, totals BLOB,"
+    " ham INTEGER, spam INTEGER, personal_ham INTEGER, personal_spam INTEGER)",
     "CREATE TABLE counts (block INTEGER PRIMARY KEY, cells BLOB)",
-    "CREATE TABLE ledger (user TEXT, identity TEXT, label INTEGER, time REAL, lesson BLOB,"
+    "CREATE TABLE ledger (user TEXT, identity TEXT, pool INTEGER, time REAL, lesson BLOB,"
     " UNIQUE (user, identity))",
-    "CREATE INDEX ledger_by_age ON ledger (label, time)",
+    "CREATE INDEX ledger_by_age ON ledger (pool, time)",
     "CREATE TABLE changes (number INTEGER PRIMARY KEY, follows TEXT, mark TEXT, removed BLOB, added BLOB)",
     "CREATE TABLE recent (identity TEXT PRIMARY KEY, time REAL, summary BLOB, features BLOB)",
     "CREATE INDEX recent_by_age ON recent (time)",
     "CREATE TABLE activity (name TEXT PRIMARY KEY, count INTEGER)",
-    "INSERT INTO head VALUES (0, '', 0, 0, 0, x'')",
+    "INSERT INTO head VALUES (0, '', 0, x'', 0, 0, 0, 0)",
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {codec.FORMAT}",
 )
@@ -62,6 +63,7 @@ class SqliteStore(Store):
             # Closing any descriptor of a file drops the process's locks on it, so open only a new one.
             if not self.path.is_file():
                 os.close(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600))
+            self._file = self.path.stat()
         except OSError as error:
             raise SettingsError(f"{self.name}: cannot open it: {error.strerror}") from error
         if not self._is_ours():
@@ -84,6 +86,7 @@ class SqliteStore(Store):
     @contextmanager
     def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
         try:
+            self._check_file()
             try:
                 db = self._idle.pop()
             except IndexError:
@@ -101,6 +104,13 @@ class SqliteStore(Store):
             raise StoreUnavailable(f"{self.name}: {error}") from error
         except sqlite3.DatabaseError as error:
             raise SpamdError(f"{self.name}: {error}; choose another file, or restore a backup") from error
+
+    def _check_file(self) -> None:
+        """An open connection would go on acknowledging lessons into a file that no one else can see."""
+        with suppress(OSError):
+            if os.path.samestat(self.path.stat(), self._file):
+                return
+        raise StoreUnavailable(f"{self.name} was deleted or replaced; restart spamd")
 
     def census(self) -> Census:
         with self._transaction() as db:
@@ -160,11 +170,11 @@ class SqliteStore(Store):
     def users(self) -> set[str]:
         return {user for (user,) in self._select("SELECT DISTINCT user FROM ledger WHERE user > ?", SITE)}
 
-    def oldest(self, label: Label, keep: int, before: float) -> list[Lesson]:
+    def oldest(self, pool: int, keep: int, before: float) -> list[Lesson]:
         with self._transaction() as db:
-            most = max(0, min(PAGE, _head(db)[0].lessons[label] - keep))
-            query = "SELECT lesson FROM ledger WHERE label = ? AND time < ? ORDER BY time LIMIT ?"
-            return [codec.decode_lesson(data) for (data,) in db.execute(query, (int(label), before, most))]
+            most = max(0, min(PAGE, _head(db)[0].pools[pool] - keep))
+            query = "SELECT lesson FROM ledger WHERE pool = ? AND time < ? ORDER BY time LIMIT ?"
+            return [codec.decode_lesson(data) for (data,) in db.execute(query, (pool, before, most))]
 
     def replace(self, lessons: Iterable[Lesson], overwrite: bool) -> None:
         with self._transaction(write=True) as db:
@@ -221,20 +231,19 @@ def _held(db: sqlite3.Connection, key: Key) -> bytes | None:
 
 
 def _head(db: sqlite3.Connection) -> tuple[Census, Totals]:
-    number, mark, ham, spam, last_feedback, data = db.execute("SELECT * FROM head").fetchone()
-    return Census(Position(number, mark), (ham, spam), last_feedback), codec.decode_totals(data)
+    number, mark, last_feedback, data, *pools = db.execute("SELECT * FROM head").fetchone()
+    return Census(Position(number, mark), tuple(pools), last_feedback), codec.decode_totals(data)
 
 
 def _set_head(db: sqlite3.Connection, census: Census, totals: Totals) -> None:
-    values = (*census.position, *census.lessons, census.last_feedback, codec.encode_totals(totals))
-    db.execute(
-        "UPDATE head SET (number, mark, ham, spam, last_feedback, totals) = (?, ?, ?, ?, ?, ?)", values
-    )
+    values = (*census.position, census.last_feedback, codec.encode_totals(totals), *census.pools)
+    db.execute("DELETE FROM head")
+    db.execute("INSERT INTO head VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
 
 
 def _swap(db: sqlite3.Connection, swaps: Sequence[Swap]) -> list[bool]:
     census, totals = _head(db)
-    position, lessons, last_feedback = census.position, list(census.lessons), census.last_feedback
+    position, pools, last_feedback = census.position, list(census.pools), census.last_feedback
     made: list[bool] = []
     signed: list[tuple[Lesson, int]] = []
     for removed, added in swaps:
@@ -247,7 +256,7 @@ def _swap(db: sqlite3.Connection, swaps: Sequence[Swap]) -> list[bool]:
             db.execute("DELETE FROM ledger WHERE user = ? AND identity = ?", key)
             signed.append((removed, -1))
         if added:
-            db.execute("INSERT INTO ledger VALUES (?, ?, ?, ?, ?)", (*key, int(added.label), added.time, new))
+            db.execute("INSERT INTO ledger VALUES (?, ?, ?, ?, ?)", (*key, pool_of(added), added.time, new))
             signed.append((added, 1))
             last_feedback = max(last_feedback, added.time)
         follows, position = position.mark, position.next()
@@ -255,10 +264,10 @@ def _swap(db: sqlite3.Connection, swaps: Sequence[Swap]) -> list[bool]:
             "INSERT INTO changes VALUES (?, ?, ?, ?, ?)", (position.number, follows, position.mark, old, new)
         )
     for lesson, sign in signed:
-        lessons[lesson.label] += sign
+        pools[pool_of(lesson)] += sign
         totals += sign * totals_of(lesson)
     _add_to_counts(db, signed)
-    _set_head(db, Census(position, (lessons[0], lessons[1]), last_feedback), totals)
+    _set_head(db, Census(position, tuple(pools), last_feedback), totals)
     db.execute("DELETE FROM changes WHERE number <= ?", (position.number - CHANGES_KEPT,))
     return made
 

@@ -54,7 +54,7 @@ def parse_url(url: str) -> Path | RedisUrl:
     if scheme == "sqlite":
         if not rest.startswith("/") or rest in ("/", "/:memory:"):
             raise _wrong("write sqlite:///relative.db or sqlite:////absolute.db")
-        return Path(rest[1:]).expanduser()
+        return Path(rest[1:])
     if not separator or scheme not in _SCHEMES:
         raise _wrong(
             f"it must start with one of {', '.join(f'{known}://' for known in (*_SCHEMES, 'sqlite'))}"

@@ -38,6 +38,9 @@ def test_flags_beat_the_file_and_paths_start_at_the_file(tmp_path):
     settings = load(tmp_path, text, relay=("smtp", "relay", "[::1]:26"))
     assert (settings.smtp.listen, settings.smtp.relay) == (Address("127.0.0.1", 2525), Address("::1", 26))
     assert settings.users.aliases_file == tmp_path / "aliases"
+    settings = load(tmp_path, '[store]\nurl = "sqlite:///~nobody-here.db"\n[milter]\nlisten = "unix:m"')
+    assert settings.store.url == f"sqlite:///{tmp_path}/~nobody-here.db"
+    assert settings.milter.listen == Address(path=f"{tmp_path}/m")
 
 
 @pytest.mark.parametrize(

@@ -161,3 +161,11 @@ def test_a_flood_of_spam_expires_only_spam_and_age_spares_each_class_a_floor():
     assert (sum(expire(store, settings, now=400 * day)), store.census().lessons) == (30, (60, 90))
     assert store.oldest(SPAM, 0, 400 * day)[0].time == 310 * day
     assert audit(store).passed
+
+
+def test_a_flood_of_personal_lessons_pushes_out_nothing_shared():
+    store = MemoryStore()
+    add(store, [lesson(number) for number in range(60)])
+    add(store, [lesson(number, user="vandal", weight=0) for number in range(100, 200)])
+    assert sum(expire(store, Settings(expiry=ExpirySettings(max_lessons=60, max_age_days=0)))) == 40
+    assert (forget_user(store, "vandal"), store.census().lessons) == (60, (0, 60))

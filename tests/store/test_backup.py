@@ -34,7 +34,11 @@ def test_a_newer_backup_is_refused(saved):
 
 def test_a_backup_is_private_and_replaces_only_a_backup(saved, tmp_path):
     assert saved.stat().st_mode & 0o777 == 0o600
-    assert write_backup(MemoryStore(), saved) == 0
+    store = MemoryStore()
+    with pytest.raises(SpamdError, match="is that the right store"):
+        write_backup(store, saved)
+    add(store, [lesson(3)])
+    assert write_backup(store, saved) == 1
     (tmp_path / "spamd.db").write_text("precious")
     with pytest.raises(SpamdError, match="is not a spamd backup"):
         write_backup(MemoryStore(), tmp_path / "spamd.db")

@@ -186,3 +186,10 @@ def test_a_unix_socket_reaches_redis(tmp_path):
     with RedisServer(tmp_path, "--unixsocket", "r.sock"), opened(f"unix://{tmp_path}/r.sock?db=2") as store:
         add(store, [lesson(1)])
         assert store.census().lessons == (0, 1)
+
+
+def test_a_lost_index_fails_the_audit(redis_server):
+    with opened(redis_server.url) as store:
+        add(store, [lesson(1)])
+        redis_server.client.delete("{spamd}:ages:spam")
+        assert not audit(store).passed

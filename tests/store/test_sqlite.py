@@ -55,3 +55,11 @@ def test_a_disk_that_takes_no_more_gives_a_temporary_error_and_corrupts_nothing(
         assert store.census().lessons == (0, 1)
         add(store, [large])
         assert audit(store).passed
+
+
+def test_a_deleted_file_takes_no_more_lessons(tmp_path):
+    with SqliteStore(tmp_path / "a.db") as store:
+        for path in tmp_path.iterdir():
+            path.unlink()
+        with SqliteStore(tmp_path / "a.db"), pytest.raises(StoreUnavailable, match="deleted or replaced"):
+            store.swap([(None, lesson(1))])

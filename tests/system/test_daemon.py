@@ -143,7 +143,7 @@ def test_sighup_takes_new_policy_and_certificates_but_not_a_bad_file(tmp_path, w
         return context
 
     def is_in_force(context, verdict):
-        with smtplib.SMTP("127.0.0.1", daemon.ports["smtp"], "client.example") as client:
+        with smtplib.SMTP("127.0.0.1", daemon.ports["smtp"], "client.example", timeout=60) as client:
             try:
                 client.starttls(context=context)
             except ssl.SSLCertVerificationError:
@@ -161,6 +161,8 @@ def test_sighup_takes_new_policy_and_certificates_but_not_a_bad_file(tmp_path, w
         (tmp_path / "tls.pem").write_text("half a certificate")
         daemon.process.send_signal(signal.SIGHUP)
         wait_until(lambda: '"event": "the old settings stay in force"' in daemon.log())
+        for pid in daemon.worker_pids():
+            os.kill(pid, signal.SIGKILL)
         assert is_in_force(second, "unscored")
 
 

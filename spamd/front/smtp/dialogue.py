@@ -29,8 +29,8 @@ class _NoHooks:
 
 
 class Dialogue(SMTP):
-    verbs: ClassVar[list[str]]
-    """The smtp_* methods that clients may call."""
+    verbs: ClassVar[dict[str, str]]
+    """The commands that clients may give, each with the name of its method."""
     line_length_limit = _CHUNK
     command_size_limit = _MAX_COMMAND
     command_size_limits = defaultdict(lambda: _MAX_COMMAND)  # noqa: RUF012
@@ -41,6 +41,7 @@ class Dialogue(SMTP):
         super().__init__(
             _NoHooks(), enable_SMTPUTF8=True, hostname=site.hostname, ident=ident, tls_context=tls, loop=loop
         )
+        self._smtp_methods = {verb: getattr(self, method) for verb, method in self.verbs.items()}
         self.site, self._peers = site, peers
         self.is_winding_down = False
         self._deadline = Deadline(loop, self._timeout_cb)
@@ -51,7 +52,7 @@ class Dialogue(SMTP):
 
     def __dir__(self) -> list[str]:
         # aiosmtpd inspects every member for each connection, which costs more than scoring a message.
-        return self.verbs
+        return []
 
     @property
     def is_secure(self) -> bool:
@@ -66,8 +67,9 @@ class Dialogue(SMTP):
         if self.is_secure:
             return
         filter, peer = self.site.filter, transport.get_extra_info("peername")
-        self.is_trusted = filter.settings.access.trusted_networks.admit(peer)
-        if not filter.settings.access.networks.admit(peer):
+        networks, trusted = filter.settings.access.networks, filter.settings.access.trusted_networks
+        self.is_trusted = trusted.admit(peer)
+        if not (self.is_trusted if networks is trusted else networks.admit(peer)):
             filter.metrics.refused("network")
             self.hang_up("554 5.7.1 Your address is not in this filter's [access] networks")
         elif len(self._peers) >= filter.settings.limits.max_connections:

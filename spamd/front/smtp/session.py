@@ -15,16 +15,14 @@ from spamd.relay.pacing import ORDINARY_BYTES
 from spamd.wire.smtp import XFORWARD_NAMES, Mailbox, Reply, parse_xforward
 from spamd.wire.smtp_data import DataDecoder
 
+_VERBS = "DATA EHLO HELO HELP LHLO MAIL NOOP QUIT RCPT RSET STARTTLS VRFY XFORWARD"
 _TOO_LARGE = Reply.of("552 5.3.4 Message is larger than this filter's limit")
 _NO_ROOM = Reply.of("452 4.3.1 No room to spool the message; try again later")
 _NOT_SCANNED = Verdict("unscored", 0.0, "-")
 
 
 class Session(Dialogue):
-    verbs: ClassVar[list[str]] = [
-        f"smtp_{verb}"
-        for verb in "DATA EHLO HELO HELP LHLO MAIL NOOP QUIT RCPT RSET STARTTLS VRFY XFORWARD".split()  # noqa: SIM905
-    ]
+    verbs: ClassVar[dict[str, str]] = {verb: f"smtp_{verb}" for verb in _VERBS.split()}
 
     def __init__(self, site: Site, open_intake: OpenIntake, peers: set[Dialogue]) -> None:
         super().__init__(site, peers)

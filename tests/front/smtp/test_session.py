@@ -82,7 +82,8 @@ def test_the_size_limit_is_exact_and_the_session_goes_on(proxy, next_hop):
 
 
 def test_a_spool_that_cannot_be_written_defers_large_mail_only(proxy, next_hop, tmp_path):
-    proxy.configure(limits={"spool_folder": tmp_path / "missing"})
+    proxy.configure(limits={"spool_folder": tmp_path})
+    tmp_path.rmdir()
     client = proxy.connect()
     assert client.send(HAM * 2_000).startswith("452 4.3.1")
     assert client.send(HAM).startswith("250")

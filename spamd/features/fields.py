@@ -70,11 +70,12 @@ def _header_fields(mail: Mail) -> list[Field]:
     fields = [("headers", groups.HEADER, CHUNKS, " ".join([name for name, _ in headers])[:800].encode())]
     for name, value in headers:
         text = value[:_MAX_VALUE].encode() if value.isascii() else _folded(value, _MAX_VALUE)
-        fields.append((name, groups.HEADER, CHUNKS, text))
+        group = groups.SENDER if name == "from" else groups.HEADER
+        fields.append((name, group, CHUNKS, text))
         if name in _SECOND_VIEW:
-            fields.append((name, groups.HEADER, _SECOND_VIEW[name], text))
+            fields.append((name, group, _SECOND_VIEW[name], text))
     if address := _ADDRESS.findall(mail.sender[-_MAX_VALUE:]):
-        fields.append(("sender", groups.SENDER, CHUNKS, address[-1].lower().encode(errors="replace")))
+        fields.append(("sender", groups.ADDRESS, CHUNKS, address[-1].lower().encode(errors="replace")))
     return fields
 
 
@@ -83,7 +84,7 @@ def _folded(text: str, room: int) -> bytes:
 
 
 def _body(texts: list[str]) -> bytes:
-    """The parts share the room, and a long one gives its start and its end, so none can crowd out the rest."""
+    """The parts share the room and a long one gives its start and end, so none crowds out the rest."""
     room = MAX_BODY
     kept = [""] * len(texts)
     for done, number in enumerate(sorted(range(len(texts)), key=lambda number: len(texts[number]))):

@@ -1,5 +1,10 @@
-"""The values of `Features.groups`. The body takes one for each passage, from BODY upwards."""
+"""The values of `Features.groups`: which part of a message a feature came from."""
 
-HEADER, SENDER, SUBJECT, MARKUP, LINKS, STRUCTURE, BODY = range(7)
+ADDRESS, SENDER, HEADER = range(3)
+"""The From address as one feature, the rest of From, and the other headers."""
+
+SUBJECT, MARKUP, LINKS, STRUCTURE, BODY = range(3, 8)
+"""From SUBJECT up it is content. The body has a group for each passage, from BODY to GROUPS - 1."""
+
 GROUPS = 48
 PASSAGE_BYTES = 256

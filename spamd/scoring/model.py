@@ -1,51 +1,119 @@
-"""Scores a message, explains the score, and weighs a lesson."""
+"""Scores a message, explains the score, and weighs a lesson.
+
+A score depends on the features, the counts and the personal layer, and on nothing else.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spamd.core import Clue, Counts, Explanation, Features, Label, ModelKind
 from spamd.features import Tokens
+from spamd.scoring.calibration import confidence, offset
+from spamd.scoring.evidence import Evidence, Floats, gather
 from spamd.scoring.personal import PersonalLayer
+from spamd.scoring.pooling import pool
+from spamd.scoring.teaching import Teaching, teach
+from spamd.scoring.tuning import DEFAULT, Blend, Tuning
+
+_NEGLIGIBLE = 1e-9
+_PERSONAL_CERTAINTY = 6.0
+"""The log-odds of a message that is just like what its user taught."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
+class _Reading:
+    """One blend's shared score, which is linear in each feature's evidence."""
+
+    score: float
+    bernoulli: float
+    multinomial: float
+    group_factors: list[float]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Assessment:
     score: float
-    opinions: dict[str, float]
-    weights: NDArray[np.float64]
+    """The calibrated log-odds of spam."""
+    _shared: _Reading
+    _evidence: Evidence
+    _leaning: float
+    _tuning: Tuning
 
+    @property
+    def opinions(self) -> dict[str, float]:
+        """The score that each model gives alone."""
+        blends = {"bernoulli": self._tuning.bernoulli, "multinomial": self._tuning.multinomial}
+        return {
+            kind: _personalised(_read(self._evidence, blend, self._tuning).score, self._leaning)
+            for kind, blend in blends.items()
+        }
 
-@dataclass(frozen=True, slots=True)
-class Teaching:
-    weight: int
-    tally: NDArray[np.int32]
-    pull: float
+    @property
+    def personal(self) -> float:
+        """What the user's own lessons add to the score."""
+        return self.score - self._shared.score
+
+    def feature_weights(self) -> Floats:
+        """What each feature adds to the score."""
+        shared, evidence = self._shared, self._evidence
+        blended = shared.bernoulli * evidence.bernoulli + shared.multinomial * evidence.multinomial
+        blended *= np.array(shared.group_factors).take(evidence.groups)
+        return blended
 
 
 class Model:
-    def __init__(self, kind: ModelKind = "both") -> None:
-        self.kind = kind
+    def __init__(self, kind: ModelKind = "both", tuning: Tuning = DEFAULT) -> None:
+        self._blend: Blend = getattr(tuning, kind)
+        self._tuning = tuning
 
     def assess(self, features: Features, counts: Counts, layer: PersonalLayer | None = None) -> Assessment:
-        seen = counts.cells[:, 2:] / (counts.tally[:2] + 1.0)
-        rates = seen + 0.05 * seen.sum(axis=1, keepdims=True) + 1e-12
-        weights = 6 * np.log(rates[:, 1] / rates[:, 0]) / (len(seen) + 5)
-        score = float(weights.sum())
-        return Assessment(score, {"bernoulli": score, "multinomial": score}, weights)
+        evidence = gather(features, counts, self._tuning)
+        shared = _read(evidence, self._blend, self._tuning)
+        leaning = layer.leaning(features, counts) if layer else 0.0
+        return Assessment(_personalised(shared.score, leaning), shared, evidence, leaning, self._tuning)
 
     def explain(self, assessment: Assessment, tokens: Tokens, most: int) -> Explanation:
-        weights = assessment.weights
-        order = np.argsort(-np.abs(weights))
-        chosen = [*order[weights[order] > 0][:most], *order[weights[order] < 0][:most]]
-        chosen.sort(key=lambda i: -abs(weights[i]))
-        clues = tuple(Clue(tokens.name(i), float(weights[i])) for i in chosen)
-        return Explanation(clues, assessment.score - sum(c.weight for c in clues), assessment.opinions)
+        """Up to `most` clues each way, strongest first. With the remainder they add up to the score."""
+        weights = assessment.feature_weights()
+        order = weights.argsort()
+        clues = []
+        for sign, label, strongest in ((1, Label.SPAM, order[::-1]), (-1, Label.HAM, order)):
+            side: dict[str, float] = {}
+            if sign * assessment.personal > 0 and most:
+                side[f"this user marked similar mail as {label}"] = assessment.personal
+            for index in strongest[: most - len(side)].tolist():
+                if sign * (weight := weights.item(index)) > _NEGLIGIBLE:
+                    name = tokens.name(index)
+                    side[name] = side.get(name, 0.0) + weight
+            clues += [Clue(*clue) for clue in side.items()]
+        clues.sort(key=lambda clue: -abs(clue.weight))
+        remainder = assessment.score - sum([clue.weight for clue in clues])
+        return Explanation(tuple(clues), remainder, assessment.opinions)
 
     def weigh(
         self, features: Features, label: Label, counts: Counts, layer: PersonalLayer | None
     ) -> Teaching:
-        tally = np.zeros(2, np.int32)
-        tally[label] = 16 * len(features.slots)
-        return Teaching(16, tally, 0.0)
+        """`layer` is None for the site's own lessons. The kind of model makes no difference."""
+        tuning = self._tuning
+        score = _read(gather(features, counts, tuning), tuning.both, tuning).score
+        return teach(label, score, len(features.slots), counts.lessons, layer, tuning)
+
+
+def _read(evidence: Evidence, blend: Blend, tuning: Tuning) -> _Reading:
+    totals = evidence.totals
+    bernoulli = blend.bernoulli
+    if blend.multinomial:
+        # Weights given blind say little, so the plain counts make up for them.
+        bernoulli *= 1 + tuning.blind_bernoulli * sum(totals.blind)
+    sums = bernoulli * evidence.group_bernoulli + blend.multinomial * evidence.group_multinomial
+    mean, factors = pool(sums.tolist(), evidence.group_sizes, tuning)
+    scale = confidence(totals)
+    score = scale * (mean + offset(evidence, blend, tuning))
+    return _Reading(score, scale * bernoulli, scale * blend.multinomial, factors)
+
+
+def _personalised(score: float, leaning: float) -> float:
+    """Move the score toward what the user would say, unless it is there already."""
+    target = max(score, _PERSONAL_CERTAINTY) if leaning > 0 else min(score, -_PERSONAL_CERTAINTY)
+    return score + abs(leaning) * (target - score)

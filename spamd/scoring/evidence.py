@@ -1,0 +1,89 @@
+"""What each feature of a message says under the two Naive Bayes models, and each group in sum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamd.bayes.likelihood import bernoulli_absent_total, bernoulli_present, m_estimate, multinomial_term
+from spamd.core import SLOTS, Counts, Features
+from spamd.features.groups import BODY
+from spamd.scoring.tally import Totals
+from spamd.scoring.tuning import Tuning
+
+Floats = NDArray[np.float64]
+
+_SETTLING_LESSONS = 20
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Evidence:
+    """Log-likelihood ratios of spam to ham, each times its feature's relevance."""
+
+    totals: Totals
+    groups: NDArray[np.intp]
+    bernoulli: Floats
+    multinomial: Floats
+    group_bernoulli: Floats
+    group_multinomial: Floats
+    group_sizes: list[float]
+    """The summed relevance of each group's features."""
+    absent: float
+    """Bernoulli's evidence from absent features, for each feature of a typical message."""
+    novelty: float
+    """The share of features that no lesson has."""
+
+
+def gather(features: Features, counts: Counts, tuning: Tuning) -> Evidence:
+    totals = Totals.of(counts)
+    cells = counts.cells.T.astype(np.float64, order="C")
+    seen, weights = cells[:2], cells[2:]
+    ham, spam = totals.lessons
+    commonness = tuning.commonness * (
+        seen[0] / (ham + _SETTLING_LESSONS) + seen[1] / (spam + _SETTLING_LESSONS)
+    )
+    unseen = seen[0] + seen[1] == 0
+    relevance = np.where(unseen, tuning.unseen, 1 / (1 + commonness))
+    bernoulli = _bernoulli(seen, totals, tuning) * relevance
+    multinomial = _multinomial(weights, totals, tuning) * relevance
+
+    groups = features.groups.astype(np.intp)
+
+    def by_group(values: Floats) -> Floats:
+        return np.asarray(np.bincount(groups, values, BODY), np.float64)
+
+    ham_length, spam_length = totals.mean_features
+    absent = float(bernoulli_absent_total(spam_length)) - float(bernoulli_absent_total(ham_length))
+    return Evidence(
+        totals,
+        groups,
+        bernoulli,
+        multinomial,
+        by_group(bernoulli),
+        by_group(multinomial),
+        by_group(relevance).tolist(),
+        absent / ((ham_length + spam_length) / 2),
+        (int(np.count_nonzero(unseen)) + 1) / (len(groups) + 2),
+    )
+
+
+def _bernoulli(seen: Floats, totals: Totals, tuning: Tuning) -> Floats:
+    """From the number of lessons that have a feature. Each class is smoothed in proportion to its size."""
+    ham, spam = totals.lessons
+    lessons = np.array([[max(ham, 1.0)], [max(spam, 1.0)]])
+    rates = seen / lessons
+    pooled = m_estimate(
+        (rates[0] + rates[1]) * ((ham + spam) / 2), ham + spam, 0.5, 2 * tuning.pseudo_lessons
+    )
+    terms = bernoulli_present(m_estimate(rates, 1.0, pooled, tuning.pooling))
+    ratio: Floats = terms[1] - terms[0]
+    return ratio
+
+
+def _multinomial(weights: Floats, totals: Totals, tuning: Tuning) -> Floats:
+    """From the summed weight of those lessons, smoothed likewise, so that an unseen feature says nothing."""
+    total = np.array(totals.weight)[:, None]
+    strength = total * (2 * tuning.pseudo_weight * SLOTS / sum(totals.weight))
+    terms = multinomial_term(m_estimate(weights, total, 1 / SLOTS, strength))
+    ratio: Floats = terms[1] - terms[0]
+    return ratio

@@ -27,7 +27,6 @@ T = TypeVar("T")
 
 _LAYER_SECONDS = 0.5
 """The longest that a scan waits for a user's lessons before it goes on with the shared model."""
-_CLUES_KEPT = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +76,8 @@ class Filter:
         identity = "0" * 32
         try:
             users = [self.users.resolve(recipient) for recipient in recipients]
-            await self._fetch_layers(users)
+            if users and (missing := self.engine.missing_layers(users)):
+                await self._fetch_layers(missing)
             started = time.perf_counter()
             mail = reader.finish()
             identity = mail.identity
@@ -141,24 +141,19 @@ class Filter:
         self._reading_threads.shutdown(cancel_futures=True)
 
     def _judge(self, mail: Mail, tokens: Tokens, users: list[str], explain: bool, record: bool) -> Scan:
-        record = record and self.recent.capacity > 0
-        clues = CLUES_EXPLAINED if explain else _CLUES_KEPT if record else 0
-        verdicts = self.engine.classify_for(tokens, mail.identity, users or [SITE], clues)
-        mildest = min(verdicts, key=lambda verdict: (verdict.kind == "spam", verdict.score))
+        judged = self.engine.judge(tokens, mail.identity, users or [SITE])
+        mildest = min(judged, key=lambda each: (each.verdict.kind == "spam", each.verdict.score))
         if record:
-            self.recent.add(mail, tokens.features, mildest, users)
-        if not explain:
-            mildest = Verdict(mildest.kind, mildest.score, mildest.identity)
-        return Scan(mildest, tuple(verdicts[: len(users)]))
+            self.recent.add(mail, mildest, users)
+        verdict = mildest.explained(CLUES_EXPLAINED) if explain else mildest.verdict
+        return Scan(verdict, tuple([each.verdict for each in judged[: len(users)]]))
 
     async def _fetch_layers(self, users: list[str]) -> None:
-        missing = self.engine.missing_layers(users)
-        if missing:
-            try:
-                async with asyncio.timeout(_LAYER_SECONDS):
-                    await self._ask_store(self._reading_threads, lambda: self.engine.fetch_layers(missing))
-            except (TimeoutError, StoreUnavailable):
-                log.warning("personal lessons did not load in time; scoring with the shared model")
+        try:
+            async with asyncio.timeout(_LAYER_SECONDS):
+                await self._ask_store(self._reading_threads, lambda: self.engine.fetch_layers(users))
+        except (TimeoutError, StoreUnavailable):
+            log.warning("personal lessons did not load in time; scoring with the shared model")
 
     async def _teach(
         self, identity: str, features: Callable[[], Features | None], label: Label | None, user: str

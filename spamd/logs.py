@@ -5,6 +5,8 @@ import logging
 import re
 import sys
 import time
+from collections.abc import Mapping
+from functools import lru_cache
 
 log = logging.getLogger("spamd")
 
@@ -20,47 +22,53 @@ def printable(text: str) -> str:
 
 def event(name: str, level: int = logging.INFO, /, **fields: object) -> None:
     """Log a named event with fields, leaving out those that are None."""
+    # There is one for each message, and a LogRecord would cost several times what the line does.
     if log.isEnabledFor(level):
-        # Log.handle skips the search for the caller's frame, which costs more than the line.
-        record = logging.LogRecord(log.name, level, "", 0, name, None, None)
-        record.fields = {key: value for key, value in fields.items() if value is not None}
-        log.handle(record)
+        _lines.write(name, level, fields)
 
 
-class _Text(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        words = [_stamp(record), record.levelname.lower(), printable(record.getMessage())]
-        for key, value in _fields(record).items():
-            text = str(value)
-            words.append(f"{key}={text if _BARE.fullmatch(text) else json.dumps(text)}")
-        return " ".join(words)
+def configure(format: str, level: str) -> None:
+    _lines.as_json = format == "json"
+    logging.basicConfig(handlers=[_lines], level=logging.WARNING, force=True)
+    log.setLevel(level.upper())
 
 
-class _Json(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        head = {"time": _stamp(record), "level": record.levelname.lower(), "event": record.getMessage()}
-        return json.dumps(head | _fields(record), default=str)
+class _Lines(logging.Handler):
+    as_json = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.write(record.getMessage(), record.levelno, _fault(record))
+
+    def write(self, name: str, level: int, fields: Mapping[str, object]) -> None:
+        stamp, grade = _stamp(int(time.time())), logging.getLevelName(level).lower()
+        given = {key: value for key, value in fields.items() if value is not None}
+        if self.as_json:
+            line = json.dumps({"time": stamp, "level": grade, "event": name} | given, default=str)
+        else:
+            line = f"{stamp} {grade} {printable(name)}"
+            for key, value in given.items():
+                text = str(value)
+                line += f" {key}={text if _BARE.fullmatch(text) else json.dumps(text)}"
+        try:  # noqa: SIM105
+            sys.stderr.write(line + "\n")
+        except (OSError, ValueError):
+            pass  # A full or closed log must not stop mail.
 
 
-def _stamp(record: logging.LogRecord) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
+_lines = _Lines()
 
 
-def _fields(record: logging.LogRecord) -> dict[str, object]:
-    fields: dict[str, object] = getattr(record, "fields", {})
+@lru_cache(maxsize=1)
+def _stamp(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
+
+
+def _fault(record: logging.LogRecord) -> dict[str, object]:
+    """An exception's own text may quote a message or a password, so only its kind and place are logged."""
     if not record.exc_info or not record.exc_info[0]:
-        return fields
-    # An exception's own text may quote a message or a password, so only its kind and place are logged.
+        return {}
     kind, _, trace = record.exc_info
     while trace and trace.tb_next:
         trace = trace.tb_next
     place = f"{trace.tb_frame.f_globals.get('__name__')}:{trace.tb_lineno}" if trace else "unknown"
-    return fields | {"fault": kind.__name__, "at": place}
-
-
-def configure(format: str, level: str) -> None:
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Json() if format == "json" else _Text())
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.raiseExceptions = False
-    log.setLevel(level.upper())
+    return {"fault": kind.__name__, "at": place}

@@ -11,13 +11,17 @@ from contextlib import suppress
 
 import msgspec
 
-from spamd.core import Features, Verdict
+from spamd.core import Features
+from spamd.engine import Judgement
 from spamd.errors import SpamdError
 from spamd.mail.content import Mail
 from spamd.store import codec
 from spamd.store.base import Sighting, Store
 
 FLUSH_SECONDS = 0.25
+_CLUES = 4
+_DESCRIBED_AT_ONCE = 16
+"""Naming clues costs far less in a run of messages, whose code stays in the processor's cache."""
 _QUEUED, _TEXT, _USERS, _HOURS = 2_000, 200, 20, 14 * 24
 
 
@@ -37,35 +41,28 @@ class Recent:
     def __init__(self, store: Store) -> None:
         self.capacity = 0
         self._store = store
-        self._queue: deque[tuple[Entry, Features]] = deque(maxlen=_QUEUED)
+        self._fresh: list[tuple[float, str, str, Judgement, Sequence[str]]] = []
+        self._queue: deque[Sighting] = deque(maxlen=_QUEUED)
         self._activity: Counter[str] = Counter()
         self._stored_capacity: int | None = None
         self._pruned_hour = 0
         self._flushing = asyncio.Lock()
 
-    def add(self, mail: Mail, features: Features, verdict: Verdict, users: Sequence[str]) -> None:
-        explanation = verdict.explanation
-        entry = Entry(
-            mail.identity,
-            time.time(),
-            verdict.kind,
-            verdict.score,
-            _short(mail.sender),
-            _short(mail.subject),
-            [user for user in dict.fromkeys(users) if user][:_USERS],
-            [(_short(clue.token), float(clue.weight)) for clue in explanation.clues] if explanation else [],
-            float(explanation.remainder) if explanation else verdict.score,
-        )
-        self._queue.append((entry, features))
+    def add(self, mail: Mail, judgement: Judgement, users: Sequence[str]) -> None:
+        if self.capacity:
+            self._fresh.append((time.time(), _short(mail.sender), _short(mail.subject), judgement, users))
+            if len(self._fresh) == _DESCRIBED_AT_ONCE:
+                asyncio.get_running_loop().call_soon(self._describe)
 
     def count(self, kind: str) -> None:
         self._activity[kind] += 1
 
     async def flush(self) -> None:
         async with self._flushing:
+            self._describe()
             if not (self._queue or self._activity) and self._stored_capacity == self.capacity:
                 return
-            queued, activity = list(self._queue), self._activity
+            queued, activity = list(self._queue)[max(0, len(self._queue) - self.capacity) :], self._activity
             self._queue.clear()
             self._activity = Counter()
             with suppress(SpamdError):
@@ -100,11 +97,26 @@ class Recent:
     def _counters(self) -> dict[str, int]:
         return self._store.activity(str(_this_hour() - 3_600 * _HOURS))
 
-    def _write(self, queued: list[tuple[Entry, Features]], activity: Counter[str], capacity: int) -> None:
-        sightings = [
-            Sighting(entry.id, entry.time, msgspec.msgpack.encode(entry), codec.encode_features(features))
-            for entry, features in queued[max(0, len(queued) - capacity) :]
-        ]
+    def _describe(self) -> None:
+        fresh, self._fresh = self._fresh, []
+        for when, sender, subject, judgement, users in fresh:
+            verdict = judgement.explained(_CLUES)
+            assert verdict.explanation
+            entry = Entry(
+                verdict.identity,
+                when,
+                verdict.kind,
+                verdict.score,
+                sender,
+                subject,
+                [user for user in dict.fromkeys(users) if user][:_USERS],
+                [(_short(clue.token), float(clue.weight)) for clue in verdict.explanation.clues],
+                float(verdict.explanation.remainder),
+            )
+            features = codec.encode_features(judgement.tokens.features)
+            self._queue.append(Sighting(entry.id, when, msgspec.msgpack.encode(entry), features))
+
+    def _write(self, sightings: list[Sighting], activity: Counter[str], capacity: int) -> None:
         hour = _this_hour()
         self._store.record(sightings, {f"{hour}:{kind}": count for kind, count in activity.items()}, capacity)
         self._stored_capacity = capacity

@@ -1,8 +1,10 @@
+import json
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from spamd import logs
 from spamd.config.schema import Settings
 from spamd.core import SITE, Label
 from spamd.engine import Engine, Feedback
@@ -47,3 +49,10 @@ def filter():
     trained = Filter(Prepared.load(Settings()), engine, TOKEN)
     yield trained
     trained.close()
+
+
+@pytest.fixture
+def logged(capsys):
+    """A function that returns the events logged in this process since its last call."""
+    logs.configure("json", "info")
+    return lambda: [json.loads(line) for line in capsys.readouterr().err.splitlines()]

@@ -15,7 +15,7 @@ from spamd.errors import StoreUnavailable
 from spamd.features import Tokens, tokenise
 from spamd.mail.content import Mail
 from spamd.policy import kind_of, log_odds
-from spamd.scoring import Model
+from spamd.scoring import Assessment, Model
 from spamd.store.base import Census, Store, Swap
 from spamd.store.table import without
 
@@ -40,6 +40,24 @@ class Taught:
     outcome: Outcome
     corrects: bool = False
     """Whether the filter's verdict was the opposite of the label."""
+
+
+@dataclass(slots=True)
+class Judgement:
+    """A verdict that can still be explained later, whatever is learned meanwhile."""
+
+    verdict: Verdict
+    tokens: Tokens
+    _model: Model
+    _assessment: Assessment
+
+    def explained(self, clues: int) -> Verdict:
+        """With up to `clues` clues each way."""
+        verdict, explanation = self.verdict, self._model.explain(self._assessment, self.tokens, clues)
+        if by_mark := verdict.score - self._assessment.score:
+            clue = Clue(f"this user marked this message as {verdict.kind}", by_mark)
+            explanation = Explanation((clue, *explanation.clues), explanation.remainder, explanation.opinions)
+        return Verdict(verdict.kind, verdict.score, verdict.identity, explanation)
 
 
 class Engine:
@@ -98,12 +116,17 @@ class Engine:
         return self.classify_for(tokenise(mail), mail.identity, [user], clues)[0]
 
     def classify_for(self, tokens: Tokens, identity: str, users: Sequence[str], clues: int) -> list[Verdict]:
-        """A verdict for each user, from what this process already holds."""
+        return [
+            each.explained(clues) if clues else each.verdict for each in self.judge(tokens, identity, users)
+        ]
+
+    def judge(self, tokens: Tokens, identity: str, users: Sequence[str]) -> list[Judgement]:
+        """One for each user, from what this process already holds."""
         with self.replica.reading:
             counts = self.replica.counts(tokens.features.slots)
             layers = [self.replica.layers.get(user) for user in users]
-            verdicts = {layer: self._verdict(tokens, identity, counts, layer, clues) for layer in set(layers)}
-        return [verdicts[layer] for layer in layers]
+            judged = {layer: self._judge(tokens, identity, counts, layer) for layer in set(layers)}
+        return [judged[layer] for layer in layers]
 
     def teach(self, batch: Sequence[Feedback]) -> list[Taught]:
         """Apply feedback in order. Scoring sees it before this returns.
@@ -175,24 +198,17 @@ class Engine:
         own = personal.unshared if personal else (0, 0)
         return min(counts.lessons[0] + own[0], counts.lessons[1] + own[1]) >= self.settings.model.min_lessons
 
-    def _verdict(
-        self, tokens: Tokens, identity: str, counts: Counts, personal: Personal | None, clues: int
-    ) -> Verdict:
+    def _judge(self, tokens: Tokens, identity: str, counts: Counts, personal: Personal | None) -> Judgement:
         assessment = self._model.assess(tokens.features, counts, personal.layer if personal else None)
-        score = float(assessment.score)
+        score, policy = float(assessment.score), self.settings.policy
         if not math.isfinite(score):
             raise ArithmeticError("the score is not a number")
-        explanation = self._model.explain(assessment, tokens, clues) if clues else None
         mark = personal.label_of(identity) if personal else None
-        if mark is None:
-            kind = kind_of(score, self.settings.policy) if self._is_trained(counts, personal) else "unscored"
-            return Verdict(kind, score, identity, explanation)
-        policy = self.settings.policy
         if mark is Label.SPAM:
-            marked = max(score, _CERTAIN, log_odds(policy.threshold))
-        else:
-            marked = min(score, -_CERTAIN, log_odds(policy.ham_threshold) - 1)
-        if explanation and marked != score:
-            clue = Clue(f"this user marked this message as {mark}", marked - score)
-            explanation = Explanation((clue, *explanation.clues), explanation.remainder, explanation.opinions)
-        return Verdict(kind_of(marked, policy), marked, identity, explanation)
+            score = max(score, _CERTAIN, log_odds(policy.threshold))
+        elif mark is Label.HAM:
+            score = min(score, -_CERTAIN, log_odds(policy.ham_threshold) - 1)
+        kind = (
+            kind_of(score, policy) if mark is not None or self._is_trained(counts, personal) else "unscored"
+        )
+        return Judgement(Verdict(kind, score, identity), tokens, self._model, assessment)

@@ -4,7 +4,11 @@ A front's module has `async def start(sock, filter) -> Front`. The socket is bou
 Unix, and may be shared with other workers.
 """
 
-from typing import Protocol
+import asyncio
+import socket
+import sys
+from collections.abc import Callable
+from typing import Any, Protocol
 
 
 class Front(Protocol):
@@ -13,3 +17,12 @@ class Front(Protocol):
 
         The server cancels this call after [server] shutdown_seconds.
         """
+
+
+async def accept(sock: socket.socket, new_protocol: Callable[[], asyncio.Protocol]) -> asyncio.Server:
+    loop = asyncio.get_running_loop()
+    if sock.family != socket.AF_UNIX:
+        return await loop.create_server(new_protocol, sock=sock, backlog=socket.SOMAXCONN)
+    # Other workers may go on serving the path, which Python 3.13 would remove on close.
+    keep: dict[str, Any] = {"cleanup_socket": False} if sys.version_info >= (3, 13) else {}
+    return await loop.create_unix_server(new_protocol, sock=sock, backlog=socket.SOMAXCONN, **keep)

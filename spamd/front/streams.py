@@ -4,13 +4,13 @@ import asyncio
 import contextlib
 import logging
 import socket
-import sys
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Self
 
 from spamd.filter import Filter
+from spamd.front.base import accept
 from spamd.logs import event, log
 from spamd.metrics import Refusal
 
@@ -105,13 +105,9 @@ class StreamFront:
         self._server: asyncio.Server
 
     async def listen(self, sock: socket.socket) -> Self:
-        if sys.version_info >= (3, 13) and sock.family == socket.AF_UNIX:
-            # Other workers may go on serving the path.
-            self._server = await asyncio.start_unix_server(
-                self._accept, sock=sock, backlog=socket.SOMAXCONN, cleanup_socket=False
-            )
-        else:
-            self._server = await asyncio.start_server(self._accept, sock=sock, backlog=socket.SOMAXCONN)
+        self._server = await accept(
+            sock, lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._accept)
+        )
         return self
 
     async def close(self) -> None:

@@ -3,6 +3,7 @@
 import logging
 import os
 import selectors
+import shutil
 import signal
 import socket
 import tempfile
@@ -14,6 +15,7 @@ from spamd import logs
 from spamd.errors import SpamdError
 from spamd.server.plan import SIGNALS, Plan
 
+_METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _SHORTEST_LIFE_SECONDS = 1.0
 """A worker that dies sooner is replaced only after this long, so that a lasting fault cannot spin."""
 
@@ -21,7 +23,7 @@ _SHORTEST_LIFE_SECONDS = 1.0
 def supervise(plan: Plan) -> None:
     with tempfile.TemporaryDirectory(prefix="spamd-metrics-") as folder:
         # prometheus_client reads this when it is first imported.
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        os.environ[_METRICS_FOLDER] = folder
         _Supervisor(plan).run()
 
 
@@ -29,7 +31,7 @@ class _Supervisor:
     """Each worker holds one end of a socket pair: it sends a byte when ready, and EOF means death."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+        self._plan, self._pid = plan, os.getpid()
         self._selector = selectors.DefaultSelector()
         self._workers: dict[socket.socket, tuple[int, float]] = {}
         self._starts = [0.0] * plan.settings.server.workers
@@ -90,6 +92,8 @@ class _Supervisor:
             signal.set_wakeup_fd(-1)
             work(self._plan, lambda: line.sendall(b"."), line)
             status = 0
+            if os.getppid() != self._pid:
+                shutil.rmtree(os.environ[_METRICS_FOLDER], ignore_errors=True)
         except SpamdError as error:
             logs.event("a worker cannot run", logging.ERROR, cause=error)
         except BaseException:

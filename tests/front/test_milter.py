@@ -1,5 +1,4 @@
 import asyncio
-import logging
 
 import pytest
 
@@ -32,15 +31,14 @@ async def verdict_of(mta, message):
 
 
 @pytest.mark.parametrize("ending", [b"A", b"K"])
-async def test_an_abandoned_message_leaves_no_trace_in_the_next(mta, ending, caplog):
-    caplog.set_level(logging.INFO, "spamd")
+async def test_an_abandoned_message_leaves_no_trace_in_the_next(mta, ending, logged):
     mta.send(b"D", b"Mi\0ABANDONED\0")
     await mta.show(b"X-Spam-Flag: NO\r\n" + sample("spam"))
     mta.send(ending)
     await mta.show(sample("ham"))
     headers, _ = await mta.finish()
     assert headers["X-Spamd-Id"] == read_mail(sample("ham")).identity
-    assert [record.fields["queue_id"] for record in caplog.records if record.msg == "message"] == ["-"]
+    assert [each["queue_id"] for each in logged() if each["event"] == "message"] == ["-"]
 
 
 async def test_the_last_packet_may_carry_the_end_of_the_body(mta):

@@ -121,7 +121,9 @@ async def test_teaching_without_the_store_is_a_temporary_failure(served, filter,
 
 
 async def test_an_unwritable_spool_defers_only_what_needs_it(served, filter, tmp_path):
-    change(filter, "limits", spool_folder=tmp_path / "missing")
+    (tmp_path / "spool").mkdir()
+    change(filter, "limits", spool_folder=tmp_path / "spool")
+    (tmp_path / "spool").rmdir()
     message = sample("ham") + b"agenda\r\n" * 50_000
     assert (await exchange(served, request("PROCESS", message))).startswith(b"SPAMD/1.5 75 ")
     assert refusals(filter, "spool") == 1

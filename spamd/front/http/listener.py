@@ -10,6 +10,7 @@ from typing import cast
 from aiohttp import StreamReader, web
 
 from spamd.filter import Filter
+from spamd.front.base import accept
 from spamd.front.http.answers import RETRY_SOON, Refused
 from spamd.logs import event
 
@@ -28,9 +29,7 @@ class Listener:
         self._all_gone = asyncio.Event()
 
     async def listen(self, sock: socket.socket) -> None:
-        loop = asyncio.get_running_loop()
-        serve = loop.create_unix_server if sock.family == socket.AF_UNIX else loop.create_server
-        self._server = await serve(lambda: _Door(self), sock=sock, backlog=socket.SOMAXCONN)
+        self._server = await accept(sock, lambda: _Door(self))
 
     async def close(self) -> None:
         # aiohttp's own shutdown stops reading at once, which would strand a body that is on its way.

@@ -3,16 +3,14 @@
 import asyncio
 import logging
 import socket
-import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
+from spamd.front.base import accept
 from spamd.front.smtp.dialogue import SHUTTING_DOWN, Dialogue
 from spamd.front.smtp.intake import OpenIntake, Site
 from spamd.front.smtp.session import Session
-
-_BACKLOG = 1024
 
 
 class Listener:
@@ -23,14 +21,7 @@ class Listener:
     async def serve(self, sock: socket.socket) -> Self:
         # aiosmtpd logs the commands that it does not know, and those can be lines of a message.
         logging.getLogger("mail.log").disabled = True
-        loop = asyncio.get_running_loop()
-        accept = partial(Session, self._site, self._open_intake, self._sessions)
-        if sock.family != socket.AF_UNIX:
-            self._server = await loop.create_server(accept, sock=sock, backlog=_BACKLOG)
-        else:
-            # Other workers may go on serving the path.
-            keep: dict[str, Any] = {"cleanup_socket": False} if sys.version_info >= (3, 13) else {}
-            self._server = await loop.create_unix_server(accept, sock=sock, backlog=_BACKLOG, **keep)
+        self._server = await accept(sock, partial(Session, self._site, self._open_intake, self._sessions))
         return self
 
     async def close(self) -> None:

@@ -1,6 +1,5 @@
 """The envelope and the message reach the next hop as they came."""
 
-import logging
 import random
 
 import pytest
@@ -95,8 +94,7 @@ def test_pipelined_messages_are_answered_in_order(proxy, next_hop):
     assert [without_verdict(each.data) for each in next_hop.delivered] == [HAM, SPAM]
 
 
-def test_xforward_passes_on_for_one_message_and_names_it_in_the_log(proxy, next_hop, caplog):
-    caplog.set_level(logging.INFO, "spamd")
+def test_xforward_passes_on_for_one_message_and_names_it_in_the_log(proxy, next_hop, logged):
     client = proxy.connect()
     assert client.say("XFORWARD NAME=a.example ADDR=192.0.2.1").startswith("250")
     assert client.say("xforward ident=9F4A HELO=a+20b").startswith("250")
@@ -104,11 +102,10 @@ def test_xforward_passes_on_for_one_message_and_names_it_in_the_log(proxy, next_
     client.send(SPAM)
     forwarded = "XFORWARD NAME=a.example ADDR=192.0.2.1 IDENT=9F4A HELO=a+20b"
     assert [each.xforward for each in next_hop.delivered] == [[forwarded], []]
-    lines = [
-        (each.fields["queue_id"], each.fields["verdict"], each.fields["result"]) for each in caplog.records
-    ]
+    events = logged()
+    lines = [(each["queue_id"], each["verdict"], each["result"]) for each in events]
     assert lines == [("9F4A", "ham", "250"), ("4NEXT1", "spam", "250")]
-    assert caplog.records[0].fields["id"] == next_hop.delivered[0].header("X-Spamd-Id")[0]
+    assert events[0]["id"] == next_hop.delivered[0].header("X-Spamd-Id")[0]
 
 
 def test_the_subject_prefix_is_for_spam_only(proxy, next_hop):

@@ -11,53 +11,39 @@ from spamd.mail.content import Mail
 Field = tuple[str, int, View, bytes]
 """A label that keeps its tokens apart from those of other fields, a group, a view and folded UTF-8."""
 
+# Lengths are in characters.
 MAX_BODY = 8000
-MAX_HEADERS = 60
-
-_MAX_VALUE = 140
-_MAX_SUBJECT = 300
 _MAX_SHAPES = 1200
+_MAX_SUBJECT = 300
+_MAX_VALUE = 140
 _MAX_MARKUP = 500
-_MAX_HIDDEN = 200
-_SECOND_VIEW = {
-    "from": WORDS,
-    "reply-to": WORDS,
-    "message-id": SHAPES,
-    "date": SHAPES,
-    "to": SHAPES,
-    "content-type": SHAPES,
-}
-_FOLDED_PER_KEPT = 4
+_MAX_DESCRIPTION = 600
+_MAX_HEADERS = 60
+_READ_PER_KEPT = 4
+"""Folding drops blanks and invisible characters, so it is given more than there is room for."""
+
+_SECOND_VIEW = {"from": WORDS, "reply-to": WORDS, "message-id": SHAPES, "to": SHAPES, "content-type": SHAPES}
 _ADDRESS = re.compile(r"(?<![\w.+=-])[\w.+=-]++@[\w.-]+")
 
 
 def fields_of(mail: Mail) -> list[Field]:
     subject = _folded(mail.subject, _MAX_SUBJECT)
     body = _body([part.text for part in mail.parts if part.text])
+    markup = " ".join([part.markup[:_MAX_MARKUP] for part in mail.parts if part.markup])
     fields = [
         ("", groups.BODY, WORDS, body),
         ("", groups.BODY, CHUNKS, body),
         ("", groups.BODY, SHAPES, body[:_MAX_SHAPES]),
         ("subject", groups.SUBJECT, WORDS, subject),
         ("subject", groups.SUBJECT, CHUNKS, subject),
-        ("structure", groups.STRUCTURE, CHUNKS, _folded(describe_structure(mail), 600)),
+        ("structure", groups.STRUCTURE, CHUNKS, _folded(describe_structure(mail), _MAX_DESCRIPTION)),
         *_header_fields(mail),
     ]
     for label, group, text, room in (
-        ("url", groups.LINKS, describe_links(mail), 600),
-        ("attachment", groups.STRUCTURE, describe_attachments(mail), 400),
-        (
-            "html",
-            groups.MARKUP,
-            " ".join([part.markup[:_MAX_MARKUP] for part in mail.parts if part.markup]),
-            _MAX_MARKUP,
-        ),
-        (
-            "hidden",
-            groups.MARKUP,
-            " ".join([part.hidden[:_MAX_HIDDEN] for part in mail.parts if part.hidden]),
-            _MAX_HIDDEN,
-        ),
+        ("url", groups.LINKS, describe_links(mail), _MAX_DESCRIPTION),
+        ("attachment", groups.STRUCTURE, describe_attachments(mail), _MAX_DESCRIPTION),
+        ("html", groups.MARKUP, markup, _MAX_MARKUP),
+        ("hidden", groups.MARKUP, next((part.hidden for part in mail.parts if part.hidden), ""), _MAX_VALUE),
     ):
         if text:
             fields.append((label, group, WORDS, _folded(text, room)))
@@ -65,22 +51,29 @@ def fields_of(mail: Mail) -> list[Field]:
 
 
 def _header_fields(mail: Mail) -> list[Field]:
+    """Times are left out: they would tell an archive from today's mail, not ham from spam."""
     # Relays add headers on top, so the sender's own are the last.
-    headers = [header for header in mail.headers[-MAX_HEADERS:] if header[0] != "subject"]
-    fields = [("headers", groups.HEADER, CHUNKS, " ".join([name for name, _ in headers])[:800].encode())]
+    headers = [header for header in mail.headers[-_MAX_HEADERS:] if header[0] != "subject"]
+    names = " ".join([name for name, _ in headers])[:_MAX_DESCRIPTION]
+    fields = [("headers", groups.HEADER, CHUNKS, names.encode())]
     for name, value in headers:
+        if name == "received":
+            value = value.rpartition(";")[0] or value
         text = value[:_MAX_VALUE].encode() if value.isascii() else _folded(value, _MAX_VALUE)
         group = groups.SENDER if name == "from" else groups.HEADER
-        fields.append((name, group, CHUNKS, text))
         if name in _SECOND_VIEW:
             fields.append((name, group, _SECOND_VIEW[name], text))
-    if address := _ADDRESS.findall(mail.sender[-_MAX_VALUE:]):
-        fields.append(("sender", groups.ADDRESS, CHUNKS, address[-1].lower().encode(errors="replace")))
+        elif name.endswith("date"):
+            fields.append((name, group, SHAPES, text))
+            text = text.rpartition(b":")[2][2:]  # The time zone follows the seconds.
+        fields.append((name, group, CHUNKS, text))
+    if addresses := _ADDRESS.findall(mail.sender[-_MAX_VALUE:]):
+        fields.append(("sender", groups.ADDRESS, CHUNKS, addresses[-1].lower().encode()))
     return fields
 
 
 def _folded(text: str, room: int) -> bytes:
-    return fold(text[: room * _FOLDED_PER_KEPT])[:room].encode()
+    return fold(text[: room * _READ_PER_KEPT])[:room].encode()
 
 
 def _body(texts: list[str]) -> bytes:
@@ -88,11 +81,15 @@ def _body(texts: list[str]) -> bytes:
     room = MAX_BODY
     kept = [""] * len(texts)
     for done, number in enumerate(sorted(range(len(texts)), key=lambda number: len(texts[number]))):
-        share = room // (len(texts) - done)
-        text = _ends(texts[number], share * _FOLDED_PER_KEPT)
-        kept[number] = _ends(" ".join(fold(text).split()), share)
-        room -= len(kept[number])
+        share = max(room // (len(texts) - done), 0)
+        text = _ends(_squeezed(fold(_ends(texts[number], share * _READ_PER_KEPT))), share)
+        kept[number] = text
+        room -= len(text)
     return " ".join(kept).encode()
+
+
+def _squeezed(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _ends(text: str, room: int) -> str:

@@ -12,7 +12,7 @@ from spamd.features import Tokens
 from spamd.scoring.calibration import confidence, offset
 from spamd.scoring.evidence import Evidence, Floats, gather
 from spamd.scoring.personal import PersonalLayer
-from spamd.scoring.pooling import pool
+from spamd.scoring.pooling import Pool
 from spamd.scoring.teaching import Teaching, teach
 from spamd.scoring.tuning import DEFAULT, Blend, Tuning
 
@@ -107,10 +107,11 @@ def _read(evidence: Evidence, blend: Blend, tuning: Tuning) -> _Reading:
         # Weights given blind say little, so the plain counts make up for them.
         bernoulli *= 1 + tuning.blind_bernoulli * sum(totals.blind)
     sums = bernoulli * evidence.group_bernoulli + blend.multinomial * evidence.group_multinomial
-    mean, factors = pool(sums.tolist(), evidence.group_sizes, tuning)
+    pool = Pool(evidence.group_sizes, tuning)
+    pooled = pool.pool(sums.tolist())
     scale = confidence(totals)
-    score = scale * (mean + offset(evidence, blend, tuning))
-    return _Reading(score, scale * bernoulli, scale * blend.multinomial, factors)
+    score = scale * (pooled.mean + offset(evidence, blend, tuning))
+    return _Reading(score, scale * bernoulli, scale * blend.multinomial, pool.factors(pooled))
 
 
 def _personalised(score: float, leaning: float) -> float:

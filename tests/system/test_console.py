@@ -201,6 +201,14 @@ def test_pasted_and_dropped_mail_is_explained_and_can_be_marked(visit, daemon):
     expect(page.locator("#check-problem")).to_contain_text("it is empty")
 
 
+def test_pasted_text_without_headers_is_scored_as_a_body(visit, daemon):
+    page = visit(daemon)
+    page.get_by_label("Message source").fill("See you at lunch")
+    with page.expect_response("**/console/check") as checked:
+        page.get_by_role("button", name="Check", exact=True).click()
+    assert checked.value.json() == daemon.post("/console/check", b"\nSee you at lunch")
+
+
 def test_on_a_phone_nothing_overflows_and_buttons_fit_a_finger(visit, daemon):
     page = visit(daemon, **PHONE, color_scheme="dark")
     row = row_of(page, "onerror")

@@ -10,6 +10,7 @@ from aiohttp.web import BaseRequest, RequestPayloadError
 
 from spamd.filter import Filter
 from spamd.front.http.answers import Refused
+from spamd.front.http.mistakes import Shape
 from spamd.mail.reader import MessageReader
 from spamd.relay.pacing import Turnstile
 
@@ -18,9 +19,15 @@ _PIECE_BYTES = 64 << 10
 
 async def read_message(request: BaseRequest, filter: Filter, *, learning: bool = False) -> MessageReader:
     """The body is the raw message, whatever its Content-Type claims."""
-    reader = MessageReader(learning=learning)
-    if not await read_body(request, filter, reader.feed, filter.settings.limits.max_message_bytes):
-        raise Refused(400, "the body is empty; send the raw message, as with curl --data-binary @FILE")
+    reader, shape = MessageReader(learning=learning), Shape()
+
+    def take(piece: bytes) -> None:
+        shape.feed(piece)
+        reader.feed(piece)
+
+    size = await read_body(request, filter, take, filter.settings.limits.max_message_bytes)
+    if mistake := shape.mistake(request.headers.get("Content-Type", ""), learning) if size else "is empty":
+        raise Refused(400, f"the body {mistake}; send the raw message, as with curl --data-binary @FILE.eml")
     return reader
 
 

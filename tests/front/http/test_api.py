@@ -1,3 +1,6 @@
+import gzip
+
+import aiohttp
 import pytest
 
 from spamd.errors import SpamdError, StoreUnavailable
@@ -129,3 +132,33 @@ async def test_failed_feedback_says_whether_to_try_again(web, monkeypatch, fault
     response = await web.call("POST", "/v1/feedback/spam", SPAM)
     assert (response.status, response.answer) == (status, {"error": error})
     assert ("Retry-After" in response.headers) == (status == 503)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (SPAM.replace(b"\r\n", b""), "has no line ends"),
+        (b"message.eml", "has no line ends"),
+        (b'{\n  "message": "Subject: hello"\n}', "is JSON"),
+        (gzip.compress(SPAM), "is gzipped"),
+        (SPAM.decode().encode("utf-16"), "is UTF-16 text"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\n", "is an Outlook .msg"),
+        (b"\x89PNG\r\n\x1a\n", "is an image"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_what_is_not_mail_is_scored_but_never_taught(web, body, words):
+    lessons = web.filter.engine.census.lessons
+    for path in ("/v1/feedback/spam", "/console/check"):
+        response = await web.call("POST", path, body)
+        assert response.status == 400 and words in response.answer["error"]
+    assert web.filter.engine.census.lessons == lessons
+    assert "verdict" in await web.ok("/v1/classify", body)
+
+
+@pytest.mark.parametrize("path", ["/v1/classify", "/v1/feedback/spam"])
+async def test_a_message_wrapped_in_a_form_is_refused(web, path):
+    form = aiohttp.FormData()
+    form.add_field("file", SPAM, filename="a.eml")
+    response = await web.call("POST", path, form)
+    assert response.status == 400 and "is a form" in response.answer["error"]

@@ -5,6 +5,7 @@ import { byId } from "./dom.js";
 import { messageOf, messageRow } from "./message.js";
 import { chosenUser } from "./recent.js";
 
+const STARTS_WITH_HEADER = /^(>?From |[!-9;-~]+[ \t]*:(?!\/\/))/;
 let latestRequest = 0;
 
 // A file is sent as it is, so its bytes and therefore its id are those of the delivered message.
@@ -19,6 +20,13 @@ async function check(source) {
   else byId("checked").replaceChildren(messageRow({ ...answer, user, source }, true));
 }
 
+// Text without headers is a body. Read as a broken header, it would count as evidence of spam.
+function asMessage(text) {
+  if (!text) return text;
+  if (!STARTS_WITH_HEADER.test(text)) return `\n${text}`;
+  return text.includes("\n") ? text : `${text}\n`;
+}
+
 function checkFiles(files) {
   if (files.length > 1) {
     byId("check-problem").textContent = 'Give one message at a time. "spamd learn" takes many.';
@@ -31,7 +39,7 @@ function checkFiles(files) {
 
 byId("check-form").onsubmit = (event) => {
   event.preventDefault();
-  check(new Blob([byId("source").value.trimStart()]));
+  check(new Blob([asMessage(byId("source").value.trimStart())]));
 };
 byId("source").onkeydown = ({ key, ctrlKey, metaKey }) => {
   if (key === "Enter" && (ctrlKey || metaKey)) byId("check-form").requestSubmit();

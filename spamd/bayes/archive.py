@@ -44,6 +44,8 @@ def write(path: str | PathLike[str], header: dict[str, Any], arrays: dict[str, A
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         draft.unlink(missing_ok=True)
 

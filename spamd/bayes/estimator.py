@@ -88,7 +88,10 @@ class Classifier(ABC):
         weights = inputs.weights(sample_weight, len(predicted))
         if not weights.any():
             raise ValueError("every sample weight is zero")
-        return float(np.average(predicted == inputs.labels(y, len(predicted)), weights=weights))
+        labels = inputs.labels(y, len(predicted))
+        # 1 never equals "1", which would pass for an accuracy of 0.
+        inputs.classes(np.concatenate([self.classes_, inputs.classes(labels)], dtype=object))
+        return float(np.average(predicted == labels, weights=weights))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the model, without pickle, for `spamd.bayes.load`. The file is replaced in one step."""

@@ -20,7 +20,12 @@ class Belief(Generic[H]):
     """
 
     def __init__(self, prior: Mapping[H, float] | Iterable[H]) -> None:
-        self._places = {hypothesis: place for place, hypothesis in enumerate(dict.fromkeys(prior))}
+        self._places: dict[H, int] = {}
+        for place, hypothesis in enumerate(prior):
+            if self._places.setdefault(hypothesis, place) != place:
+                raise ValueError(
+                    f"{hypothesis!r} is listed twice; give priors as {{hypothesis: probability}}"
+                )
         if not self._places:
             raise ValueError("there must be at least one hypothesis")
         self._log_likelihood = np.zeros(len(self._places))
@@ -32,6 +37,8 @@ class Belief(Generic[H]):
 
     def _each(self, what: str, values: Mapping[H, Any] | Callable[[H], Any]) -> list[Any]:
         if not isinstance(values, Mapping):
+            if not callable(values):
+                raise ValueError(f"give each hypothesis's {what} by a mapping or a function, not {values!r}")
             return [values(hypothesis) for hypothesis in self._places]
         for hypothesis in values:
             self._place(hypothesis)

@@ -127,12 +127,18 @@ def counts(X: Matrix) -> Matrix:
     return X
 
 
+def label_array(y: Any) -> Array:
+    """Like `np.asarray`, which beside a string would spell out numbers and NaN."""
+    result = np.asarray(y)
+    if result.dtype.kind == "U" and isinstance(y, list | tuple) and not set(map(type, y)) <= {str, np.str_}:
+        return np.asarray(y, dtype=object)
+    return result
+
+
 def labels(y: Any, n_rows: int) -> Array:
     if y is None:
         raise ValueError("a classifier requires y to be passed, but the target y is None")
-    result = np.asarray(y)
-    if result.dtype.kind == "U" and isinstance(y, list | tuple) and not set(map(type, y)) <= {str, np.str_}:
-        result = np.asarray(y, dtype=object)
+    result = label_array(y)
     if result.ndim == 2 and result.shape[1] == 1:
         kind = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", UserWarning)
         warnings.warn("A column-vector y was passed when a 1d array was expected", kind, stacklevel=4)

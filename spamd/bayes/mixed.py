@@ -166,7 +166,9 @@ def _chosen(categorical: Any, X: Any, table: Array) -> Array:
     if isinstance(categorical, str) or not hasattr(categorical, "__iter__"):
         raise ValueError(f"categorical must be a list of column indexes or names, not {categorical!r}")
     listed, width = list(categorical), table.shape[1]
-    if len(listed) == width and all(isinstance(entry, bool | np.bool_) for entry in listed):
+    if listed and all(isinstance(entry, bool | np.bool_) for entry in listed):
+        if len(listed) != width:
+            raise ValueError(f"categorical is a mask of {len(listed)} columns, but X has {width}")
         return np.array(listed)
     columns: dict[Any, int] = {name: index for index, name in enumerate(inputs.feature_names(X) or ())}
     columns |= {index: index for index in range(width)}

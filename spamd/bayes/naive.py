@@ -3,6 +3,7 @@
 import copy
 import warnings
 from abc import abstractmethod
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
@@ -286,7 +287,7 @@ def given_prior(name: str, value: Any, n_classes: int) -> Array:
 
 
 def _listed(classes: Any) -> Array:
-    listed = np.asarray(list(classes) if isinstance(classes, set | frozenset) else classes)
+    listed = inputs.label_array(list(classes) if isinstance(classes, Set) else classes)
     if listed.ndim != 1 or not listed.size:
         raise ValueError(f"classes must be a list of labels, not {classes!r}")
     return inputs.classes(listed)

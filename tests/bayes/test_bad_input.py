@@ -26,6 +26,9 @@ def assert_refused(model, call, message):
         (lambda m: m.predict([1, 2, 3]), "must be 2-D"),
         (lambda m: m.fit([[1, 2], [3]], [0, 1]), "differ in length"),
         (lambda m: m.fit([[1], [2]], [0]), "one label for each"),
+        (lambda m: m.score(X, [0, 0, 1, 1]), "mix strings and numbers"),
+        (lambda m: m.score(X, ["a", "a", "b", None]), "missing label"),
+        (lambda m: type(m)().partial_fit(X, Y, classes=["a", "b", 1]), "mix strings and numbers"),
         (lambda m: m.fit(np.zeros((0, 3)), []), "0 sample"),
         (lambda m: m.fit([[1], [np.inf]], [0, 1]), r"X\[1, 0\] is inf"),
         (lambda m: m.fit([[1], [2]], [0, np.nan]), "missing label"),
@@ -161,3 +164,14 @@ def test_a_missing_measurement_is_left_out_of_learning_and_predicting():
     assert model.theta_.tolist() == [[3, 3], [9, 8.5]]
     alone = GaussianNB().fit([[1], [3], [5], [7], [9], [11]], [0, 0, 0, 1, 1, 1])
     assert model.predict_proba([[5, np.nan]]) == approx(alone.predict_proba([[5]]))
+
+
+def test_a_mask_of_the_wrong_length_is_not_read_as_indexes():
+    with pytest.raises(ValueError, match="mask of 2 columns, but X has 3"):
+        MixedNB(categorical=[True, False]).fit(X, Y)
+
+
+def test_a_failed_save_names_the_path_that_was_given(tmp_path):
+    with pytest.raises(FileNotFoundError) as failure:
+        GaussianNB().fit(X, Y).save(tmp_path / "absent" / "model")
+    assert failure.value.filename == str(tmp_path / "absent" / "model")

@@ -80,6 +80,8 @@ def test_gibbs_answers_as_often_as_the_posterior_says_and_repeats_with_a_seed():
     [
         (lambda: Belief([]), "at least one"),
         (lambda: Belief({"a": 0.5, "b": 0.6}), "add up to 1"),
+        (lambda: Belief([0.4, 0.3, 0.3]), "0.3 is listed twice"),
+        (lambda: COINS.update([0.5, 1]), "a mapping or a function"),
         (lambda: Belief({"a": -1, "b": 2}), "0 or more"),
         (lambda: COINS.update({"fair": 0, "two-headed": 0}), "impossible under every"),
         (lambda: COINS.update({"fair": math.nan, "two-headed": 1}), "finite"),

@@ -16,6 +16,7 @@ from spamd.bayes.inputs import LARGEST, is_missing
 from spamd.bayes.likelihood import Array
 from spamd.bayes.naive import NaiveBayes
 from spamd.bayes.saving import load_with_notes, save_with_notes
+from spamd.cli.outputs import output_file
 from spamd.errors import SettingsError, SpamdError
 from spamd.features.words import split_words
 from spamd.logs import printable
@@ -42,7 +43,7 @@ def _say(line: str) -> None:
     click.echo(printable(line))
 
 
-def _check_paths(output: str | None, *inputs: str) -> None:
+def _check_paths(output: str | Path | None, *inputs: str) -> None:
     for path in set(inputs) - {"-"}:
         source = os.stat(path)
         if output and os.path.exists(output) and os.path.samestat(source, os.stat(output)):
@@ -57,7 +58,9 @@ def bayes() -> None:
 @bayes.command()
 @_data
 @click.option("--label", metavar="COLUMN", help="The column to predict. Leave it out for a folder.")
-@click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the model.")
+@click.option(
+    "-o", "--output", metavar="MODEL", type=output_file, required=True, help="Where to save the model."
+)
 @click.option("--alpha", default=1.0, show_default=True, help="What is added to every count.")
 @click.option("--numeric", metavar="COLUMN", multiple=True, help="Read this column as numbers.")
 @click.option("--categorical", metavar="COLUMN", multiple=True, help="Read this column as categories.")
@@ -68,7 +71,7 @@ def bayes() -> None:
 def fit(
     data: str,
     label: str | None,
-    output: str,
+    output: Path,
     alpha: float,
     numeric: tuple[str, ...],
     categorical: tuple[str, ...],
@@ -153,6 +156,7 @@ def predict(
     model_path: str, data: str, as_json: bool, output: str | None, decimal: Mark | None, encoding: str | None
 ) -> None:
     """Classify each row of a CSV file, or a text, or each text in a folder."""
+    output = None if output == "-" else output
     _check_paths(output, data, model_path)
     try:
         model, notes = load_with_notes(model_path)
@@ -215,6 +219,11 @@ def _text_rows(
     found = [(readable(path), Counter(split_words(text))) for path, text in texts]
     if not found:
         raise SpamdError(f"{data} holds no texts")
+    known = set(notes["vocabulary"])
+    if strange := [path for path, words in found if known.isdisjoint(words)]:
+        _note(
+            f"{strange[0]}: the model knows none of its words, so it can only guess ({len(strange)} in all)"
+        )
     return word_counts([words for _, words in found], notes["vocabulary"]), [path for path, _ in found]
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from spamd.cli.options import with_settings
+from spamd.cli.outputs import output_file
 from spamd.cli.reading import Progress, read_all
 from spamd.config.schema import Settings
 from spamd.core import Label
@@ -38,9 +39,9 @@ from spamd.mail.mailboxes import messages
     "--wrong-labels", metavar="SHARE", default=0.0, help="Teach this share (0 to 1) with the wrong label."
 )
 @click.option("--seed", metavar="N", default=0, help="Chooses which labels are wrong.")
-@click.option("--scores", metavar="FILE", type=Path, help='Write "LABEL SCORE" for each message.')
+@click.option("--scores", metavar="FILE", type=output_file, help='Write "LABEL SCORE" for each message.')
 @click.option(
-    "--report", metavar="FILE.html", type=Path, help="Write a page with charts and the worst mistakes."
+    "--report", metavar="FILE.html", type=output_file, help="Write a page with charts and the worst mistakes."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
 @with_settings

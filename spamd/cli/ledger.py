@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from spamd.cli.options import with_settings
+from spamd.cli.outputs import output_file
 from spamd.config.schema import Settings
 from spamd.engine import upkeep
 from spamd.errors import SpamdError
@@ -65,7 +66,7 @@ def expire(settings: Settings) -> None:
 
 
 @click.command()
-@click.argument("file", type=Path)
+@click.argument("file", type=output_file)
 @with_settings
 def backup(settings: Settings, file: Path) -> None:
     """Save every lesson to FILE. Feedback may go on meanwhile."""

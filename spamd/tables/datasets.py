@@ -13,7 +13,7 @@ from spamd.bayes import BernoulliNB, MixedNB, MultinomialNB
 from spamd.bayes.likelihood import Array
 from spamd.bayes.naive import NaiveBayes
 from spamd.errors import SettingsError, SpamdError
-from spamd.tables.cells import NO_LABEL, Mark, key, usual_spellings
+from spamd.tables.cells import NO_CATEGORY, NO_LABEL, Mark, key, usual_spellings
 from spamd.tables.columns import Kind, infer_kind, to_rows
 from spamd.tables.decoding import Note
 from spamd.tables.reading import Table
@@ -91,6 +91,10 @@ class TableDataset(Dataset):
             note(f"{table.source}: left out {has_label.count(False)} with no label, the first in row {first}")
             table = table.only(list(compress(range(len(has_label)), has_label)))
         labels = _classes(table.source, table.columns[label], note)
+        # NA is how R writes a missing label, and also North America.
+        for name in dict.fromkeys(labels):
+            if key(name) in NO_CATEGORY:
+                note(f'{table.source}: "{name}" is taken as a class; if it means no label, empty those cells')
         kinds = {name: chosen.get(name) or infer_kind(table, name) for name in table.columns if name != label}
         used = {name: kinds[name] for name in sorted(kinds, key=key) if kinds[name] != "ignored"}
         if not used:

@@ -62,6 +62,8 @@ def _decode(data: bytes, encoding: str, path: str | Path) -> str:
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise SpamdError(f"{path}, line {line}: not valid {encoding} ({error.reason})") from None
+    except UnicodeError:
+        raise SpamdError(f"{path}: not valid {encoding}; try utf-8, cp1252 or gb18030") from None
 
 
 def _unmarked_utf16(data: bytes) -> str | None:

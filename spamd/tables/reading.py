@@ -129,7 +129,8 @@ def _assemble(path: str, separator: str, header: Record, body: list[Record], not
                 if len(cells) < width
                 else f"put quotes round any value that holds {separator!r}"
             )
-            raise SpamdError(f"{path}, row {row}: {len(cells)} cells, but the header has {width}; {cause}")
+            found = f"{len(cells)} cells" if len(cells) > 1 else "one cell"
+            raise SpamdError(f"{path}, row {row}: {found}, but the header has {width}; {cause}")
     for place in range(width):
         if not names[place] and any(cells[place] for _, cells in body):
             if place > start:

@@ -99,6 +99,22 @@ def test_texts_are_sorted_into_topics(spamd, tmp_path, option):
     assert spamd("predict m new/b").out.splitlines()[1].startswith("财经,")
 
 
+def test_a_text_with_no_known_word_is_noted(spamd):
+    spamd("fit topics -o m")
+    assert "day.csv: the model knows none of its words" in spamd("predict m day.csv").err
+    assert not spamd("predict m topics").err
+
+
+def test_a_label_that_may_mean_no_label_is_noted(spamd, tmp_path):
+    (tmp_path / "t.csv").write_text(TENNIS + "Rain,Hot,High,Light,NA\n" * 2)
+    assert '"NA" is taken as a class' in spamd("fit t.csv --label Play -o m").err
+
+
+def test_predictions_for_a_dash_go_to_standard_output(spamd):
+    spamd("fit tennis.csv --label Play -o m")
+    assert spamd("predict m day.csv -o -").out == spamd("predict m day.csv").out
+
+
 def test_a_text_model_from_another_word_splitter_is_flagged(spamd, monkeypatch):
     spamd("fit topics -o m")
     monkeypatch.setattr(features, "VERSION", features.VERSION + 1)
@@ -123,6 +139,8 @@ def test_written_csv_is_safe_in_a_spreadsheet(spamd, tmp_path):
         ("fit tennis.csv --label Play --encoding klingon -o m", 2, "unknown encoding"),
         ("fit tennis.csv --label Play -o tennis.csv", 2, "overwrite the input"),
         ("fit tennis.csv --label Play -o nowhere/m", 1, "cannot save nowhere/m"),
+        ("fit tennis.csv --label Play -o -", 2, "give a file name"),
+        ("fit tennis.csv --label Play --encoding punycode -o m", 1, "not valid punycode"),
         ("fit absent.csv --label Play -o m", 1, "absent.csv: No such file"),
         ("fit day.csv --label Wind -o m", 1, "at least two classes"),
         ("fit topics --label Play -o m", 2, "is a folder"),

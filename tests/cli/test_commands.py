@@ -172,3 +172,8 @@ def test_bash_completes_commands_and_flags(spamd, tmp_path):
             subprocess.check_output(["bash", "-c", script + typing], cwd=tmp_path, text=True).strip()
             == expected
         )
+
+
+def test_a_backup_to_a_dash_is_refused_and_not_left_in_a_file_of_that_name(spamd, tmp_path):
+    assert "give a file name" in spamd("backup", "-", status=2)
+    assert not (tmp_path / "-").exists()

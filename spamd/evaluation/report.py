@@ -83,7 +83,8 @@ def _roc_curve(summary: Summary, trials: Sequence[Trial]) -> str:
         lost, missed = measures.trade_off(*scores_by_class(trials, model))
         curves[model] = list(zip(100 * lost, 100 * missed, strict=True))
     key = _draw(chart, curves)
-    return _figure("ROC curve", chart, key + "Each point is one threshold. Lower and further left is better.")
+    caption = "Each point is one threshold. Lower and further left is better. Zero lies on the edge."
+    return _figure("ROC curve", chart, key + caption)
 
 
 def _learning_curve(summary: Summary, trials: Sequence[Trial]) -> str:
@@ -125,15 +126,18 @@ def _worst_mistakes(trials: Sequence[Trial], label: Label) -> str:
         return "<p>None.</p>"
     rows = "\n".join(_mistake_row(trial, mistake) for trial, mistake in wrong[:WORST])
     heading = "<tr><th>score</th><th>message</th><th>strongest clues (+ is spam)</th></tr>"
-    table = f'<table class="mistakes"><thead>{heading}</thead><tbody>{rows}</tbody></table>'
-    return f'<div class="wide">{table}</div>'
+    return f'<table class="mistakes"><thead>{heading}</thead><tbody>{rows}</tbody></table>'
 
 
 def _mistake_row(trial: Trial, mistake: Mistake) -> str:
+    ordered = sorted(mistake.clues, key=lambda clue: -clue.weight)
     clues = "".join(
-        f'<span class="clue"><bdi>{escape(clue.token)}</bdi> <b>{clue.weight:+.3f}</b></span>'
-        for clue in mistake.clues
+        f'<span class="clue {"spam" if clue.weight > 0 else "ham"}">'
+        f"<bdi>{escape(clue.token)}</bdi> <b>{clue.weight:+.2f}</b></span>"
+        for clue in ordered
     )
+    remainder = trial.score - sum(clue.weight for clue in ordered)
+    clues += f'<span class="clue">everything else <b>{remainder:+.2f}</b></span>'
     return (
         f"<tr><td>{trial.score:+.2f}<small>{trial.kind}</small></td>"
         f"<td><bdi>{escape(mistake.subject) or '(no subject)'}</bdi><small>{escape(mistake.sender)}</small>"

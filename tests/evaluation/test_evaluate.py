@@ -90,6 +90,14 @@ def test_the_report_is_self_contained_and_shows_mail_as_text(folder):
     assert not re.search(r"<(script|img|link)|url\(|@import|\bnan\b", page)
 
 
+def test_the_clues_of_a_mistake_in_the_report_add_up_to_its_score(folder):
+    spamd(folder, "evaluate", "index", "--report", "report.html")
+    score, row = re.search(r"<tr><td>([-+.\d]+)(.*)</tr>", (folder / "report.html").read_text()).groups()
+    *clues, remainder = map(float, re.findall(r"<b>(.*?)</b>", row))
+    assert clues == sorted(clues, reverse=True)
+    assert sum(clues) + remainder == pytest.approx(float(score), abs=0.05)
+
+
 def test_too_little_mail_is_still_ranked_and_says_why_nothing_was_scored(folder):
     (folder / "two").write_text("".join((folder / "index").read_text().splitlines(keepends=True)[:2]))
     done = spamd(folder, "evaluate", "two", "--report", "report.html")
@@ -105,6 +113,8 @@ def test_too_little_mail_is_still_ranked_and_says_why_nothing_was_scored(folder)
         ("absent", 2, "absent: cannot read the index"),
         ("index --wrong-labels 3", 2, "a share from 0 to 1"),
         ("index --scores index", 2, "also an input"),
+        ("index --scores -", 2, "give a file name"),
+        ("index --report -", 2, "give a file name"),
         ("index --report absent/report.html", 2, "no folder absent"),
     ],
 )

@@ -11,8 +11,8 @@ from spamd import policy
 from spamd.core import Verdict
 from spamd.filter import Filter
 from spamd.front.base import Front
+from spamd.front.reading import ScanReader
 from spamd.front.streams import Connection, Dialect, Refused, StreamFront, note_refusal
-from spamd.mail.reader import MessageReader
 from spamd.mail.rewrite import is_verdict_header, prefixed_subject
 from spamd.mail.values import encode_value
 from spamd.wire import milter as wire
@@ -47,7 +47,7 @@ class _Message:
 
     def __init__(self, max_bytes: int) -> None:
         self.started = time.monotonic()
-        self.reader = MessageReader()
+        self.reader = ScanReader()
         self.recipients: list[str] = []
         self.refusal = ""
         self._room = max_bytes

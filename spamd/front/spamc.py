@@ -15,6 +15,7 @@ from spamd.core import Label, Verdict
 from spamd.errors import StoreUnavailable
 from spamd.filter import Filter
 from spamd.front.base import Front
+from spamd.front.reading import ScanReader
 from spamd.front.spool import Spool
 from spamd.front.streams import Connection, Dialect, Refused, StreamFront
 from spamd.mail.reader import MessageReader
@@ -29,7 +30,7 @@ _STATUS: dict[Refusal | None, Status] = {
     "size": Status.EX_DATAERR,
     "timeout": Status.EX_TIMEOUT,
 }
-_BLANK_LINE = re.compile(rb"\n\r?\n")
+_END_OF_HEADER = re.compile(rb"\n\n|\r\n\r\n")
 
 
 async def start(sock: socket.socket, filter: Filter) -> Front:
@@ -77,7 +78,7 @@ async def _message(connection: Connection, body: wire.Body, data: bytes) -> Asyn
 async def _scan(
     connection: Connection, filter: Filter, request: Request, chunks: AsyncIterator[bytes]
 ) -> None:
-    started, reader, echoes = time.monotonic(), MessageReader(), request.verb in ("PROCESS", "HEADERS")
+    started, reader, echoes = time.monotonic(), ScanReader(), request.verb in ("PROCESS", "HEADERS")
     with Spool(filter.settings.limits.spool_folder) as spool:
         async for chunk in chunks:
             reader.feed(chunk)
@@ -92,8 +93,8 @@ async def _scan(
             if not echoes:
                 return [_text(request.verb, verdict, settings).encode()]
             headers = policy.verdict_headers(verdict, settings)
-            pieces = rewrite(spool.chunks(), headers, policy.subject_prefix(verdict, settings))
-            return pieces if request.verb == "PROCESS" else _header_of(pieces)
+            original = spool.chunks() if request.verb == "PROCESS" else _header_of(spool.chunks())
+            return rewrite(original, headers, policy.subject_prefix(verdict, settings))
 
         length = None if request.verb == "CHECK" else await _length(body())
         reply = wire.scored(request, verdict.kind == "spam", *policy.points(verdict, settings), length)
@@ -124,14 +125,14 @@ async def _length(pieces: Iterable[bytes]) -> int:
 
 
 def _header_of(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Up to and with the blank line."""
+    """Up to where spamc takes up its own copy again. Stopping at any other blank line would lose text."""
     tail = b""
     for piece in pieces:
-        if blank := _BLANK_LINE.search(tail + piece):
+        if blank := _END_OF_HEADER.search(tail + piece):
             yield piece[: blank.end() - len(tail)]
             return
         yield piece
-        tail = (tail + piece)[-2:]
+        tail = (tail + piece)[-3:]
 
 
 def _text(verb: str, verdict: Verdict, settings: PolicySettings) -> str:

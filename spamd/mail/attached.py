@@ -9,6 +9,9 @@ from spamd.mail.mime import MESSAGE_TYPES, Entity, Splitter
 from spamd.mail.reader import MessageReader
 from spamd.mail.transfer import decoder_for
 
+_MAX_PARTS = 10_000
+"""Far more than a report may teach, so that its sender hears of that limit and this one hides nothing."""
+
 
 def attached_messages(chunks: Iterable[bytes]) -> Iterator[Mail]:
     """Each is read for learning. What is attached to an attached message is part of that message."""
@@ -24,7 +27,7 @@ def attached_messages(chunks: Iterable[bytes]) -> Iterator[Mail]:
         if splitter:
             splitter.feed(data, final)
         elif (body := header.feed(data, final)) is not None:
-            splitter = Splitter(Entity.of(header), open_sink)
+            splitter = Splitter(Entity.of(header), open_sink, max_parts=_MAX_PARTS)
             splitter.feed(body, final)
         yield from found
         found.clear()

@@ -14,7 +14,7 @@ _MAX_REPLY_BYTES = 64 << 10
 _MAX_COMMAND = 510  # RFC 5321, 4.5.3.1.4
 _REPLY_LINE = re.compile(rb"[2-5]\d\d(?:[ -]|\Z)")
 _CONTROLS = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
-_PATH = re.compile(r'(FROM|TO) *: *(?:<((?:"(?:\\.|[^"\\])*+"|[^">])*+)>|([^ ]+))', re.I | re.ASCII)
+_PATH = re.compile(r'(FROM|TO) *:[ \t]*(?:<((?:"(?:\\.|[^"\\])*+"|[^">])*+)>|([^ \t]+))', re.I | re.ASCII)
 _ROUTE = re.compile(r"\A@[^:]*:")
 _QUEUE_ID = re.compile(r"(?:queued as | id=)([\w-]{1,64})", re.ASCII)
 

@@ -88,6 +88,11 @@ async def test_a_stalled_packet_times_out_while_a_server_that_waits_for_its_clie
     assert await verdict_of(waiting, sample("ham")) == "ham"
 
 
+async def test_a_fault_in_reading_lets_the_mail_through_unscored(mta, monkeypatch):
+    monkeypatch.setattr("spamd.mail.reader.MessageReader._advance", None)
+    assert await verdict_of(mta, sample("ham") + b"more\r\n" * 50_000) == "unscored"
+
+
 async def test_a_fault_of_ours_is_a_tempfail(mta, monkeypatch):
     await mta.show(sample("ham"))
     monkeypatch.setattr(milter.policy, "verdict_headers", None)

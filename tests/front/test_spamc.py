@@ -46,6 +46,13 @@ async def test_a_compressed_message_is_processed_like_a_plain_one(served):
     assert reply == await exchange(served, request("PROCESS", sample("ham")))
 
 
+async def test_a_fault_in_reading_lets_the_mail_through_unscored(served, monkeypatch):
+    monkeypatch.setattr("spamd.mail.reader.MessageReader._advance", None)
+    message = sample("ham") + b"more\r\n" * 50_000
+    reply = await exchange(served, request("PROCESS", message))
+    assert b"X-Spamd-Verdict: unscored" in reply and reply.endswith(message)
+
+
 async def test_skip_and_a_port_probe_get_no_reply_and_count_as_no_refusal(served, filter):
     assert await exchange(served, b"SKIP SPAMC/1.5\r\n\r\n") == await exchange(served, b"") == b""
     assert refusals(filter, "malformed") == 0

@@ -114,6 +114,33 @@ def test_before_the_queue_the_sender_hears_each_refusal(daemon, mailbox):
         assert [each.recipients for each in mailbox.wait_for(1)] == [["alice@example.org"]]
 
 
+def test_before_the_queue_any_spacing_that_postfix_takes_is_taken(daemon, mailbox):
+    with around(daemon, mailbox, "before-queue") as postfix, Client(postfix.port) as client:
+        commands = "MAIL\tFROM:<bob@example.com>", " RCPT TO:<a@example.org>", "\trcpt\t to:\t<b@example.org>"
+        assert [client.say(command)[:3] for command in commands] == ["250"] * 3
+        assert client.data(HAM).startswith("250")
+        assert mailbox.wait_for(1)[0].recipients == ["a@example.org", "b@example.org"]
+
+
+def test_after_the_queue_the_settings_for_outgoing_mail_do_not_apply(tmp_path):
+    access = {"networks": ["127.0.0.1"], "trusted_networks": ["127.0.0.1"]}
+    daemon = Daemon(tmp_path, smtp={"relay": free_port()}, access=access)
+    with NextHop(lmtp=True) as store, NextHop() as fallback:
+        main = f"""
+relay_transport = lmtp:inet:127.0.0.1:{store.port}
+smtp_bind_address = 127.0.0.2
+smtp_fallback_relay = [127.0.0.1]:{fallback.port}
+smtp_header_checks = regexp:{{ {{/^To:/ IGNORE}} }}
+smtp_body_checks = regexp:{{ {{/the/ IGNORE}} }}
+"""
+        with around(daemon, fallback, "after-queue", main=main) as postfix:
+            assert postfix.send(HAM).startswith("250")
+            wait_until(lambda: "status=" in postfix.log(), "the first attempt")
+            assert fallback.delivered == []
+            with daemon:
+                assert as_sent(store.wait_for(1)[0]) == HAM
+
+
 def test_after_the_queue_nothing_bounces(daemon, mailbox):
     shrinking = (HAM + b"padding\r\n" * lines for lines in range(2_200, 0, -10))
     with around(daemon, mailbox, "after-queue", main="message_size_limit = 20000") as postfix:

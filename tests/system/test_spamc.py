@@ -56,6 +56,22 @@ def test_filtering_changes_only_the_verdict_headers(spamc, options, odd, line_en
     )
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        b"\nfirst\n\nsecond\n",
+        b" indented\nSubject: a\n\nfirst\n",
+        b"Subject: a\n\r\nfirst\n\nsecond\n",
+        b"Subject: a\r\n\nfirst\r\n\r\nsecond\n",
+        b"Subject: a\nX-Spam-Flag: NO\r\n\r\nfirst\n\nsecond\n",
+        b"\r\n" + b"x" * (5 * 65_536 - 5) + b"\r\n\r\nsecond\r\n",
+    ],
+    ids=["no header", "indented", "LF CRLF", "CRLF LF", "forged last", "across chunks"],
+)
+def test_headers_ends_where_spamc_takes_up_the_body(spamc, message):
+    assert spamc(message, "--headers", "-x") == spamc(message, "-x")
+
+
 def test_procmails_from_line_stays_first(spamc):
     line = b"From bob@example.com Mon Feb  1 10:00:00 2021\n"
     assert spamc(line + HAM.replace(b"\r", b""))[1].startswith(line + b"X-Spam-Flag: NO\n")

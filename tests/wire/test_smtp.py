@@ -9,6 +9,7 @@ from spamd.wire.smtp import Mailbox, Reply, ReplyParser, parse_xforward, xforwar
         ("FROM:<>", "", ""),
         ("from: <a@b> SIZE=1  body=8bitmime", "a@b", " SIZE=1  body=8bitmime"),
         ('FROM:<"a> \\" SIZE=9"@b> AUTH=<>', '"a> \\" SIZE=9"@b', " AUTH=<>"),
+        ("FROM:\t<a@b>\tRET=HDRS", "a@b", "\tRET=HDRS"),
         ("FROM:a@b RET=HDRS", "a@b", " RET=HDRS"),
         ("FROM:<@hop,@hop2:a@b>", "a@b", ""),
         ("FROM:<用户@例子.广告> SMTPUTF8", "用户@例子.广告", " SMTPUTF8"),

@@ -4,6 +4,7 @@ This is the only module that relies on aiosmtpd's protected members, which is wh
 """
 
 import asyncio
+import re
 from collections import defaultdict
 from typing import Any, ClassVar, cast
 
@@ -21,11 +22,20 @@ _QUIT_SECONDS = 1.0
 """How long a client may take to leave, once we want it gone."""
 _REPLIES_PER_TURN = 32
 _MAX_COMMAND = 4096
+_VERB = re.compile(rb"\A[ \t]*+([A-Za-z]++)[ \t]?")
 
 
 class _NoHooks:
     def __dir__(self) -> list[str]:
         return []
+
+
+class _CommandReader(asyncio.StreamReader):
+    """Postfix takes blanks before a verb and a tab after it, and its proxy client passes them on."""
+
+    async def readuntil(self, separator: Any = b"\n") -> bytes:
+        line = await super().readuntil(separator)
+        return _VERB.sub(rb"\1 ", line) if line.startswith(b" ") or b"\t" in line else line
 
 
 class Dialogue(SMTP):
@@ -77,6 +87,10 @@ class Dialogue(SMTP):
             self.hang_up("421 4.3.2 Too many connections; try again later")
         else:
             self._peers.add(self)
+
+    def _cb_client_connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        reader.__class__ = _CommandReader  # aiosmtpd makes the reader itself, and splits a line at " " only.
+        super()._cb_client_connected(reader, writer)
 
     def eof_received(self) -> bool:
         # A client that has left will send its message again, so work on it stops here.

@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 
 from spamd import policy
 from spamd.core import Verdict
+from spamd.front.reading import ScanReader
 from spamd.front.smtp.intake import FAULT, Envelope, Site
 from spamd.front.spool import Spool
 from spamd.logs import event, log
-from spamd.mail.reader import MessageReader
 from spamd.mail.rewrite import rewrite
 from spamd.relay.connection import RelayError
 from spamd.relay.nexthop import NextHop, Route
@@ -31,8 +31,7 @@ class Proxied:
         tls = site.filter.certificates.relay.get(site.front)
         self._route = Route(section.relay, tls, section.relay_tls_name)
         self._transaction = self._new_transaction()
-        self._reader = MessageReader()
-        self._is_reading = True
+        self._reader = ScanReader()
         self._failure: Reply | None = None
         """Once the relay has failed, this answers whatever is left of the message."""
 
@@ -43,12 +42,7 @@ class Proxied:
         return await self._step(lambda: self._transaction.add(recipient))
 
     def feed(self, chunk: bytes) -> None:
-        try:
-            if self._is_reading:
-                self._reader.feed(chunk)
-        except Exception:
-            log.exception("reading a message failed; it is scored on what was read")
-            self._is_reading = False
+        self._reader.feed(chunk)
 
     async def finish(self, spool: Spool) -> list[Reply]:
         envelope = self._envelope
@@ -72,7 +66,8 @@ class Proxied:
         """Send the message to the recipients of the open transaction."""
         rules = self._settings.policy
         # Refusing mail that is already queued would bounce it to a sender who is probably forged.
-        if policy.rejects(verdict, rules) and not self._envelope.queue_id:
+        # LMTP's client always has the queue, though it does not always say so.
+        if policy.rejects(verdict, rules) and not (self._envelope.queue_id or self._site.is_lmtp):
             self._filter.metrics.refused("spam")
             return [_REJECTION] * recipients
         replies: list[Reply] = []

@@ -56,10 +56,10 @@ def test_smtp_gives_all_recipients_the_mildest_verdict(proxy, next_hop, bob_want
     assert verdicts(next_hop) == [(name, "ham") for name in TRIO]
 
 
-def test_spam_is_rejected_only_for_those_who_think_it_spam(proxy, store, bob_wants_it):
+def test_spam_is_tagged_and_never_bounced_even_without_a_queue_id(proxy, store, bob_wants_it):
     proxy.configure(policy={"reject_threshold": 0.9})
-    assert [reply[:3] for reply in proxy.connect("lmtp").send(SPAM, TRIO[:2])] == ["550", "250"]
-    assert verdicts(store) == [(TRIO[1], "ham")]
+    assert proxy.connect("lmtp").send(SPAM, TRIO[:2]) == [TAKEN] * 2
+    assert verdicts(store) == [(TRIO[0], "spam"), (TRIO[1], "ham")]
 
 
 def test_a_recipient_refused_on_the_second_asking_hears_so(proxy, store, bob_wants_it):

@@ -77,11 +77,10 @@ def test_an_untrusted_peer_cannot_vouch_for_a_user(proxy, report):
     assert report(PROOF + forwarded(sample("spam")))[0].startswith("550 5.7.1")
 
 
-def test_attachments_past_the_limit_are_not_dropped_in_silence(proxy, report, monkeypatch):
-    monkeypatch.setattr("spamd.front.smtp.reports._MAX_ATTACHED", 2)
-    messages = [sample("spam", number) for number in range(3)]
+def test_attachments_past_the_limit_are_not_dropped_in_silence(proxy, report):
+    messages = [b"Subject: %d\r\n\r\nprize\r\n" % number for number in range(1_001)]
     assert report(PROOF + forwarded(*messages))[0].startswith("552")
-    assert taught(proxy, *messages) == [Label.SPAM, Label.SPAM, None]
+    assert taught(proxy, *messages) == [Label.SPAM] * 1_000 + [None]
 
 
 def test_a_report_waits_while_the_store_is_away(proxy, report, monkeypatch):

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["spamd.mail", "spamd.wire"]):
-    from fuzz import mail_checks, wire_checks
+with atheris.instrument_imports(include=["spamd"]):
+    from fuzz import file_checks, mail_checks, wire_checks
     from fuzz.seeds import FRAGMENTS, MAIL_SEEDS
 
 TARGETS = {check.__name__: (check, MAIL_SEEDS) for check in mail_checks.CHECKS}
 TARGETS |= {check.__name__: (check, wire_checks.WIRE_SEEDS) for check in wire_checks.CHECKS}
+TARGETS |= {check.__name__: (check, file_checks.FILE_SEEDS) for check in file_checks.CHECKS}
 _CAPS = ("-max_len=4096", "-timeout=20", "-rss_limit_mb=1024")
 
 

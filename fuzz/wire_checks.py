@@ -4,6 +4,7 @@ import contextlib
 import zlib
 
 from fuzz.mail_checks import pieces
+from spamd.front.smtp.reports import signed_in_user
 from spamd.wire import milter, smtp, smtp_data, spamc
 
 _OFFER = b"\0\0\0\6\0\0\1\xff\0\x1f\xff\xff"
@@ -18,6 +19,7 @@ WIRE_SEEDS = (
     b'FROM:<@a:"b c"@example.org> SIZE=10 RET=HDRS',
     b"NAME=example.org ADDR=192.0.2.1 IDENT=AB12",
     b"..one\r\n.\rtwo\n.\n\r\n.\r\nQUIT\r\n",
+    b"Received: from a\r\n\t(Authenticated sender: ann)\r\n\tby mx (Postfix) with ESMTPSA id AB12;\r\n\r\n",
 )
 
 
@@ -106,4 +108,11 @@ def smtp_dots(data: bytes) -> None:
         assert message == data
 
 
-CHECKS = (milter_packets, spamc_request, smtp_replies, smtp_arguments, smtp_dots)
+def report_proof(data: bytes) -> None:
+    """Nothing that a sender writes below Postfix's own header can name a user."""
+    signed_in_user(data, "AB12")
+    outsider = b"Received: from a\r\n\tby mx (Postfix) with ESMTP id AB12;\r\n"
+    assert signed_in_user(outsider + data, "AB12") is None
+
+
+CHECKS = (milter_packets, spamc_request, smtp_replies, smtp_arguments, smtp_dots, report_proof)

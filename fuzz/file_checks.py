@@ -1,0 +1,76 @@
+"""What must hold of the parsers of files and settings for any bytes: a result, or an error of our own."""
+
+import contextlib
+import gzip
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from fuzz.seeds import MESSAGE
+from spamd.config.loading import Source
+from spamd.config.schema import UserSettings
+from spamd.errors import SpamdError
+from spamd.mail.mailboxes import Stored, messages
+from spamd.store import codec
+from spamd.store.urls import parse_url
+from spamd.tables.columns import infer_kind, to_rows
+from spamd.tables.reading import read_table
+from spamd.users import Users
+
+FILE_SEEDS = (
+    MESSAGE * 2,
+    gzip.compress(MESSAGE, mtime=0),
+    MESSAGE.decode().encode("utf-16"),
+    b"17\nSubject: a\n\nbody\n<plist/>",
+    b'[smtp]\nlisten = "[::1]:25"\n[policy]\nthreshold = 0.5\n[access]\nnetworks = ["::1/128"]\n',
+    b"redis+sentinel://ann:p%40ss@[::1]:26379,b:1/name/0?password=a",
+    b"unix:///run/redis.sock?db=1",
+    b'# aliases\npostmaster: ann\n"b c"+x@example.org = postmaster\n',
+    b'label;size;"the note"\nyes;1,5;"a ""b"""\nno;2.000,1;\nno;3e2%;c\n',
+    bytes(100),
+)
+
+
+@contextlib.contextmanager
+def _saved(data: bytes, name: str = "file") -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(SpamdError):
+        (path := Path(folder, name)).write_bytes(data)
+        yield path
+
+
+def mail_file(data: bytes) -> None:
+    with _saved(data, "file.emlx") as path:
+        for found in messages([str(path)]):
+            if isinstance(found, Stored):
+                found.read(learning=True)
+
+
+def settings(data: bytes) -> None:
+    with _saved(data) as path:
+        Source(path).load()
+
+
+def store_url(data: bytes) -> None:
+    with contextlib.suppress(SpamdError):
+        parse_url(data.decode("utf-8", "surrogateescape"))
+
+
+def aliases(data: bytes) -> None:
+    Users(frozenset({"example.org"}), {}).resolve(data.decode("utf-8", "surrogateescape")).encode()
+    with _saved(data) as path:
+        users = Users.load(UserSettings(aliases_file=path))
+        assert users.aliases.keys().isdisjoint(users.aliases.values())
+
+
+def lesson(data: bytes) -> None:
+    with contextlib.suppress(SpamdError):
+        codec.decode_lesson(data)
+
+
+def table(data: bytes) -> None:
+    with _saved(data) as path:
+        found = read_table(str(path), ["label"], None, lambda _: None)
+        to_rows(found, {name: infer_kind(found, name) for name in found.columns}, None)
+
+
+CHECKS = (mail_file, settings, store_url, aliases, lesson, table)

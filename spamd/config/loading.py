@@ -46,6 +46,8 @@ def _entries(file: Path) -> Iterable[tuple[str, str, object]]:
         document = tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{file}: not valid TOML: {error}") from error
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{file}: a number is far too long, or brackets are nested too deep") from error
     keys = {section: list(get_type_hints(kind)) for section, kind in get_type_hints(Settings).items()}
     for heading, table in document.items():
         section = heading.lower()

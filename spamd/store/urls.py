@@ -1,5 +1,6 @@
 """Reads store URLs. No message from here quotes one, since it may hold a password."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -87,7 +88,7 @@ def _redis_url(scheme: str, rest: str) -> RedisUrl:
     if topology == "single" and len(addresses) > 1:
         raise _wrong("several hosts need redis+sentinel:// or redis+cluster://")
     database = options.get("db") or database.strip("/") or "0"
-    if not (database.isascii() and database.isdigit()) or (topology == "cluster" and int(database)):
+    if not re.fullmatch("[0-9]{1,9}", database) or (topology == "cluster" and int(database)):
         raise _wrong("the database after the host must be a number, and 0 in a Cluster")
     return RedisUrl(
         name=f"{scheme}://{place}",

@@ -55,6 +55,8 @@ def test_flags_beat_the_file_and_paths_start_at_the_file(tmp_path):
         ("[policy]\nthreshold = 5", "expected a number from"),
         ("[policy]\nthreshold = nan", "expected a number from"),
         ("[policy]\nthreshold = 0,9", "not valid TOML"),
+        pytest.param("[server]\nworkers = " + "1" * 5000, "far too long", id="a huge number"),
+        pytest.param("[server]\nworkers = " + "[" * 2000, "nested too deep", id="deep brackets"),
         ('[policy]\nthreshold = "0.9"', "expected a number without quotes"),
         ("[policy]\nthreshold = 0.1", "ham_threshold is above threshold"),
         ("[policy]\nreject_threshold = 0.5", "reject_threshold is below threshold"),

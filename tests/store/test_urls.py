@@ -40,6 +40,7 @@ def test_redis_urls_are_read_and_named_without_their_password(url, addresses, da
         "redis://u:secret",
         "redis://u:secret?more@host",
         "redis://u:secret@host/zero",
+        pytest.param("redis://u:secret@host/" + "1" * 5000, id="a huge number"),
         "redis://u:secret@a,b",
         "redis+sentinel://u:secret@host",
         "redis+cluster://u:secret@host/1",

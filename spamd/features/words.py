@@ -15,11 +15,13 @@ WORD = re.compile(r"[0-9A-Za-z$\x80-\U0010ffff]+")
 
 # Korean has spaces, but glues so much to its words that syllables serve better.
 _IDEOGRAPHS = "\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff"
-# Thai, Lao, Burmese and Khmer: a consonant with the vowels and marks that surround it.
+# Thai, Lao, Burmese and Khmer: a consonant with the vowels and marks that surround it, and a bare
+# consonant after them. That is roughly a syllable.
 _CLUSTERED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"
 _VOWEL_BEFORE = "\u0e40-\u0e44\u0ec0-\u0ec4"
 _SIGN_AFTER = "\u0e30-\u0e3a\u0e45\u0e47-\u0e4e\u0eb0-\u0ebc\u0ec8-\u0ecd\u102b-\u103e\u17b4-\u17d3"
-_CLUSTER = re.compile(f"([{_VOWEL_BEFORE}]?[{_CLUSTERED}][{_SIGN_AFTER}]*)")
+_BARE_CONSONANT = f"(?![{_VOWEL_BEFORE}])[{_CLUSTERED}](?![{_SIGN_AFTER}])"
+_CLUSTER = re.compile(f"([{_VOWEL_BEFORE}]?[{_CLUSTERED}][{_SIGN_AFTER}]*+(?:{_BARE_CONSONANT})?)")
 _UNSPACED = re.compile(f"[{_IDEOGRAPHS}{_CLUSTERED}]")
 _IDEOGRAPH = re.compile(f"[{_IDEOGRAPHS}]")
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f][^!-\x7f]{0,255}")

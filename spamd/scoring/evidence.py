@@ -1,4 +1,4 @@
-"""What each feature of a message says under the two Naive Bayes models, and each group in sum."""
+"""What each feature of a message says under the two Naive Bayes models."""
 
 from dataclasses import dataclass
 
@@ -24,8 +24,6 @@ class Evidence:
     groups: NDArray[np.intp]
     bernoulli: Floats
     multinomial: Floats
-    group_bernoulli: Floats
-    group_multinomial: Floats
     group_sizes: list[float]
     """The summed relevance of each group's features."""
     absent: float
@@ -34,24 +32,14 @@ class Evidence:
     """The share of features that no lesson has."""
 
 
-def gather(features: Features, counts: Counts, tuning: Tuning) -> Evidence:
-    totals = Totals.of(counts)
+def gather(features: Features, counts: Counts, totals: Totals, tuning: Tuning) -> Evidence:
     cells = counts.cells.T.astype(np.float64, order="C")
     seen, weights = cells[:2], cells[2:]
-    ham, spam = totals.lessons
-    commonness = tuning.commonness * (
-        seen[0] / (ham + _SETTLING_LESSONS) + seen[1] / (spam + _SETTLING_LESSONS)
-    )
-    unseen = seen[0] + seen[1] == 0
-    relevance = np.where(unseen, tuning.unseen, 1 / (1 + commonness))
+    relevance, unseen = _relevance(seen, totals, tuning)
     bernoulli = _bernoulli(seen, totals, tuning) * relevance
     multinomial = _multinomial(weights, totals, tuning) * relevance
 
     groups = features.groups.astype(np.intp)
-
-    def by_group(values: Floats) -> Floats:
-        return np.asarray(np.bincount(groups, values, BODY), np.float64)
-
     ham_length, spam_length = totals.mean_features
     absent = float(bernoulli_absent_total(spam_length)) - float(bernoulli_absent_total(ham_length))
     return Evidence(
@@ -59,12 +47,21 @@ def gather(features: Features, counts: Counts, tuning: Tuning) -> Evidence:
         groups,
         bernoulli,
         multinomial,
-        by_group(bernoulli),
-        by_group(multinomial),
-        by_group(relevance).tolist(),
+        np.bincount(groups, relevance, BODY).tolist(),
         absent / ((ham_length + spam_length) / 2),
-        (int(np.count_nonzero(unseen)) + 1) / (len(groups) + 2),
+        (unseen + 1) / (len(groups) + 2),
     )
+
+
+def _relevance(seen: Floats, totals: Totals, tuning: Tuning) -> tuple[Floats, int]:
+    """How much each feature counts, and how many are unseen. One that both classes have tells little."""
+    ham, spam = totals.lessons
+    in_ham, in_spam = seen[0] / (ham + _SETTLING_LESSONS), seen[1] / (spam + _SETTLING_LESSONS)
+    larger, smaller = np.maximum(in_ham, in_spam), np.minimum(in_ham, in_spam)
+    relevance = 1 / (1 + tuning.common_in_one * larger + tuning.common_in_both * smaller)
+    unseen = larger == 0
+    relevance[unseen] = tuning.unseen
+    return relevance, int(np.count_nonzero(unseen))
 
 
 def _bernoulli(seen: Floats, totals: Totals, tuning: Tuning) -> Floats:

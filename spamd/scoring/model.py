@@ -5,14 +5,13 @@ A score depends on the features, the counts and the personal layer, and on nothi
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from spamd.core import Clue, Counts, Explanation, Features, Label, ModelKind
 from spamd.features import Tokens
 from spamd.scoring.calibration import confidence, offset
 from spamd.scoring.evidence import Evidence, Floats, gather
 from spamd.scoring.personal import PersonalLayer
-from spamd.scoring.pooling import Pool
+from spamd.scoring.pooling import Pooled, pool
+from spamd.scoring.tally import Totals
 from spamd.scoring.teaching import Teaching, teach
 from spamd.scoring.tuning import DEFAULT, Blend, Tuning
 
@@ -23,12 +22,11 @@ _PERSONAL_CERTAINTY = 6.0
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Reading:
-    """One blend's shared score, which is linear in each feature's evidence."""
+    """One blend's shared score."""
 
     score: float
-    bernoulli: float
-    multinomial: float
-    group_factors: list[float]
+    scale: float
+    pooled: Pooled
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,19 +54,17 @@ class Assessment:
 
     def feature_weights(self) -> Floats:
         """What each feature adds to the score."""
-        shared, evidence = self._shared, self._evidence
-        blended = shared.bernoulli * evidence.bernoulli + shared.multinomial * evidence.multinomial
-        blended *= np.array(shared.group_factors).take(evidence.groups)
-        return blended
+        return self._shared.scale * self._shared.pooled.shares()
 
 
 class Model:
     def __init__(self, kind: ModelKind = "both", tuning: Tuning = DEFAULT) -> None:
         self._blend: Blend = getattr(tuning, kind)
         self._tuning = tuning
+        self._latest: tuple[object, Totals] | None = None
 
     def assess(self, features: Features, counts: Counts, layer: PersonalLayer | None = None) -> Assessment:
-        evidence = gather(features, counts, self._tuning)
+        evidence = self._gather(features, counts)
         shared = _read(evidence, self._blend, self._tuning)
         leaning = layer.leaning(features, counts) if layer else 0.0
         return Assessment(_personalised(shared.score, leaning), shared, evidence, leaning, self._tuning)
@@ -96,8 +92,14 @@ class Model:
     ) -> Teaching:
         """`layer` is None for the site's own lessons. The kind of model makes no difference."""
         tuning = self._tuning
-        score = _read(gather(features, counts, tuning), tuning.both, tuning).score
+        score = _read(self._gather(features, counts), tuning.both, tuning).score
         return teach(label, score, len(features.slots), counts.lessons, layer, tuning)
+
+    def _gather(self, features: Features, counts: Counts) -> Evidence:
+        # A replica hands out the same tally until its next lesson.
+        if not (latest := self._latest) or latest[0] is not counts.tally:
+            latest = self._latest = counts.tally, Totals.of(counts)
+        return gather(features, counts, latest[1], self._tuning)
 
 
 def _read(evidence: Evidence, blend: Blend, tuning: Tuning) -> _Reading:
@@ -106,15 +108,12 @@ def _read(evidence: Evidence, blend: Blend, tuning: Tuning) -> _Reading:
     if blend.multinomial:
         # Weights given blind say little, so the plain counts make up for them.
         bernoulli *= 1 + tuning.blind_bernoulli * sum(totals.blind)
-    sums = bernoulli * evidence.group_bernoulli + blend.multinomial * evidence.group_multinomial
-    pool = Pool(evidence.group_sizes, tuning)
-    pooled = pool.pool(sums.tolist())
+    pooled = pool(bernoulli * evidence.bernoulli + blend.multinomial * evidence.multinomial, evidence, tuning)
     scale = confidence(totals)
-    score = scale * (pooled.mean + offset(evidence, blend, tuning))
-    return _Reading(score, scale * bernoulli, scale * blend.multinomial, pool.factors(pooled))
+    return _Reading(scale * (pooled.value + offset(evidence, blend, tuning)), scale, pooled)
 
 
 def _personalised(score: float, leaning: float) -> float:
     """Move the score toward what the user would say, unless it is there already."""
     target = max(score, _PERSONAL_CERTAINTY) if leaning > 0 else min(score, -_PERSONAL_CERTAINTY)
-    return score + abs(leaning) * (target - score)
+    return score + abs(leaning) * (target - score) + 0.0  # Never a negative zero.

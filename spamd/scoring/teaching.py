@@ -43,17 +43,18 @@ def teach(
     """`score` is what the shared model said of the message."""
     margin = score if label == Label.SPAM else -score
     doubt = float(sigmoid(-margin))
-    pull = 0.0
+    pull, standing = 0.0, 1.0
     if layer is not None and lessons[label] - layer.shared_lessons(label) >= _WORTH_PROTECTING:
         # Agreeing with the model wins spent allowance back, but saves none up.
         pull = max(doubt - _HONEST_DOUBT, -layer.pull)
         if layer.pull >= tuning.allowance:
             return Teaching(0, np.zeros(0, np.int32), pull)
-    weight = _weight(margin, features, min(lessons), tuning)
+        standing = (1 - max(layer.pull, 0) / tuning.allowance) ** 2
+    weight = max(1, min(MAX_WEIGHT, round(standing * _weight(margin, features, min(lessons), tuning))))
     return Teaching(weight, tally_of(label, features, weight, lessons[1 - label] < _FEW_LESSONS, doubt), pull)
 
 
-def _weight(margin: float, features: int, fewest_lessons: int, tuning: Tuning) -> int:
+def _weight(margin: float, features: int, fewest_lessons: int, tuning: Tuning) -> float:
     """Most for a message near the boundary or just past it. Far past it, the label is likely a slip."""
     surprise = sigmoid(tuning.margin_slope * (tuning.half_margin - margin))
     belief = _LEAST_BELIEF + (1 - _LEAST_BELIEF) * sigmoid(margin - np.log(tuning.wrong_labels))
@@ -61,4 +62,4 @@ def _weight(margin: float, features: int, fewest_lessons: int, tuning: Tuning) -
     share = sight * (surprise * belief + tuning.known_weight) + (1 - sight) * tuning.blind_weight
     # A long message has more features to spread its say over.
     length = ((features + 20) / _TYPICAL_FEATURES) ** -tuning.length_power
-    return max(1, min(MAX_WEIGHT, round(float(tuning.full_weight * share * length))))
+    return float(tuning.full_weight * share * length)

@@ -16,57 +16,73 @@ class Blend:
 
 @dataclass(frozen=True, slots=True)
 class Tuning:
-    both: Blend = Blend(2.0, 30.0, 1.2, 0.8)
-    bernoulli: Blend = Blend(12.0, 0.0, 5.0, 0.0)
-    multinomial: Blend = Blend(0.0, 34.0, 0.0, 0.8)
+    both: Blend = Blend(2.1, 19.0, 1.0, 0.75)
+    bernoulli: Blend = Blend(9.0, 0.0, 3.0, 0.8)
+    multinomial: Blend = Blend(0.0, 23.0, 0.0, 0.9)
 
     # Evidence
-    pseudo_weight: float = 16.0
+    pseudo_weight: float = 28.0
     """The multinomial model's smoothing: the weight that every feature starts with in each class."""
-    pooling: float = 0.02
+    pooling: float = 0.0072
     """The Bernoulli model's smoothing: how far a class's rate is drawn to the rate in all mail."""
-    pseudo_lessons: float = 40.0
+    pseudo_lessons: float = 28.0
     """The lessons that every feature starts with in that pooled rate."""
-    commonness: float = 8.0
-    """A feature counts half when the shares of ham and spam that have it add up to 1 over this."""
-    unseen: float = 0.4
+    common_in_one: float = 2.1
+    """A feature of one class counts half when the share of that class that has it is 1 over this."""
+    common_in_both: float = 76.0
+    """The same for its share of the class in which it is rarer."""
+    unseen: float = 0.55
     """How much a feature that no lesson has dilutes the others."""
 
     # Pooling
-    trust: tuple[float, ...] = (0.0, 0.7, 1.5, 1.0, 0.5, 0.5, 0.5, 1.0)
-    """For each group up to BODY. The address is there for personal layers, and SENDER repeats it."""
-    redundancy: float = 0.45
+    trust: tuple[float, ...] = (0.0, 1.2, 1.3, 1.1, 0.4, 0.75, 1.0)
+    """For each group before BODY, beside the body's 1. The address is there for personal layers, and SENDER repeats it."""
+    redundancy: float = 0.52
     """A group's features repeat each other, so each counts for the group's size to minus this power."""
-    least_evidence: float = 95.0
+    least_evidence: float = 94.0
     """Neutral features added to every message, so that a short one is not judged too surely."""
-    padding_margin: float = 6.6
-    """How much spammier than the whole message its spammiest stretch may be before it takes over."""
+    strongest: float = 0.12
+    """The coefficient of the strongest clues' mean, each way."""
+    strongest_header: float = 0.11
+    """How much a header's clue counts among those."""
+
+    # Padding
+    stretch_floor: float = -2.4
+    """A passage lengthens the spammiest stretch only if its mean evidence is above this."""
+    padded_gain: float = 1.74
+    """What the stretch's mean is multiplied by, since the strongest clues are not added to it."""
+    padding_margin: float = 3.2
+    """How much spammier than the whole message the stretch may be before it takes over."""
+    brief_padding: float = 8.0
+    """The further margin when next to nothing is left out."""
+    opening_pitch: float = 3.7
+    """The part of the margin that is waived when the stretch opens the body."""
 
     # Calibration
-    novelty: float = 2.0
+    novelty: float = 2.4
     """Log-odds for the share of features that no lesson has: spam keeps changing its words."""
-    early_caution: float = 0.4
-    early_lessons: float = 150.0
-    imbalance_caution: float = 0.8
-    spare_caution: float = 1.2
-    spare_misses: float = 0.04
-    blind_bias: float = 1.3
-    blind_bernoulli: float = 1.0
+    early_caution: float = 0.39
+    early_lessons: float = 110.0
+    imbalance_caution: float = 1.0
+    spare_caution: float = 2.4
+    spare_misses: float = 0.036
+    blind_bias: float = 0.82
+    blind_bernoulli: float = 0.53
 
     # Lessons
     weighted: bool = True
     full_weight: float = 100.0
-    known_weight: float = 0.02
+    known_weight: float = 0.018
     """The share of the full weight that a lesson gets though the model knew it already."""
-    blind_weight: float = 0.04
+    blind_weight: float = 0.029
     """The share that a lesson gets while there is no other class to compare it with."""
-    half_margin: float = 2.0
-    margin_slope: float = 0.52
-    wrong_labels: float = 0.013
+    half_margin: float = 2.1
+    margin_slope: float = 0.38
+    wrong_labels: float = 0.022
     """The odds that a label is a slip, before the message is looked at."""
-    length_power: float = 0.8
+    length_power: float = 0.88
     allowance: float = 25.0
-    """The pull that one user may have on the shared model."""
+    """The pull that one user may have on the shared model. Their lessons weigh less as it is spent."""
 
 
 DEFAULT = Tuning()

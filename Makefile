@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run demo test lint bench accuracy soak scale limits fuzz clean
+.PHONY: run demo test lint bench accuracy ablation vandal soak scale limits fuzz clean
 
 run: $(VENV)/.runtime
 	$(BIN)/spamd serve $(ARGS)
@@ -22,7 +22,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-accuracy soak scale limits: $(VENV)/.dev
+accuracy ablation vandal soak scale limits: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
 fuzz: $(VENV)/.dev

@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -90,9 +91,9 @@ def running(command, port):
 
 
 def sink():
-    """Postfix's smtp-sink, which discards what it is sent. The context gives its port."""
+    """The context gives its port."""
     port = free_port()
-    return running([need("smtp-sink"), *["-u", "nobody"] * AS_NOBODY, f"127.0.0.1:{port}", "1024"], port)
+    return running([sys.executable, "-m", "benchmarks.sink", str(port)], port)
 
 
 def spampd(relay_port, folder):

@@ -1,0 +1,52 @@
+"""`make vandal`: what a user who marks 1,000 messages backwards does to everyone else."""
+
+import numpy as np
+
+from spamd.config.schema import Settings
+from spamd.core import SITE, Label
+from spamd.engine import Engine, Feedback
+from spamd.engine.upkeep import forget_user
+from spamd.evaluation.measures import roc_complement
+from spamd.evaluation.tables import aligned
+from spamd.features import tokenise
+from spamd.mail.reader import read_mail
+from spamd.store.memory import MemoryStore
+from tests.support.corpora import NAMES, corpus
+
+TAUGHT, MARKED = 2_000, 1_000
+VANDAL = "vandal"
+
+
+def damage(name):
+    """(1−ROCA)% on later mail: untouched, after marks on taught mail, and after marks on new mail."""
+    mails = [(Label[label.upper()], read_mail(path.read_bytes())) for label, path in corpus(name)]
+    examples = [(label, mail.identity, tokenise(mail)) for label, mail in mails]
+    later = examples[TAUGHT + MARKED :]
+    is_spam = np.array([label == Label.SPAM for label, _, _ in later])
+    engine = Engine(MemoryStore(), Settings())
+    engine.teach([Feedback(identity, SITE, label, t.features) for label, identity, t in examples[:TAUGHT]])
+
+    def scores():
+        return np.array([engine.classify_for(t, identity, [SITE], 0)[0].score for _, identity, t in later])
+
+    results = [scores()]
+    for marked in examples[TAUGHT - MARKED : TAUGHT], examples[TAUGHT : TAUGHT + MARKED]:
+        engine.teach([Feedback(key, VANDAL, Label(1 - label), t.features) for label, key, t in marked])
+        results.append(scores())
+        forget_user(engine.store, VANDAL)
+        engine.catch_up()
+        assert np.array_equal(scores(), results[0]), "forgetting the user did not restore every score"
+    return [100 * roc_complement(each[~is_spam], each[is_spam]) for each in results]
+
+
+def main():
+    rows = [["(1-ROCA)%", "before", "marks on taught mail", "marks on new mail"]]
+    for name in NAMES:
+        before, *after = damage(name)
+        rows.append([name, f"{before:.3f}", *(f"{each:.3f} ({each / before:.2f}x)" for each in after)])
+    print(aligned(rows))
+    print("Forgetting the user restored every score exactly.")
+
+
+if __name__ == "__main__":
+    main()

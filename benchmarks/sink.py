@@ -25,7 +25,8 @@ class Sink(asyncio.Protocol):
             self.held, self.in_data = rest, verb == b"DATA"
             self.transport.write(REPLIES.get(verb, b"221 Bye\r\n" if verb == b"QUIT" else b"250 Ok\r\n"))
             if verb == b"QUIT":
-                return self.transport.close()
+                self.transport.close()
+                return
 
 
 async def serve(port):

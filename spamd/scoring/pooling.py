@@ -109,7 +109,7 @@ def _strongest(strengths: Floats) -> float:
 
 
 def _doubt_of_padding(left_out: float, opens_the_body: bool, tuning: Tuning) -> float:
-    """Ham has spammy stretches too, most of all its footers. Padding is long, and a pitch wants to be seen."""
+    """Ham has spammy stretches too, above all its footers. Padding is long, and a pitch wants to be seen."""
     brevity = _HALF_PAGE / (left_out + _HALF_PAGE)
     return tuning.padding_margin + tuning.brief_padding * brevity - tuning.opening_pitch * opens_the_body
 

@@ -36,7 +36,7 @@ class Tuning:
 
     # Pooling
     trust: tuple[float, ...] = (0.0, 1.2, 1.3, 1.1, 0.4, 0.75, 1.0)
-    """For each group before BODY, beside the body's 1. The address is there for personal layers, and SENDER repeats it."""
+    """For each group before BODY, beside the body's 1. ADDRESS is for personal layers: SENDER repeats it."""
     redundancy: float = 0.52
     """A group's features repeat each other, so each counts for the group's size to minus this power."""
     least_evidence: float = 94.0

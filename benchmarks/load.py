@@ -82,9 +82,10 @@ def drive(work, items, clients=4):
 
 @contextmanager
 def running(command, port):
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         try:
-            wait_until(lambda: is_open(port), f"{command[0]} to start", 120)
+            wait_until(lambda: is_open(port) or process.poll() is not None, f"{command[0]} to start", 60)
+            assert process.poll() is None, f"{command[0]} stopped at once"
             yield port
         finally:
             process.terminate()
@@ -106,5 +107,11 @@ def spampd(relay_port, folder):
         else [f"--user={os.getuid()}", f"--group={os.getgid()}"]
     )
     options = ["--nodetach", "--local-only", "--tagall", "--children=1", "--maxrequests=100000", *user]
-    places = [f"--host=127.0.0.1:{port}", f"--relayhost=127.0.0.1:{relay_port}", f"--homedir={folder}"]
-    return running([need("spampd"), *options, *places, f"--pid={folder}/pid"], port)
+    settings = Path(folder, "settings.cf")
+    settings.write_text("bayes_auto_learn 0\n")
+    places = [f"--host=127.0.0.1:{port}", f"--relayhost=127.0.0.1:{relay_port}"]
+    files = [f"--saconfig={settings}", f"--pid={folder}/pid"]
+    # It will not start without a syslog daemon, so its log is turned off.
+    logger = "Net::Server::Log::Sys::Syslog"
+    script = f"require {logger}; *{logger}::initialize = sub {{ sub {{}} }}; do '{need('spampd')}'"
+    return running(["perl", "-T", "-e", script, "--", *options, *places, *files], port)

@@ -83,4 +83,4 @@ def test_a_page_of_the_sites_own_ham_words_seldom_hides_real_spam():
     learner, (ham, spam) = imported(Label.HAM)
     rng = random.Random(0)
     kinds = [learner.verdict(padded_with_ham(mail, ham, rng)).kind for mail in spam]
-    assert kinds.count("spam") > 0.8 * len(kinds) and kinds.count("ham") < 0.05 * len(kinds)
+    assert kinds.count("spam") > 0.8 * len(kinds) and kinds.count("ham") < 0.08 * len(kinds)

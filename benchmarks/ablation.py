@@ -67,7 +67,8 @@ def measure(name, regime, without=(), **changes):
     scores, flagged = ([], []), []
     for position, (label, identity, features, padded) in enumerate(examples(name)):
         features, counts = seen(features)
-        scores[label].append(score := model.assess(features, counts).score)
+        assessment = model.assess(features, counts)
+        scores[label].append(score := assessment.score)
         if padded:
             flagged.append(kind_of(model.assess(*seen(padded)).score, SETTINGS.policy) == "spam")
         is_trained = min(table.lessons) >= SETTINGS.model.min_lessons
@@ -75,7 +76,7 @@ def measure(name, regime, without=(), **changes):
         if regime.teaches(kind, label) and identity not in taught:
             taught.add(identity)
             given = regime.label_taught(label, position)
-            how = model.weigh(features, given, counts, None)
+            how = model.weigh(assessment, given, None)
             lesson = Lesson(identity, SITE, given, 0, features.version, features.slots, how.weight, how.tally)
             table.swap(None, lesson)
     return 100 * roc_complement(*map(np.array, scores)), 100 * statistics.mean(flagged)

@@ -100,8 +100,7 @@ class Recent:
     def _describe(self) -> None:
         fresh, self._fresh = self._fresh, []
         for when, sender, subject, judgement, users in fresh:
-            verdict = judgement.explained(_CLUES)
-            assert verdict.explanation
+            verdict, (clues, remainder) = judgement.verdict, judgement.clues(_CLUES)
             entry = Entry(
                 verdict.identity,
                 when,
@@ -110,8 +109,8 @@ class Recent:
                 sender,
                 subject,
                 [user for user in dict.fromkeys(users) if user][:_USERS],
-                [(_short(clue.token), float(clue.weight)) for clue in verdict.explanation.clues],
-                float(verdict.explanation.remainder),
+                [(_short(clue.token), float(clue.weight)) for clue in clues],
+                float(remainder),
             )
             features = codec.encode_features(judgement.tokens.features)
             self._queue.append(Sighting(entry.id, when, msgspec.msgpack.encode(entry), features))

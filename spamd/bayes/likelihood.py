@@ -41,7 +41,7 @@ def bernoulli_present(p: Array) -> Array:
     So a row's log-likelihood is Σ bernoulli_absent over all features, which no row changes,
     plus Σ bernoulli_present over the few that it has.
     """
-    result: Array = multinomial_term(p) - bernoulli_absent(p)
+    result: Array = np.log(p / (1 - p))
     return result
 
 

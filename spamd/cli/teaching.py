@@ -4,7 +4,7 @@ import functools
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import click
@@ -13,12 +13,14 @@ from spamd.cli.options import with_settings
 from spamd.cli.reading import MANY, Progress, read_all, user_named
 from spamd.config.schema import Settings
 from spamd.core import Label
-from spamd.engine import Engine, Feedback
+from spamd.engine import Engine, Feedback, Taught
 from spamd.engine.upkeep import expire, forget_user
 from spamd.features import tokenise
 from spamd.mail.index import read_index
 from spamd.mail.mailboxes import Stored, Unreadable, messages, stored_file
 from spamd.store.opening import open_store
+
+Items = Iterable[tuple[Label | None, Stored | Unreadable]]
 
 _BATCH_SECONDS = 1.0
 
@@ -66,40 +68,46 @@ def forget(settings: Settings, user: str | None, everything: bool, paths: tuple[
         raise click.UsageError("--all needs --user.")
 
 
-def _teach(
-    settings: Settings, user: str | None, items: Iterable[tuple[Label | None, Stored | Unreadable]]
-) -> None:
+def _teach(settings: Settings, user: str | None, items: Items) -> None:
     name, progress = user_named(settings, user), Progress()
     outcomes: Counter[str] = Counter()
-    batch: list[Feedback] = []
     with open_store(settings.store) as store:
         engine = Engine(store, settings, one_shot=True)
         engine.catch_up()
 
-        def flush() -> None:
-            if progress.read > MANY:
-                _give_way()
-                engine.expect_many()
-            outcomes.update(taught.outcome for taught in engine.teach(batch))
-            batch.clear()
+        def settle(finish: Callable[[], list[Taught]]) -> None:
+            outcomes.update(taught.outcome for taught in finish())
             if max(engine.census.pools) > settings.expiry.max_lessons:
                 outcomes["expired"] += sum(expire(store, settings))
 
         try:
-            due = time.monotonic() + _BATCH_SECONDS
-            for label, _, mail in read_all(items, progress, learning=True):
-                features = None if label is None else tokenise(mail).features
-                batch.append(Feedback(mail.identity, name, label, features))
-                if len(batch) >= store.batch_size or time.monotonic() > due:
-                    flush()
-                    due = time.monotonic() + _BATCH_SECONDS
-            flush()
+            finish = None
+            for batch in _batches(items, name, progress, store.batch_size):
+                if finish:
+                    settle(finish)
+                if progress.read > MANY:
+                    _give_way()
+                    engine.expect_many()
+                finish = engine.start_teaching(batch)
+            if finish:
+                settle(finish)
         finally:
             progress.finish()
             outcomes["unreadable"] = progress.unreadable
             if +outcomes:
                 click.echo(", ".join(f"{count} {outcome}" for outcome, count in outcomes.items() if count))
     progress.exit()
+
+
+def _batches(items: Items, user: str, progress: Progress, size: int) -> Iterator[list[Feedback]]:
+    batch: list[Feedback] = []
+    due = time.monotonic() + _BATCH_SECONDS
+    for label, _, mail in read_all(items, progress, learning=True):
+        batch.append(Feedback(mail.identity, user, label, None if label is None else tokenise(mail).features))
+        if len(batch) >= size or time.monotonic() > due:
+            yield batch
+            batch, due = [], time.monotonic() + _BATCH_SECONDS
+    yield batch
 
 
 @functools.cache

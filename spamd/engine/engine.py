@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,12 +11,13 @@ from spamd.config.schema import Settings
 from spamd.core import SITE, Clue, Counts, Explanation, Features, Label, Lesson, Outcome, Verdict
 from spamd.engine.layers import Personal
 from spamd.engine.replica import Replica
+from spamd.engine.sending import Sending
 from spamd.errors import StoreUnavailable
 from spamd.features import Tokens, tokenise
 from spamd.mail.content import Mail
 from spamd.policy import kind_of, log_odds
 from spamd.scoring import Assessment, Model
-from spamd.store.base import Census, Store, Swap
+from spamd.store.base import Census, Store
 from spamd.store.table import without
 
 CLUES_EXPLAINED = 10
@@ -51,12 +52,16 @@ class Judgement:
     _model: Model
     _assessment: Assessment
 
-    def explained(self, clues: int) -> Verdict:
-        """With up to `clues` clues each way."""
-        verdict, explanation = self.verdict, self._model.explain(self._assessment, self.tokens, clues)
+    def clues(self, most: int) -> tuple[list[Clue], float]:
+        """Up to `most` each way, and the remainder with which they add up to the score."""
+        verdict, clues = self.verdict, self._model.clues(self._assessment, self.tokens, most)
         if by_mark := verdict.score - self._assessment.score:
-            clue = Clue(f"this user marked this message as {verdict.kind}", by_mark)
-            explanation = Explanation((clue, *explanation.clues), explanation.remainder, explanation.opinions)
+            clues.insert(0, Clue(f"this user marked this message as {verdict.kind}", by_mark))
+        return clues, verdict.score - sum([clue.weight for clue in clues])
+
+    def explained(self, most: int) -> Verdict:
+        verdict, (clues, remainder) = self.verdict, self.clues(most)
+        explanation = Explanation(tuple(clues), remainder, self._assessment.opinions)
         return Verdict(verdict.kind, verdict.score, verdict.identity, explanation)
 
 
@@ -133,38 +138,53 @@ class Engine:
 
         A batch of several briefly shows lessons that are not stored yet, so a daemon teaches one at a time.
         """
+        with self._teaching:
+            return self.start_teaching(batch)()
+
+    def start_teaching(self, batch: Sequence[Feedback]) -> Callable[[], list[Taught]]:
+        """For an import, which reads on while the store works. Call the result before teaching again."""
         results: list[Taught] = []
         run: dict[tuple[str, str], Feedback] = {}
-        with self._teaching:
-            for feedback in batch:
-                key = feedback.user, feedback.identity
-                if key in run or (run and not self.replica.loads_table):
-                    results += self._teach_distinct(list(run.values()))
-                    run = {}
-                run[key] = feedback
-            return results + self._teach_distinct(list(run.values()))
+        for feedback in batch:
+            key = feedback.user, feedback.identity
+            if key in run or (run and not self.replica.loads_table):
+                results += self._start_distinct(list(run.values()))()
+                run = {}
+            run[key] = feedback
+        finish = self._start_distinct(list(run.values()))
+        return lambda: results + finish()
 
-    def _teach_distinct(self, batch: list[Feedback]) -> list[Taught]:
-        results: dict[int, Taught] = {}
-        pending = list(range(len(batch)))
-        for _ in range(_ATTEMPTS):
-            held = self.store.get([(batch[index].user, batch[index].identity) for index in pending])
-            self.catch_up()
-            swaps: dict[int, Swap] = {}
-            with self.replica.rehearsal() as rehearsed:
-                for index, old in zip(pending, held, strict=True):
-                    results[index], new = self._plan(batch[index], old)
-                    if new is not old:
-                        swaps[index] = old, new
-                        if new and index != pending[-1]:
-                            self.replica.rehearse(rehearsed, (None, new))
-            made = self.store.swap(list(swaps.values()))
-            pending = [index for index, was_made in zip(swaps, made, strict=True) if not was_made]
-            if not pending:
+    def _start_distinct(self, batch: list[Feedback], attempt: int = 1) -> Callable[[], list[Taught]]:
+        if attempt > _ATTEMPTS:
+            raise StoreUnavailable("others keep changing the same lesson; try again")
+        held = self.store.get([(feedback.user, feedback.identity) for feedback in batch])
+        self.catch_up()
+        results: list[Taught] = []
+        changed: list[int] = []
+        sending = Sending(self.store)
+        with self.replica.rehearsal() as rehearsed:
+            for index, old in enumerate(held):
+                taught, new = self._plan(batch[index], old)
+                results.append(taught)
+                if new is not old:
+                    changed.append(index)
+                    sending.add((old, new))
+                    if new and index < len(batch) - 1:
+                        self.replica.rehearse(rehearsed, (None, new))
+        if len(batch) > 1:
+            sending.flush()
+
+        def finish() -> list[Taught]:
+            if lost := [index for index, made in zip(changed, sending.made(), strict=True) if not made]:
+                again = self._start_distinct([batch[index] for index in lost], attempt + 1)()
+                for index, taught in zip(lost, again, strict=True):
+                    results[index] = taught
+            else:
                 with suppress(StoreUnavailable):
                     self.catch_up()
-                return [results[index] for index in range(len(batch))]
-        raise StoreUnavailable("others keep changing the same lesson; try again")
+            return results
+
+        return finish
 
     def _plan(self, feedback: Feedback, old: Lesson | None) -> tuple[Taught, Lesson | None]:
         """What the ledger should hold in place of `old`."""
@@ -176,11 +196,13 @@ class Engine:
         personal = self.replica.personal(feedback.user)
         with self.replica.reading:
             counts, layer = self.replica.counts(features.slots), personal.layer if personal else None
-            said = kind_of(self._model.assess(features, counts, layer).score, self.settings.policy)
+            assessment = self._model.assess(features, counts, layer)
+            said = kind_of(assessment.score, self.settings.policy)
             corrects = self._is_trained(counts, personal) and said not in ("unsure", str(label))
-            teaching = self._model.weigh(
-                features, label, without(counts, features.slots, old) if old else counts, layer
-            )
+            if old:
+                counts = without(counts, features.slots, old)
+                assessment = self._model.assess(features, counts)
+            teaching = self._model.weigh(assessment, label, layer)
         lesson = Lesson(
             identity=feedback.identity,
             user=feedback.user,

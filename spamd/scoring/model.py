@@ -5,7 +5,7 @@ A score depends on the features, the counts and the personal layer, and on nothi
 
 from dataclasses import dataclass
 
-from spamd.core import Clue, Counts, Explanation, Features, Label, ModelKind
+from spamd.core import Clue, Counts, Features, Label, ModelKind
 from spamd.features import Tokens
 from spamd.scoring.calibration import confidence, offset
 from spamd.scoring.evidence import Evidence, Floats, gather
@@ -69,8 +69,8 @@ class Model:
         leaning = layer.leaning(features, counts) if layer else 0.0
         return Assessment(_personalised(shared.score, leaning), shared, evidence, leaning, self._tuning)
 
-    def explain(self, assessment: Assessment, tokens: Tokens, most: int) -> Explanation:
-        """Up to `most` clues each way, strongest first. With the remainder they add up to the score."""
+    def clues(self, assessment: Assessment, tokens: Tokens, most: int) -> list[Clue]:
+        """Up to `most` each way, strongest first."""
         weights = assessment.feature_weights()
         order = weights.argsort()
         clues = []
@@ -83,17 +83,13 @@ class Model:
                     name = tokens.name(index)
                     side[name] = side.get(name, 0.0) + weight
             clues += [Clue(*clue) for clue in side.items()]
-        clues.sort(key=lambda clue: -abs(clue.weight))
-        remainder = assessment.score - sum([clue.weight for clue in clues])
-        return Explanation(tuple(clues), remainder, assessment.opinions)
+        return sorted(clues, key=lambda clue: -abs(clue.weight))
 
-    def weigh(
-        self, features: Features, label: Label, counts: Counts, layer: PersonalLayer | None
-    ) -> Teaching:
+    def weigh(self, assessment: Assessment, label: Label, layer: PersonalLayer | None) -> Teaching:
         """`layer` is None for the site's own lessons. The kind of model makes no difference."""
-        tuning = self._tuning
-        score = _read(self._gather(features, counts), tuning.both, tuning).score
-        return teach(label, score, len(features.slots), counts.lessons, layer, tuning)
+        tuning, evidence = self._tuning, assessment._evidence
+        shared = assessment._shared if self._blend is tuning.both else _read(evidence, tuning.both, tuning)
+        return teach(label, shared.score, len(evidence.groups), evidence.totals.lessons, layer, tuning)
 
     def _gather(self, features: Features, counts: Counts) -> Evidence:
         # A replica hands out the same tally until its next lesson.

@@ -97,8 +97,10 @@ def key_of(swap: Swap) -> Key:
 class Store(ABC):
     name: str
     """Where the store is, without any password."""
-    batch_size = 32
-    """How many swaps a bulk import should make at once."""
+    batch_size = 128
+    """How many lessons a bulk import should plan at once."""
+    burst_size = 16
+    """How many of those it should send at once."""
 
     @abstractmethod
     def census(self) -> Census: ...

@@ -11,17 +11,15 @@ local function position()
 end
 
 -- Numbers travel as text throughout: Lua's own conversion costs more than the increments do.
+-- Seven cells a call is fastest, since Redis reuses the memory of a command's first 32 arguments.
 local function add_to_cells(step, places)
-  local arguments, size = {}, 0
-  for place in string.gmatch(places, '%S+') do
-    arguments[size + 1], arguments[size + 2], arguments[size + 3], arguments[size + 4] = 'INCRBY', 'u48', place, step
-    size = size + 4
-    if size == 6000 then -- unpack takes fewer than 8,000 values
-      call('BITFIELD', counts, unpack(arguments, 1, size))
-      size = 0
-    end
+  local I, U, rest = 'INCRBY', 'u48', 1
+  for a, b, c, d, e, f, g, after in string.gmatch(places, string.rep('([^ ]+) ', 7) .. '()') do
+    call('BITFIELD', counts, I, U, a, step, I, U, b, step, I, U, c, step, I, U, d, step,
+         I, U, e, step, I, U, f, step, I, U, g, step)
+    rest = after
   end
-  if size > 0 then call('BITFIELD', counts, unpack(arguments, 1, size)) end
+  for place in string.gmatch(string.sub(places, rest), '[^ ]+') do call('BITFIELD', counts, I, U, place, step) end
 end
 
 local function add_to_totals(words)

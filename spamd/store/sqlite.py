@@ -53,7 +53,7 @@ _SCHEMA = (
 
 class SqliteStore(Store):
     # Any large batch rewrites most blocks of counts, so larger ones cost no more.
-    batch_size = 1_000
+    batch_size = burst_size = 1_000
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()

@@ -8,6 +8,7 @@ from spamd.config.schema import ExpirySettings, ModelSettings, Settings, StoreSe
 from spamd.core import SITE, Label
 from spamd.engine import Engine, Feedback
 from spamd.engine.upkeep import audit, expire, forget_user
+from spamd.errors import StoreUnavailable
 from spamd.features import tokenise
 from spamd.mail.reader import read_mail
 from spamd.store.base import CHANGES_KEPT
@@ -75,6 +76,36 @@ def test_a_batch_teaches_what_single_lessons_would():
     singly.teach(batch)
     assert scores(together) == scores(singly)
     assert scores(together, "ann") == scores(singly, "ann")
+
+
+def test_a_batch_that_loses_some_races_reports_each_outcome_in_its_place():
+    store = MemoryStore()
+    batch = [feedback(read_mail(sample("spam", number)), SPAM) for number in range(40)]
+    swap, rival = store.swap, Engine(store, Settings())
+
+    def after_the_rival(swaps):
+        store.swap = swap
+        for each in batch[3], batch[35]:
+            rival.teach([each])
+        return swap(swaps)
+
+    store.swap = after_the_rival
+    results = outcomes(Engine(store, Settings()), *batch)
+    assert results == ["unchanged" if number in (3, 35) else "learned" for number in range(40)]
+    assert store.census().lessons == (0, 40) and audit(store).passed
+
+
+def test_a_batch_stops_at_the_stores_first_failure_and_leaves_the_replica_clean(monkeypatch):
+    engine, calls = Engine(MemoryStore(), Settings()), []
+
+    def away(swaps):
+        calls.append(swaps)
+        raise StoreUnavailable("away")
+
+    monkeypatch.setattr(engine.store, "swap", away)
+    with pytest.raises(StoreUnavailable):
+        engine.teach([feedback(read_mail(sample("spam", number)), SPAM) for number in range(40)])
+    assert len(calls) == 1 and engine.replica.shared_lessons == (0, 0)
 
 
 def test_it_abstains_until_both_classes_have_enough_lessons():

@@ -6,7 +6,12 @@ import sys
 import uvloop
 
 END = b"\r\n.\r\n"
-REPLIES = {b"EHLO": b"250-sink\r\n250-PIPELINING\r\n250 8BITMIME\r\n", b"DATA": b"354 Go on\r\n"}
+OK = b"250 Ok\r\n"
+REPLIES = {
+    b"EHLO": b"250-sink\r\n250-PIPELINING\r\n250 8BITMIME\r\n",
+    b"DATA": b"354 Go on\r\n",
+    b"QUIT": b"221 Bye\r\n",
+}
 
 
 class Sink(asyncio.Protocol):
@@ -15,18 +20,20 @@ class Sink(asyncio.Protocol):
         transport.write(b"220 sink ESMTP\r\n")
 
     def data_received(self, data):
-        self.held += data
-        while True:
-            line, end, rest = self.held.partition(END if self.in_data else b"\n")
-            if not end:
-                self.held = line[-len(END) :] if self.in_data else line
-                return
-            verb = b"" if self.in_data else line[:4].upper()
-            self.held, self.in_data = rest, verb == b"DATA"
-            self.transport.write(REPLIES.get(verb, b"221 Bye\r\n" if verb == b"QUIT" else b"250 Ok\r\n"))
+        if self.in_data:
+            # Its clients wait for the reply, so nothing follows the final dot.
+            self.held = (self.held + data[-len(END) :])[-len(END) :]
+            if self.held == END:
+                self.held, self.in_data = b"", False
+                self.transport.write(OK)
+            return
+        *lines, self.held = (self.held + data).split(b"\n")
+        for line in lines:
+            verb = line[:4].upper()
+            self.in_data = verb == b"DATA"
+            self.transport.write(REPLIES.get(verb, OK))
             if verb == b"QUIT":
                 self.transport.close()
-                return
 
 
 async def serve(port):

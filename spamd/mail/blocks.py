@@ -46,7 +46,8 @@ class Blocks:
 
 def _to_lf(data: bytes) -> bytes:
     """Several CRs count as one, as a file that was converted twice has them."""
-    if b"\r" not in (usual := data.replace(b"\r\n", b"\n")):
+    # Two searches for one byte are several times faster than one for two.
+    if (usual := data.replace(b"\r", b"")).replace(b"\n", b"\r\n") == data:
         return usual
     while b"\r\r" in data:
         data = data.replace(b"\r\r", b"\r")

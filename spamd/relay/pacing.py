@@ -1,10 +1,14 @@
 """Keeps slow peers and large messages from holding up the rest."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 ORDINARY_BYTES = 256 << 10
 """How much of a message passes before it must take turns."""
+
+_IDLE_ROUND_SECONDS = 0.000_05
+_LONGEST_WAIT_SECONDS = 0.01
 
 
 class Deadline:
@@ -43,9 +47,9 @@ class Deadline:
 
 
 class Turnstile:
-    """Lets one chunk of bulk data through in each round of the event loop, however many are waiting.
+    """Lets one chunk of bulk data through at a time, after a round in which the event loop had little to do.
 
-    An ordinary message needs a dozen rounds, so its delay does not grow with the number of large ones.
+    So ordinary mail goes first, and its delay does not grow with the number of large messages.
     """
 
     def __init__(self) -> None:
@@ -53,4 +57,10 @@ class Turnstile:
 
     async def wait(self) -> None:
         async with self._queue:
-            await asyncio.sleep(0)
+            arrived = before = time.perf_counter()
+            while True:
+                await asyncio.sleep(0)
+                now = time.perf_counter()
+                if now - before < _IDLE_ROUND_SECONDS or now - arrived > _LONGEST_WAIT_SECONDS:
+                    return
+                before = now

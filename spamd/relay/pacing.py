@@ -7,8 +7,8 @@ from collections.abc import Callable
 ORDINARY_BYTES = 256 << 10
 """How much of a message passes before it must take turns."""
 
-_IDLE_ROUND_SECONDS = 0.000_05
-_LONGEST_WAIT_SECONDS = 0.01
+_BUSY_ROUND_SECONDS = 0.001
+_REST_SECONDS = 0.01
 
 
 class Deadline:
@@ -47,7 +47,7 @@ class Deadline:
 
 
 class Turnstile:
-    """Lets one chunk of bulk data through at a time, after a round in which the event loop had little to do.
+    """Lets bulk data through a chunk at a time, with a rest whenever the event loop has other work.
 
     So ordinary mail goes first, and its delay does not grow with the number of large messages.
     """
@@ -57,10 +57,7 @@ class Turnstile:
 
     async def wait(self) -> None:
         async with self._queue:
-            arrived = before = time.perf_counter()
-            while True:
-                await asyncio.sleep(0)
-                now = time.perf_counter()
-                if now - before < _IDLE_ROUND_SECONDS or now - arrived > _LONGEST_WAIT_SECONDS:
-                    return
-                before = now
+            started = time.perf_counter()
+            await asyncio.sleep(0)
+            if time.perf_counter() - started > _BUSY_ROUND_SECONDS:
+                await asyncio.sleep(_REST_SECONDS)

@@ -225,7 +225,8 @@ def p99_at(rate, port, mail, seconds=6):
 
 
 def main():
-    parts = ["rspamd", "spampd", "workers", "feedback", "large", "latency", "growth"]
+    # The last two add lessons, which would change the others.
+    parts = ["rspamd", "spampd", "workers", "growth", "large", "feedback", "latency"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--messages", type=int, default=1_000, help="how many are scanned in a round")

@@ -42,9 +42,11 @@ def _describe(name: str, verdict: Verdict) -> str:
     probability = "-" if verdict.probability is None else f"{verdict.probability:.4f}"
     lines = [f"{verdict.kind:8} {probability:>6} {verdict.score:+7.2f}  {printable(name)}"]
     if explanation := verdict.explanation:
-        clues = sorted(explanation.clues, key=lambda clue: -clue.weight)
+        shown = [clue for clue in explanation.clues if round(clue.weight, 2)]
+        clues = sorted(shown, key=lambda clue: -clue.weight)
+        remainder = verdict.score - sum(clue.weight for clue in shown)
         lines += [f"{clue.weight:+23.2f}  {printable(clue.token)}" for clue in clues]
-        lines.append(f"{explanation.remainder:+23.2f}  (everything else)")
+        lines.append(f"{remainder:+23.2f}  (everything else)")
         opinions = ", ".join(f"{model} {score:+.2f}" for model, score in explanation.opinions.items())
         lines.append(f"{'':25}each model alone: {opinions}")
     return "\n".join(lines)

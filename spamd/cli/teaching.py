@@ -80,8 +80,8 @@ def _teach(settings: Settings, user: str | None, items: Items) -> None:
             if max(engine.census.pools) > settings.expiry.max_lessons:
                 outcomes["expired"] += sum(expire(store, settings))
 
+        finish, is_done = None, False
         try:
-            finish = None
             for batch in _batches(items, name, progress, store.batch_size):
                 if finish:
                     settle(finish)
@@ -91,11 +91,16 @@ def _teach(settings: Settings, user: str | None, items: Items) -> None:
                 finish = engine.start_teaching(batch)
             if finish:
                 settle(finish)
+            is_done = True
         finally:
             progress.finish()
             outcomes["unreadable"] = progress.unreadable
-            if +outcomes:
-                click.echo(", ".join(f"{count} {outcome}" for outcome, count in outcomes.items() if count))
+            summary = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items() if count)
+            if not is_done and progress.read > 1:
+                # The batch that was on its way may be in the store or not.
+                click.echo(f"stopped early{summary and f', with at least {summary}'}; run it again to finish")
+            elif summary:
+                click.echo(summary)
     progress.exit()
 
 

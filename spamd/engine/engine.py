@@ -145,24 +145,38 @@ class Engine:
         """For an import, which reads on while the store works. Call the result before teaching again."""
         results: list[Taught] = []
         run: dict[tuple[str, str], Feedback] = {}
-        for feedback in batch:
+        repeats = []
+        for index, feedback in enumerate(batch):
             key = feedback.user, feedback.identity
+            if key in run and run[key].label == feedback.label:
+                repeats.append(index)
+                continue
             if key in run or (run and not self.replica.loads_table):
                 results += self._start_distinct(list(run.values()))()
                 run = {}
             run[key] = feedback
-        finish = self._start_distinct(list(run.values()))
-        return lambda: results + finish()
+        finish_run = self._start_distinct(list(run.values()))
+
+        def finish() -> list[Taught]:
+            results.extend(finish_run())
+            for index in repeats:
+                results.insert(index, Taught("unchanged"))
+            return results
+
+        return finish
 
     def _start_distinct(self, batch: list[Feedback], attempt: int = 1) -> Callable[[], list[Taught]]:
         if attempt > _ATTEMPTS:
             raise StoreUnavailable("others keep changing the same lesson; try again")
+        position = self.replica.position
         held = self.store.get([(feedback.user, feedback.identity) for feedback in batch])
         self.catch_up()
         results: list[Taught] = []
         changed: list[int] = []
         sending = Sending(self.store)
         with self.replica.rehearsal() as rehearsed:
+            # If the store has moved since `held` was read, the replica may no longer count those lessons.
+            is_current = self.replica.position == position
             for index, old in enumerate(held):
                 taught, new = self._plan(batch[index], old)
                 results.append(taught)
@@ -170,7 +184,7 @@ class Engine:
                     changed.append(index)
                     sending.add((old, new))
                     if new and index < len(batch) - 1:
-                        self.replica.rehearse(rehearsed, (None, new))
+                        self.replica.rehearse(rehearsed, (old if is_current else None, new))
         if len(batch) > 1:
             sending.flush()
 

@@ -46,7 +46,8 @@ class Tokens:
         words = [token.decode(errors="ignore")[:_LONGEST_NAME] for token in tokens if token]
         name = ("" if all(map(is_unspaced, words)) else " ").join(words)
         if view is views.SHAPES:
-            name = f'shaped like "{name}"'
+            shape = name.encode().translate(view).replace(b"\0", b" ").decode()
+            name = f'the shape {shape}, as in "{name}"'
         return f"{label}: {name}" if label else name
 
 

@@ -78,11 +78,13 @@ def test_an_interrupted_import_is_finished_by_running_it_again(spamd, tmp_path, 
     write_mbox(tmp_path / "big", "spam", 600)
     command = [sys.executable, "-m", "spamd", "learn", "--spam", "-"]
     env = environment(tmp_path, SPAMD_STORE=redis_server.url)
-    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as learning:
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, env=env, **pipes) as learning:
         learning.stdin.write((tmp_path / "big").read_bytes() * 8)
         wait_until(lambda: redis_server.client.hlen("{spamd}:ledger"))
         learning.send_signal(how)
         assert b"Traceback" not in learning.stderr.read()
+        assert how == signal.SIGKILL or b"run it again to finish" in learning.stdout.read()
     assert "unchanged" in spamd("learn", "--spam", "big", SPAMD_STORE=redis_server.url)
     assert "sum of 600 lessons" in spamd("verify", SPAMD_STORE=redis_server.url)
 

@@ -78,6 +78,35 @@ def test_a_batch_teaches_what_single_lessons_would():
     assert scores(together, "ann") == scores(singly, "ann")
 
 
+@pytest.mark.parametrize("user", [SITE, "ann"])
+def test_a_batch_relabels_as_single_lessons_would(user):
+    batch = [feedback(read_mail(sample(str(label), n)), label, user) for n in range(20) for label in Label]
+    together, singly = Engine(MemoryStore(), Settings()), Engine(MemoryStore(), Settings(), one_shot=True)
+    for engine in together, singly:
+        engine.teach([replace(each, label=HAM) for each in batch])
+        engine.teach(batch)
+    assert scores(together) == scores(singly) == scores(follower(together))
+    assert scores(together, user) == scores(singly, user)
+
+
+def test_repeats_in_a_batch_cost_no_write_of_their_own(monkeypatch):
+    engine, writes = Engine(MemoryStore(), Settings()), []
+    swap = engine.store.swap
+    monkeypatch.setattr(engine.store, "swap", lambda swaps: writes.append(swaps) or swap(swaps))
+    first, second = (feedback(mail, HAM) for mail in PROBES[:2])
+    results = outcomes(engine, first, first, second, first, replace(first, label=SPAM), first, first)
+    assert results == [
+        "learned",
+        "unchanged",
+        "learned",
+        "unchanged",
+        "relabelled",
+        "relabelled",
+        "unchanged",
+    ]
+    assert [len(swaps) for swaps in writes] == [2, 1, 1]
+
+
 def test_a_batch_that_loses_some_races_reports_each_outcome_in_its_place():
     store = MemoryStore()
     batch = [feedback(read_mail(sample("spam", number)), SPAM) for number in range(40)]

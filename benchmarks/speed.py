@@ -93,6 +93,23 @@ class Bench:
             report("Redis memory, with recent mail", *memory, "MB", "rspamd", "at most 0.50")
             report("worker's peak memory", load.megabytes(pids[0], "VmHWM"), 250, "MB", "limit", "under 1")
 
+    def store(self):
+        def cost(work, count):
+            def totals():
+                received = self.redis.client.info()["total_net_input_bytes"]
+                return np.array([load.cpu_seconds([self.redis.process.pid]) * 1e3, received / 1e3])
+
+            before = totals()
+            work()
+            return "{:.2f} ms of CPU and {:.1f} kB".format(*(totals() - before) / count)
+
+        scan, count = self.scanning(self.daemon)[1], len(self.mail)
+        teach = partial(load.post, self.daemon.ports["http"], "/v1/feedback/ham")
+        fresh = [b"Message-ID: <%d@new.example>\n\n" % n + raw for n, (raw, _) in enumerate(self.mail)]
+        print("Redis, for each second of an idle worker:", cost(partial(time.sleep, 5), 5))
+        print("Redis, for each scan:", cost(partial(load.drive, scan, self.mail), count))
+        print("Redis, for each lesson:", cost(partial(load.drive, teach, fresh), count), flush=True)
+
     def spampd(self):
         with tempfile.TemporaryDirectory() as home, load.spampd(self.sink, home) as port:
             theirs = self.rate(port, self.mail[:100], clients=1)
@@ -225,8 +242,8 @@ def p99_at(rate, port, mail, seconds=6):
 
 
 def main():
-    # The last two add lessons, which would change the others.
-    parts = ["rspamd", "spampd", "workers", "growth", "large", "feedback", "latency"]
+    # The last three add lessons, which would change the others.
+    parts = ["rspamd", "spampd", "workers", "growth", "large", "store", "feedback", "latency"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--messages", type=int, default=1_000, help="how many are scanned in a round")

@@ -47,7 +47,7 @@ class Tokens:
         name = ("" if all(map(is_unspaced, words)) else " ").join(words)
         if view is views.SHAPES:
             shape = name.encode().translate(view).replace(b"\0", b" ").decode()
-            name = f'the shape {shape}, as in "{name}"'
+            name = f'shaped like "{name}" ({shape})'
         return f"{label}: {name}" if label else name
 
 

@@ -33,7 +33,7 @@ def test_features_are_named_in_readable_words():
         "sender: bob@deals.example",
         "from: deals",
     }
-    assert expected | {'the shape Aaaaa aaaa, as in "Claim your"'} <= names
+    assert expected | {'shaped like "Claim your" (Aaaaa aaaa)'} <= names
     assert "免费" in names_of(message("完全免费"))
 
 

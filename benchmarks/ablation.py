@@ -15,12 +15,11 @@ from spamd.core import SITE, Features, Label, Lesson
 from spamd.evaluation.measures import roc_complement
 from spamd.evaluation.tables import aligned
 from spamd.features import groups, tokenise
-from spamd.mail.reader import read_mail
 from spamd.policy import kind_of
 from spamd.scoring import Model
 from spamd.scoring.tuning import DEFAULT
 from spamd.store.table import Table
-from tests.support.corpora import NAMES, corpus
+from tests.support.corpora import NAMES, labelled_mail
 from tests.support.padding import padded_with_ham
 
 SETTINGS = Settings()
@@ -42,7 +41,7 @@ STEPS = {
 @cache
 def examples(name):
     """Each is a label, an identity, the features, and for some spam its features when padded."""
-    mails = [(Label[label.upper()], read_mail(path.read_bytes())) for label, path in corpus(name)]
+    mails = list(labelled_mail(name))
     ham, rng = [mail for label, mail in mails if label == Label.HAM], random.Random(0)
     return [
         (

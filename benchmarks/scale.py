@@ -12,9 +12,8 @@ from spamd.core import SITE, Label
 from spamd.engine import Engine, Feedback
 from spamd.engine.upkeep import audit, expire
 from spamd.features import tokenise
-from spamd.mail.reader import read_mail
 from spamd.store.opening import open_store
-from tests.support.corpora import corpus
+from tests.support.corpora import corpus, labelled_mail
 from tests.support.daemon import Daemon
 from tests.support.redis import RedisServer
 
@@ -22,7 +21,7 @@ CAP, USERS, LESSONS_EACH = 1_000, 10_000, 5
 
 
 def lessons():
-    mails = ((Label[label.upper()], read_mail(path.read_bytes())) for label, path in corpus("spamassassin"))
+    mails = labelled_mail("spamassassin")
     return [Feedback(mail.identity, SITE, label, tokenise(mail).features) for label, mail in mails]
 
 

@@ -9,9 +9,8 @@ from spamd.engine.upkeep import forget_user
 from spamd.evaluation.measures import roc_complement
 from spamd.evaluation.tables import aligned
 from spamd.features import tokenise
-from spamd.mail.reader import read_mail
 from spamd.store.memory import MemoryStore
-from tests.support.corpora import NAMES, corpus
+from tests.support.corpora import NAMES, labelled_mail
 
 TAUGHT, MARKED = 2_000, 1_000
 VANDAL = "vandal"
@@ -19,15 +18,14 @@ VANDAL = "vandal"
 
 def damage(name):
     """(1−ROCA)% on later mail: untouched, after marks on taught mail, and after marks on new mail."""
-    mails = [(Label[label.upper()], read_mail(path.read_bytes())) for label, path in corpus(name)]
-    examples = [(label, mail.identity, tokenise(mail)) for label, mail in mails]
+    examples = [(label, mail.identity, tokenise(mail)) for label, mail in labelled_mail(name)]
     later = examples[TAUGHT + MARKED :]
     is_spam = np.array([label == Label.SPAM for label, _, _ in later])
     engine = Engine(MemoryStore(), Settings())
     engine.teach([Feedback(identity, SITE, label, t.features) for label, identity, t in examples[:TAUGHT]])
 
     def scores():
-        return np.array([engine.classify_for(t, identity, [SITE], 0)[0].score for _, identity, t in later])
+        return np.array([engine.judge(t, identity, [SITE])[0].verdict.score for _, identity, t in later])
 
     results = [scores()]
     for marked in examples[TAUGHT - MARKED : TAUGHT], examples[TAUGHT : TAUGHT + MARKED]:

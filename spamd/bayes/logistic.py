@@ -18,11 +18,6 @@ def sigmoid(log_odds: Values) -> Array:
     return result
 
 
-def logit(p: Values) -> Array:
-    """The log-odds of a probability."""
-    return np.asarray(np.log(p) - np.log1p(-p))
-
-
 def log_loss(log_odds: Array, targets: Values) -> Array:
     """Each row's negative log-likelihood."""
     result: Array = np.logaddexp(0.0, log_odds) - targets * log_odds

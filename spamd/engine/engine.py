@@ -118,12 +118,8 @@ class Engine:
     def classify(self, mail: Mail, user: str = SITE, clues: int = 0) -> Verdict:
         """Score for one user, with up to `clues` clues each way. It may fetch the user's layer."""
         self.fetch_layers([user])
-        return self.classify_for(tokenise(mail), mail.identity, [user], clues)[0]
-
-    def classify_for(self, tokens: Tokens, identity: str, users: Sequence[str], clues: int) -> list[Verdict]:
-        return [
-            each.explained(clues) if clues else each.verdict for each in self.judge(tokens, identity, users)
-        ]
+        [judgement] = self.judge(tokenise(mail), mail.identity, [user])
+        return judgement.explained(clues) if clues else judgement.verdict
 
     def judge(self, tokens: Tokens, identity: str, users: Sequence[str]) -> list[Judgement]:
         """One for each user, from what this process already holds."""

@@ -63,7 +63,7 @@ def replay(examples: Iterable[Example], settings: Settings, regime: Regime) -> I
     for position, example in enumerate(examples):
         mail, label = example.arriving, example.label
         tokens = tokenise(mail)
-        [verdict] = engine.classify_for(tokens, mail.identity, [SITE], _CLUES)
+        verdict = engine.judge(tokens, mail.identity, [SITE])[0].explained(_CLUES)
         assert verdict.explanation, "clues were asked for"
         if taught := regime.teaches(verdict.kind, label):
             features = (tokens if example.reported == mail else tokenise(example.reported)).features

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from spamd.core import Label
+from spamd.mail.reader import read_mail
+
 NAMES = ("spamassassin", "enron1", "enron3", "enron5")
 
 
@@ -34,3 +37,9 @@ def corpus(name):
     """A list of ("ham" or "spam", path), in the index's order."""
     index = corpus_index(name)
     return [(label, index.parent / path) for label, path in map(str.split, index.read_text().splitlines())]
+
+
+def labelled_mail(name):
+    """Yields each message's Label and Mail, in the index's order."""
+    for label, path in corpus(name):
+        yield Label[label.upper()], read_mail(path.read_bytes())

@@ -31,7 +31,7 @@ def teach(engine, batch):
 
 
 def redis_megabytes(redis):
-    return redis.client.info()["used_memory"] / 1e6
+    return redis.used_memory() / 1e6
 
 
 def expiry(name, url, size, taught):

@@ -89,7 +89,7 @@ class Bench:
             http, smtp, theirs = cpu_each(contenders, self.mail)
             report("CPU per scan over HTTP", http, theirs, "ms", "rspamd", "at most 0.20")
             report("CPU for the whole SMTP hop", smtp, theirs, "ms", "rspamd's scan", "at most 0.33")
-            memory = [server.client.info()["used_memory"] / 1e6 for server in (self.redis, peer.redis)]
+            memory = [server.used_memory() / 1e6 for server in (self.redis, peer.redis)]
             report("Redis memory, with recent mail", *memory, "MB", "rspamd", "at most 0.50")
             report("worker's peak memory", load.megabytes(pids[0], "VmHWM"), 250, "MB", "limit", "under 1")
 

@@ -69,10 +69,12 @@ def _redis(store: RedisStore, settings: Settings) -> Iterator[Finding]:
         )
     else:
         yield Finding("ok", f"Redis never evicts the model ({policy})")
-    if limit and (limit < _ROOM or info["used_memory"] > 0.9 * limit):
+    # Writes that wait for the disk or a replica do not count toward the limit.
+    used = info["used_memory"] - info["mem_not_counted_for_evict"]
+    if limit and (limit < _ROOM or used > 0.9 * limit):
         yield Finding(
-            "fail" if info["used_memory"] >= limit else "warn",
-            f"Redis uses {info['used_memory'] >> 20} MiB of the {limit >> 20} MiB that it may",
+            "fail" if used >= limit else "warn",
+            f"Redis uses {used >> 20} MiB of the {limit >> 20} MiB that it may",
             f"raise maxmemory (to {_ROOM >> 20} MiB at least), or lower [expiry] max_lessons",
         )
     if info["connected_slaves"] < settings.store.wait_for_replicas:

@@ -69,7 +69,7 @@ def test_a_table_that_is_read_during_feedback_is_of_one_moment(redis_server):
 def test_a_full_redis_refuses_lessons_whole_and_expiry_frees_it(redis_server):
     with opened(redis_server.url) as store:
         add(store, [lesson(number, number % 2, size=1_000) for number in range(600)])
-        redis_server.client.config_set("maxmemory", redis_server.client.info()["used_memory"] - 1_500_000)
+        redis_server.client.config_set("maxmemory", redis_server.used_memory() - 1_500_000)
         with pytest.raises(StoreUnavailable, match="Redis is full"):
             store.swap([(None, lesson(1_000))])
         assert audit(store).passed
@@ -82,7 +82,7 @@ def test_a_restore_that_does_not_fit_changes_nothing_and_leaves_nothing(redis_se
     with opened(redis_server.url) as store:
         add(store, [lesson(1)])
         keys = set(redis_server.client.keys())
-        redis_server.client.config_set("maxmemory", redis_server.client.info()["used_memory"] + 300_000)
+        redis_server.client.config_set("maxmemory", redis_server.used_memory() + 300_000)
         with pytest.raises(StoreUnavailable, match="Redis is full"):
             store.replace((lesson(number, size=1_000) for number in range(900)), overwrite=True)
         assert ledger(store) == as_bytes([lesson(1)])

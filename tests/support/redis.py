@@ -47,6 +47,11 @@ class RedisServer:
             self.process.send_signal(how)
             self.process.wait(60)
 
+    def used_memory(self):
+        """What counts toward maxmemory. INFO's figure also holds writes that wait for a slow disk."""
+        memory = self.client.info("memory")
+        return memory["used_memory"] - memory["mem_not_counted_for_evict"]
+
     def freeze(self):
         self.process.send_signal(signal.SIGSTOP)
 

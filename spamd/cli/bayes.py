@@ -45,8 +45,9 @@ def _say(line: str) -> None:
 
 def _check_paths(output: str | Path | None, *inputs: str) -> None:
     for path in set(inputs) - {"-"}:
-        source = os.stat(path)
-        if output and os.path.exists(output) and os.path.samestat(source, os.stat(output)):
+        if not os.path.exists(path):
+            raise SettingsError(f"{path}: no such file or folder")
+        if output and os.path.exists(output) and os.path.samefile(path, output):
             raise SettingsError(f"-o {output} would overwrite the input; choose another name")
 
 

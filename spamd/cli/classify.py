@@ -6,12 +6,12 @@ import click
 
 from spamd.cli.options import with_settings
 from spamd.cli.reading import MANY, Progress, read_all, user_named
+from spamd.cli.stores import open_existing
 from spamd.config.schema import Settings
 from spamd.core import Verdict
 from spamd.engine import CLUES_EXPLAINED, Engine
 from spamd.logs import printable
 from spamd.mail.mailboxes import messages
-from spamd.store.opening import open_store
 
 
 @click.command()
@@ -28,7 +28,7 @@ def classify(
     A PATH is a message, an mbox (also gzipped), a Maildir, a folder of messages, or - for standard input.
     """
     user, progress = user_named(settings, user), Progress(quiet=True)
-    with open_store(settings.store) as store:
+    with open_existing(settings.store) as store:
         engine = Engine(store, settings, one_shot=True)
         for _, name, mail in read_all(((None, each) for each in messages(paths)), progress, learning=False):
             if progress.read > MANY:

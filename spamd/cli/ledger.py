@@ -8,6 +8,7 @@ import click
 
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import output_file
+from spamd.cli.stores import open_existing
 from spamd.config.schema import Settings
 from spamd.engine import upkeep
 from spamd.errors import SpamdError
@@ -20,7 +21,7 @@ from spamd.store.opening import open_store
 @with_settings
 def stats(settings: Settings, as_json: bool) -> None:
     """Show what the filter has been taught."""
-    with open_store(settings.store) as store:
+    with open_existing(settings.store) as store:
         census, users = store.census(), len(store.users())
     needed, shared, last = settings.model.min_lessons, census.shared, census.last_feedback
     if as_json:
@@ -47,7 +48,7 @@ def stats(settings: Settings, as_json: bool) -> None:
 @with_settings
 def verify(settings: Settings) -> None:
     """Check that the counts equal the sum of the lessons."""
-    with open_store(settings.store) as store:
+    with open_existing(settings.store) as store:
         audit = upkeep.audit(store)
     if not audit.passed:
         raise SpamdError(
@@ -61,7 +62,7 @@ def verify(settings: Settings) -> None:
 @with_settings
 def expire(settings: Settings) -> None:
     """Forget lessons past the [expiry] limits now. A daemon does this by itself."""
-    with open_store(settings.store) as store:
+    with open_existing(settings.store) as store:
         click.echo(f"{sum(upkeep.expire(store, settings))} expired")
 
 
@@ -70,7 +71,7 @@ def expire(settings: Settings) -> None:
 @with_settings
 def backup(settings: Settings, file: Path) -> None:
     """Save every lesson to FILE. Feedback may go on meanwhile."""
-    with open_store(settings.store) as store:
+    with open_existing(settings.store) as store:
         click.echo(f"{write_backup(store, file)} lessons saved")
 
 

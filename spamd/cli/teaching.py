@@ -5,22 +5,26 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import click
 
 from spamd.cli.options import with_settings
 from spamd.cli.reading import MANY, Progress, read_all, user_named
-from spamd.config.schema import Settings
+from spamd.cli.stores import open_existing
+from spamd.config.schema import Settings, StoreSettings
 from spamd.core import Label
 from spamd.engine import Engine, Feedback, Taught
 from spamd.engine.upkeep import expire, forget_user
 from spamd.features import tokenise
 from spamd.mail.index import read_index
 from spamd.mail.mailboxes import Stored, Unreadable, messages, stored_file
+from spamd.store.base import Store
 from spamd.store.opening import open_store
 
 Items = Iterable[tuple[Label | None, Stored | Unreadable]]
+Opening = Callable[[StoreSettings], AbstractContextManager[Store]]
 
 _BATCH_SECONDS = 1.0
 
@@ -44,10 +48,12 @@ def learn(
         raise click.UsageError("Give exactly one of --spam, --ham and --index.")
     if bool(index) == bool(paths):
         raise click.UsageError("--index takes no PATH." if index else "Give a PATH, or - for standard input.")
+    items: Items
     if index:
-        _teach(settings, user, [(label, stored_file(path)) for label, path in read_index(index)])
+        items = [(label, stored_file(path)) for label, path in read_index(index)]
     else:
-        _teach(settings, user, ((Label(spam), stored) for stored in messages(paths, as_ham=ham)))
+        items = ((Label(spam), stored) for stored in messages(paths, as_ham=ham))
+    _teach(settings, open_store, user, items)
 
 
 @click.command()
@@ -60,18 +66,18 @@ def forget(settings: Settings, user: str | None, everything: bool, paths: tuple[
     if everything == bool(paths):
         raise click.UsageError("Give either a PATH or --user U --all.")
     if not everything:
-        _teach(settings, user, ((None, stored) for stored in messages(paths)))
+        _teach(settings, open_existing, user, ((None, stored) for stored in messages(paths)))
     elif name := user_named(settings, user):
-        with open_store(settings.store) as store:
+        with open_existing(settings.store) as store:
             click.echo(f"{forget_user(store, name)} forgotten")
     else:
         raise click.UsageError("--all needs --user.")
 
 
-def _teach(settings: Settings, user: str | None, items: Items) -> None:
+def _teach(settings: Settings, opening: Opening, user: str | None, items: Items) -> None:
     name, progress = user_named(settings, user), Progress()
     outcomes: Counter[str] = Counter()
-    with open_store(settings.store) as store:
+    with opening(settings.store) as store:
         engine = Engine(store, settings, one_shot=True)
         engine.catch_up()
 

@@ -141,7 +141,7 @@ def test_written_csv_is_safe_in_a_spreadsheet(spamd, tmp_path):
         ("fit tennis.csv --label Play -o nowhere/m", 1, "cannot save nowhere/m"),
         ("fit tennis.csv --label Play -o -", 2, "give a file name"),
         ("fit tennis.csv --label Play --encoding punycode -o m", 1, "not valid punycode"),
-        ("fit absent.csv --label Play -o m", 1, "absent.csv: No such file"),
+        ("fit absent.csv --label Play -o m", 2, "absent.csv: no such file"),
         ("fit day.csv --label Wind -o m", 1, "at least two classes"),
         ("fit topics --label Play -o m", 2, "is a folder"),
         ("fit topics/sport -o m", 1, "no texts in class folders"),

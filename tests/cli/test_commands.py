@@ -11,11 +11,13 @@ import sys
 
 import pytest
 
-from spamd.config.schema import StoreSettings
+from spamd.config.schema import Settings, StoreSettings
+from spamd.doctor.storage import examine_store
 from spamd.store.opening import open_store
 from tests.support.daemon import environment, run_spamd
 from tests.support.ports import free_port, wait_until
 from tests.support.samples import sample, write_training
+from tests.support.stores import replicated
 
 
 @pytest.fixture
@@ -122,6 +124,28 @@ def test_an_import_past_the_cap_expires_as_it_goes(spamd, tmp_path):
     assert said == "200 learned, 80 expired\n"
     with open_store(StoreSettings(f"sqlite:///{tmp_path}/spamd/spamd.db")) as store:
         assert store.census().lessons == (60, 60)
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["stats", "verify", "expire", "backup saved", "classify -", "forget -", "forget --user ann --all"],
+)
+def test_a_mistyped_sqlite_file_is_pointed_out_and_not_made(tmp_path, command):
+    done = run_spamd(tmp_path, *command.split(), "--store", "sqlite:///spmad.db", input=sample("ham"))
+    assert done.returncode == 0 and "spmad.db does not exist yet" in done.stderr
+    assert not list(tmp_path.glob("spmad*"))
+
+
+def test_the_doctor_does_not_count_writes_that_wait_toward_the_memory_limit(tmp_path):
+    with replicated(tmp_path) as (primary, replica):
+        primary.client.config_set("appendonly", "no", "maxmemory", "110mb")
+        replica.freeze()
+        for _ in range(130):
+            primary.client.set("filler", bytes(1 << 20))
+        assert primary.client.info()["used_memory"] > 110 << 20
+        findings = [finding.fact for finding in examine_store(Settings(store=StoreSettings(primary.url)))]
+    assert "Redis never evicts the model (noeviction)" in findings
+    assert not [fact for fact in findings if "MiB" in fact]
 
 
 def test_a_flag_beats_the_environment_which_beats_the_file(spamd, tmp_path):

@@ -1,0 +1,28 @@
+"""Opens the store for a command that adds nothing to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from spamd.config.schema import StoreSettings
+from spamd.logs import printable
+from spamd.store.base import Store
+from spamd.store.memory import MemoryStore
+from spamd.store.opening import open_store
+from spamd.store.urls import parse_url
+
+
+@contextmanager
+def open_existing(settings: StoreSettings) -> Iterator[Store]:
+    """A missing SQLite file reads as empty. Made here, it could get a mistyped name or the wrong owner."""
+    place = parse_url(settings.url)
+    if isinstance(place, Path) and not place.exists() and (place.parent.is_dir() or not settings.url.strip()):
+        empty = MemoryStore()
+        empty.name = f"sqlite:///{place.absolute()}"
+        yield empty
+        click.echo(f"spamd: {printable(empty.name)} does not exist yet; is that the right store?", err=True)
+    else:
+        with open_store(settings) as store:
+            yield store

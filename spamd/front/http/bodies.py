@@ -11,6 +11,7 @@ from aiohttp.web import BaseRequest, RequestPayloadError
 from spamd.filter import Filter
 from spamd.front.http.answers import Refused
 from spamd.front.http.mistakes import Shape
+from spamd.front.reading import ScanReader
 from spamd.mail.reader import MessageReader
 from spamd.relay.pacing import Turnstile
 
@@ -19,7 +20,7 @@ _PIECE_BYTES = 64 << 10
 
 async def read_message(request: BaseRequest, filter: Filter, *, learning: bool = False) -> MessageReader:
     """The body is the raw message, whatever its Content-Type claims."""
-    reader, shape = MessageReader(learning=learning), Shape()
+    reader, shape = MessageReader(learning=True) if learning else ScanReader(), Shape()
 
     def take(piece: bytes) -> None:
         shape.feed(piece)

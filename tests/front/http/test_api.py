@@ -42,6 +42,13 @@ async def test_a_long_message_in_pieces_scores_as_it_does_whole(web):
     assert await web.ok("/v1/classify", pieces()) == await web.ok("/v1/classify", message)
 
 
+async def test_a_fault_in_reading_gives_unscored_and_teaches_nothing(web, monkeypatch):
+    monkeypatch.setattr("spamd.mail.reader.MessageReader._advance", None)
+    message = SPAM + b"more\r\n" * 50_000
+    assert (await web.ok("/v1/classify", message))["verdict"] == "unscored"
+    assert (await web.call("POST", "/v1/feedback/spam", message)).status == 500
+
+
 async def test_feedback_counts_once_moves_and_undoes_exactly(web):
     before = await web.ok("/v1/classify", sample("spam", 1))
     steps = ["spam", "spam", "ham", "forget", "forget"]

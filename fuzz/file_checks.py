@@ -2,21 +2,30 @@
 
 import contextlib
 import gzip
+import hashlib
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from fuzz.seeds import MESSAGE
 from spamd.config.loading import Source
 from spamd.config.schema import UserSettings
+from spamd.core import Label, Lesson
 from spamd.errors import SpamdError
 from spamd.mail.mailboxes import Stored, messages
 from spamd.store import codec
+from spamd.store.backup import restore_backup
+from spamd.store.memory import MemoryStore
 from spamd.store.urls import parse_url
 from spamd.tables.columns import infer_kind, to_rows
 from spamd.tables.reading import read_table
 from spamd.users import Users
 
+_LESSON = codec.encode_lesson(
+    Lesson("0" * 32, "ann", Label.SPAM, 1.5, 1, np.arange(5, dtype=np.uint32), 16, np.ones(8, np.int32))
+)
 FILE_SEEDS = (
     MESSAGE * 2,
     gzip.compress(MESSAGE, mtime=0),
@@ -28,6 +37,8 @@ FILE_SEEDS = (
     b'# aliases\npostmaster: ann\n"b c"+x@example.org = postmaster\n',
     b'label;size;"the note"\nyes;1,5;"a ""b"""\nno;2.000,1;\nno;3e2%;c\n',
     bytes(100),
+    _LESSON,
+    len(_LESSON).to_bytes(4, "little") + _LESSON,
 )
 
 
@@ -67,10 +78,20 @@ def lesson(data: bytes) -> None:
         codec.decode_lesson(data)
 
 
+def backup(data: bytes) -> None:
+    """As it is, and as the content of a file whose checksum is right. One that is refused changes nothing."""
+    framed = b"spamd backup, format 1\n" + data + bytes(4)
+    for content in (data, framed + hashlib.sha256(framed).digest()):
+        store, restored = MemoryStore(), 0
+        with _saved(content) as path:
+            restored = restore_backup(store, path, overwrite=False)
+        assert sum(store.census().lessons) <= restored
+
+
 def table(data: bytes) -> None:
     with _saved(data) as path:
         found = read_table(str(path), ["label"], None, lambda _: None)
         to_rows(found, {name: infer_kind(found, name) for name in found.columns}, None)
 
 
-CHECKS = (mail_file, settings, store_url, aliases, lesson, table)
+CHECKS = (mail_file, settings, store_url, aliases, lesson, backup, table)

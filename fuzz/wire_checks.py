@@ -1,14 +1,24 @@
 """What must hold of the protocol parsers for any bytes: only their own errors, however the bytes are cut."""
 
 import contextlib
+import secrets
 import zlib
+from types import SimpleNamespace
+from typing import cast
+
+from aiohttp.web import BaseRequest
+from yarl import URL
 
 from fuzz.mail_checks import pieces
+from spamd.front.http.answers import Refused
+from spamd.front.http.credentials import COOKIE, bears_token, session_of
+from spamd.front.http.parameters import options
 from spamd.front.smtp.reports import signed_in_user
 from spamd.wire import milter, smtp, smtp_data, spamc
 
 _OFFER = b"\0\0\0\6\0\0\1\xff\0\x1f\xff\xff"
 _SPAMC_LIMIT = 100_000
+_TOKEN = secrets.token_hex()
 
 WIRE_SEEDS = (
     milter.packet(b"O", _OFFER) + milter.packet(b"L", b"Subject\0 hi\0") + milter.packet(b"D", b"Ei\0AB12\0"),
@@ -20,6 +30,8 @@ WIRE_SEEDS = (
     b"NAME=example.org ADDR=192.0.2.1 IDENT=AB12",
     b"..one\r\n.\rtwo\n.\n\r\n.\r\nQUIT\r\n",
     b"Received: from a\r\n\t(Authenticated sender: ann)\r\n\tby mx (Postfix) with ESMTPSA id AB12;\r\n\r\n",
+    b"user=Ann+news%40example.org&explain=1",
+    b"Bearer 4102444800.00ff.00ff",
 )
 
 
@@ -115,4 +127,15 @@ def report_proof(data: bytes) -> None:
     assert signed_in_user(outsider + data, "AB12") is None
 
 
-CHECKS = (milter_packets, spamc_request, smtp_replies, smtp_arguments, smtp_dots, report_proof)
+def http_request(data: bytes) -> None:
+    """The query and the credentials, which are ours to read. The rest of HTTP is aiohttp's."""
+    text = data.decode("utf-8", "surrogateescape")
+    url = URL.build(path="/", query_string=text, encoded=True)
+    request = cast(BaseRequest, SimpleNamespace(query_string=text, query=url.query))
+    with contextlib.suppress(Refused):
+        assert options(request)[0].isprintable()
+    request = cast(BaseRequest, SimpleNamespace(headers={"Authorization": text}, cookies={COOKIE: text}))
+    assert not bears_token(request, _TOKEN) and session_of(request, _TOKEN) is None
+
+
+CHECKS = (milter_packets, spamc_request, smtp_replies, smtp_arguments, smtp_dots, report_proof, http_request)

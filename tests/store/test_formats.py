@@ -16,6 +16,7 @@ from spamd.engine.upkeep import forget_user
 from spamd.store.backup import restore_backup
 from spamd.store.opening import open_store
 from tests.support.lessons import as_bytes, assert_sum_of, ledger
+from tests.support.ports import STORE_SECONDS
 
 FOLDER = Path(__file__).with_name("format1")
 LESSONS = [
@@ -41,7 +42,7 @@ def test_format_1_opens_whole_and_still_undoes(kind, tmp_path, request):
         url = server.url
         for key, dumped in json.loads((FOLDER / "redis.json").read_text()).items():
             server.client.restore(key, 0, base64.b64decode(dumped))
-    with open_store(StoreSettings(url)) as store:
+    with open_store(StoreSettings(url, timeout_seconds=STORE_SECONDS)) as store:
         if kind == "backup":
             restore_backup(store, FOLDER / "backup.bin", overwrite=False)
         else:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 import trustme
+from redis import ResponseError
 
 from spamd.config.schema import ExpirySettings, Settings, StoreSettings
 from spamd.core import SLOTS
@@ -13,13 +14,13 @@ from spamd.engine.upkeep import audit, expire
 from spamd.errors import SpamdError, StoreUnavailable
 from spamd.store.opening import open_store
 from tests.support.lessons import add, as_bytes, assert_sum_of, ledger, lesson
-from tests.support.ports import free_port, wait_until
+from tests.support.ports import STORE_SECONDS, free_port, wait_until
 from tests.support.redis import RedisServer
 from tests.support.stores import Sentinel, cluster, replicated
 
 
-def opened(url, **settings):
-    return open_store(StoreSettings(url, **settings))
+def opened(url, timeout_seconds=STORE_SECONDS, **settings):
+    return open_store(StoreSettings(url, timeout_seconds=timeout_seconds, **settings))
 
 
 def eventually_add(store, new):
@@ -28,6 +29,19 @@ def eventually_add(store, new):
             return store.swap([(None, new)]) == [True]
 
     wait_until(attempt, "the store to take a lesson", 90)
+
+
+def depose(sentinel, primary):
+    """Sentinel refuses or abandons a failover while its news of the replica is stale, so ask until done."""
+
+    def is_deposed():
+        watched = sentinel.client.sentinel_master("mail")
+        if watched["port"] == primary.port and "failover_in_progress" not in watched["flags"]:
+            with suppress(ResponseError):
+                sentinel.client.execute_command("SENTINEL", "FAILOVER", "mail")
+        return watched["port"] != primary.port
+
+    wait_until(is_deposed, "Sentinel to depose the primary")
 
 
 def test_a_repeated_swap_counts_once_and_still_reports_success(redis_server):
@@ -53,7 +67,12 @@ def test_a_table_that_is_read_during_feedback_is_of_one_moment(redis_server):
                 return
             add(store, [lesson(number, number % 2, slots=SLOTS, size=200)])
 
-    with opened(redis_server.url, timeout_seconds=30) as store:
+    def after_more_feedback(position):
+        wait_until(lambda: store.census().position != position, "another lesson")
+        return ledger_at(position)
+
+    with opened(redis_server.url) as store:
+        ledger_at, store.ledger_at = store.ledger_at, after_more_feedback
         teacher = threading.Thread(target=teach)
         teacher.start()
         try:
@@ -99,7 +118,11 @@ def test_a_newer_format_is_refused_for_reading_and_writing(redis_server):
 
 
 def test_a_lesson_is_acknowledged_only_once_a_replica_has_it(tmp_path):
-    with replicated(tmp_path) as (primary, replica), opened(primary.url, wait_for_replicas=1) as store:
+    # Redis waits half of the timeout for its replicas, which leaves the other half for a stall.
+    with (
+        replicated(tmp_path) as (primary, replica),
+        opened(primary.url, timeout_seconds=10, wait_for_replicas=1) as store,
+    ):
         eventually_add(store, lesson(1))
         assert replica.client.hlen("{spamd}:ledger") == 1
         replica.freeze()
@@ -125,7 +148,7 @@ def test_sentinel_leads_to_the_new_primary(tmp_path, failure):
         if failure == "killed":
             primary.stop(signal.SIGKILL)
         else:
-            sentinel.client.execute_command("SENTINEL", "FAILOVER", "mail")
+            depose(sentinel, primary)
 
         def reaches_the_replica():
             with suppress(StoreUnavailable):

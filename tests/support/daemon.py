@@ -10,7 +10,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.ports import free_port, wait_until
+from tests.support.ports import STORE_SECONDS, free_port, wait_until
 
 TOKEN = "token-for-tests"
 
@@ -46,6 +46,7 @@ class Daemon:
                 self.ports[name] = free_port()
                 self.sections[name]["listen"] = f"127.0.0.1:{self.ports[name]}"
         self.sections["smtp"].setdefault("relay", f"127.0.0.1:{free_port()}")
+        self.sections.setdefault("store", {}).setdefault("timeout_seconds", STORE_SECONDS)
         self.config = self.folder / "spamd.toml"
         self.log_file = self.folder / "spamd.log"
         self.configure()

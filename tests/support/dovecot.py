@@ -64,6 +64,9 @@ namespace inbox {{
     auto = create
   }}
 }}
+plugin {{
+  sieve_pipe_exec_timeout = 60s
+}}
 !include {folder}/sieve/95-spamd.conf
 """
 

@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from dataclasses import dataclass, field
 
-from tests.support.ports import free_port, wait_until
+from tests.support.ports import PATIENCE, free_port, wait_until
 
 HANG, DROP = "hang", "drop"
 EXTENSIONS = (
@@ -67,7 +67,7 @@ class NextHop:
         with self._lock:
             self._script.clear()
 
-    def wait_for(self, count=1, seconds=30):
+    def wait_for(self, count=1, seconds=PATIENCE):
         wait_until(lambda: len(self.delivered) >= count, f"{count} deliveries", seconds)
         return self.delivered
 

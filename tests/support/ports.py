@@ -8,6 +8,11 @@ import time
 
 import pytest
 
+PATIENCE = 90
+"""Seconds to wait for what must happen. It is meant to outlast several stalls of the disk or the CPU."""
+STORE_SECONDS = 30
+"""The store's timeout, wherever that is not what is tested."""
+
 _given = set()
 
 
@@ -26,7 +31,7 @@ def free_port():
             return port
 
 
-def wait_until(condition, what="the condition", seconds=30):
+def wait_until(condition, what="the condition", seconds=PATIENCE):
     """Poll until `condition` returns something true, and return that."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):

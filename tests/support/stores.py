@@ -9,7 +9,7 @@ from spamd.config.schema import StoreSettings
 from spamd.store.memory import MemoryStore
 from spamd.store.opening import open_store
 from spamd.store.redis import RedisStore
-from tests.support.ports import free_port, wait_until
+from tests.support.ports import STORE_SECONDS, free_port, wait_until
 from tests.support.redis import RedisServer
 
 KINDS = ("sqlite", "redis", "valkey", "fakeredis", "memory")
@@ -41,7 +41,7 @@ def store_maker(kind, folder):
             if kind == "fakeredis":
                 return RedisStore(kind, _Fake(), StoreSettings())
             url = f"sqlite:///{folder}/{name}.db" if kind == "sqlite" else server.url
-            return open_store(StoreSettings(url, prefix=name))
+            return open_store(StoreSettings(url, prefix=name, timeout_seconds=STORE_SECONDS))
 
         yield make
 
@@ -49,9 +49,11 @@ def store_maker(kind, folder):
 class Sentinel(RedisServer):
     def __init__(self, folder, primary):
         super().__init__(folder)
+        # A stall of two seconds makes Sentinel sit out thirty, and it never promotes a replica that was
+        # cut off for ten times down-after-milliseconds before it noticed.
         (self.folder / "sentinel.conf").write_text(
             f"bind 127.0.0.1\nport {self.port}\nsentinel monitor mail 127.0.0.1 {primary.port} 1\n"
-            "sentinel down-after-milliseconds mail 1500\nsentinel failover-timeout mail 3000\n"
+            "sentinel down-after-milliseconds mail 5000\nsentinel failover-timeout mail 10000\n"
         )
         self.url = f"redis+sentinel://127.0.0.1:{free_port()},127.0.0.1:{self.port}/mail"
 

@@ -127,7 +127,9 @@ class Postfix:
     def queued(self):
         """How many messages are in the queue."""
         queues = ("maildrop", "incoming", "active", "deferred", "hold")
-        return sum(len(files) for name in queues for _, _, files in os.walk(self.folder / "queue" / name))
+        folders = [self.folder / "queue" / name for name in queues]
+        # One look misses a message that moves from a later queue to an earlier one meanwhile.
+        return max(sum(len(files) for each in folders for _, _, files in os.walk(each)) for _ in range(2))
 
     def send(self, message, sender="bob@example.com", recipients=("alice@example.org",)):
         """The reply that ended the transaction, such as "250 2.0.0 Ok: queued as 1A2B3C"."""

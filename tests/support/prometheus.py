@@ -4,6 +4,7 @@ import http.client
 import json
 import shutil
 import subprocess
+import time
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -21,6 +22,7 @@ class Prometheus:
         config = self.folder / "prometheus.yml"
         text = config.read_text().replace("spamd:9783", f"127.0.0.1:{target_port}")
         config.write_text(text.replace("15s", "250ms"))
+        self._moment = {}
 
     def get(self, route, **parameters):
         """The answer's data, or None until Prometheus is ready."""
@@ -35,7 +37,14 @@ class Prometheus:
         return json.loads(text)["data"] if response.status == 200 else None
 
     def query(self, expression):
-        return [float(series["value"][1]) for series in self.get("query", query=expression)["result"]]
+        answer = self.get("query", query=expression, **self._moment)
+        return [float(series["value"][1]) for series in answer["result"]]
+
+    def hold_at_next_scrape(self):
+        """Answer all later queries as of the next good scrape. One that times out blanks every series."""
+        fresh = f"timestamp(up) > {time.time()} and up == 1"
+        [moment] = wait_until(lambda: self.query(fresh), "a good scrape")
+        self._moment = {"time": moment}
 
     def __enter__(self):
         flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--log.level=warn"]

@@ -1,7 +1,9 @@
 """The console in Chromium, on the real daemon, with the demo's mail."""
 
 import base64
+import os
 import re
+import signal
 
 import pytest
 
@@ -34,6 +36,7 @@ def daemon(tmp_path_factory):
         for sample in samples.lessons():
             daemon.post(f"/v1/feedback/{sample.truth}", sample.raw)
         wait_until(lambda: daemon.metric("spamd_trained") == 1, "both workers to be trained")
+        wait_for_workers_to_agree(daemon)
         for message in (MARKUP_MAIL, *(sample.raw for sample in samples.arrivals())):
             daemon.post("/v1/classify", message)
         wait_until(lambda: all(len(marks(daemon)) == RECORDED for _ in range(8)), "the mail to be recorded")
@@ -63,6 +66,19 @@ def visit(chromium):
     assert problems == []
 
 
+def wait_for_workers_to_agree(daemon):
+    """A worker learns of the other's lessons a moment later."""
+
+    def score_without(worker):
+        os.kill(worker, signal.SIGSTOP)
+        try:
+            return daemon.post("/console/check", MARKUP_MAIL)["score"]
+        finally:
+            os.kill(worker, signal.SIGCONT)
+
+    wait_until(lambda: len(set(map(score_without, daemon.worker_pids()))) == 1, "the workers to agree")
+
+
 def sign_in(page, token):
     page.get_by_label("Token").fill(token)
     page.keyboard.press("Enter")
@@ -90,9 +106,16 @@ def test_only_the_token_signs_in_and_the_session_lasts_until_signing_out(visit, 
     expect(page.locator(".message")).to_have_count(RECORDED)
     page.reload()
     expect(page.locator("#state")).to_contain_text("Filtering")
+    expect(page.locator(".message")).to_have_count(RECORDED)
+    unanswered = set()
+    page.on("request", lambda request: unanswered.add(request))
+    page.on("requestfinished", lambda request: unanswered.discard(request))
     page.context.clear_cookies()
-    page.get_by_role("button", name="Refresh").click()
+    # The page's own poll may notice first and hide the button.
+    page.locator("#refresh").dispatch_event("click")
     expect(page.get_by_role("alert")).to_contain_text("The session has ended")
+    # A late 401 would end the next session too. Playwright hands over events only during a call.
+    wait_until(lambda: page.evaluate("true") and not unanswered, "the old session's last answer")
     sign_in(page, TOKEN)
     with page.expect_navigation():
         page.get_by_role("button", name="Sign out").click()
@@ -202,6 +225,7 @@ def test_pasted_and_dropped_mail_is_explained_and_can_be_marked(visit, daemon):
 
 
 def test_pasted_text_without_headers_is_scored_as_a_body(visit, daemon):
+    wait_for_workers_to_agree(daemon)
     page = visit(daemon)
     page.get_by_label("Message source").fill("See you at lunch")
     with page.expect_response("**/console/check") as checked:

@@ -9,7 +9,7 @@ import trustme
 from tests.support.corpora import corpus
 from tests.support.daemon import Daemon
 from tests.support.nexthop import NextHop
-from tests.support.ports import free_port, wait_until
+from tests.support.ports import free_port, is_open, wait_until
 from tests.support.postfix import Postfix, without_received
 from tests.support.samples import sample, train
 from tests.support.smtpclient import Client, for_smtp, without_verdict
@@ -35,6 +35,7 @@ def daemon(tmp_path_factory):
 
 def around(daemon, mailbox, snippet, **options):
     ports = {10025: daemon.ports["smtp"], 10026: daemon.sections["smtp"]["relay"]}
+    wait_until(lambda: not is_open(ports[10026]), "the last test's Postfix to leave the relay port")
     return Postfix(mailbox.port, snippets=[snippet], ports=ports, **options)
 
 
@@ -70,13 +71,15 @@ def test_corpus_mail_is_filtered_and_a_correction_moves_similar_mail(
         assert after.header("X-Spamd-Id") != spam.header("X-Spamd-Id")
         assert score(after) < score(before) - 1
 
+        # The mailbox may have the last message before spamd has heard that Postfix took it.
+        wait_until(lambda: daemon.log().count(" message ") >= 42, "the last message's log line")
         assert daemon.metric("spamd_messages_total") == daemon.metric("spamd_relay_seconds_count") == 42
         assert daemon.metric("spamd_feedback_total", label="ham", result="learned") == 1
         assert daemon.metric("spamd_corrections_total") == daemon.metric("spamd_store_up") == 1
         assert daemon.metric("spamd_relay_failures_total") == 0
         queue_ids = re.findall(r" message .*queue_id=(\S+)", daemon.log())
         assert len(queue_ids) == 42
-        assert all(f"{queue_id}: client=" in postfix.log() for queue_id in queue_ids)
+        wait_until(lambda: all(f"{each}: client=" in postfix.log() for each in queue_ids), "Postfix's log")
 
 
 def score(delivery):

@@ -32,7 +32,8 @@ def site(tmp_path_factory):
                 with smtplib.SMTP("127.0.0.1", daemon.ports["smtp"]) as client:
                     client.sendmail("bob@example.com", "alice@example.org", sample("spam", number))
             daemon.post("/v1/feedback/ham", sample("spam", 0))
-            wait_until(lambda: prometheus.query("spamd_corrections_total > 0"), "a scrape of the correction")
+            prometheus.hold_at_next_scrape()
+            assert prometheus.query("spamd_corrections_total > 0")
             yield daemon, prometheus
 
 
@@ -63,8 +64,12 @@ def test_every_alert_reads_series_that_exist_and_is_quiet_on_a_healthy_daemon(si
         assert prometheus.query(rule["expr"]) == [], rule["alert"]
         for selector in re.findall(r"\b(?:up|spamd_\w+)\b(?:{.*?})?", rule["expr"]):
             assert prometheus.query(selector), selector
-    loaded = prometheus.get("rules")["groups"][0]["rules"]
-    assert [(rule["name"], rule["health"]) for rule in loaded] == [(rule["alert"], "ok") for rule in RULES]
+
+    def health():
+        return [(rule["name"], rule["health"]) for rule in prometheus.get("rules")["groups"][0]["rules"]]
+
+    wait_until(lambda: "unknown" not in dict(health()).values(), "every rule to be evaluated")
+    assert health() == [(rule["alert"], "ok") for rule in RULES]
 
 
 def test_every_alert_has_a_passing_rule_test_and_a_place_in_the_manual():

@@ -132,9 +132,9 @@ def test_a_client_that_never_reads_is_cut_off(proxy):
 
 
 def test_waiting_for_the_next_hop_is_not_the_clients_idleness(proxy, next_hop):
-    proxy.configure(limits={"idle_seconds": 0.3})
     next_hop.answer("END", lambda: time.sleep(0.7))
     client = proxy.connect(hello=None)
+    proxy.configure(limits={"idle_seconds": 0.3})
     client.write(b"HELO a\r\nMAIL FROM:<>\r\nRCPT TO:<a@b>\r\nDATA\r\n" + stuffed(HAM))
     assert [client.reply()[:3] for _ in range(5)] == ["250", "250", "250", "354", "250"]
 

@@ -3,6 +3,7 @@ import ssl
 import pytest
 import trustme
 
+from tests.support.ports import wait_until
 from tests.support.samples import sample
 from tests.support.smtpclient import without_verdict
 
@@ -61,13 +62,19 @@ def test_nothing_said_in_the_clear_counts_inside_tls(proxy, next_hop, trusting):
 
 @pytest.mark.parametrize("handshake", [b"EHLO not a handshake\r\n", b""])
 def test_a_failed_or_stalled_handshake_ends_only_that_session(proxy, next_hop, trusting, handshake):
-    proxy.configure(limits={"idle_seconds": 0.5, "max_connections": 1})
+    def admitted():
+        client = proxy.connect(hello=None)
+        return client.greeting.startswith("220") and client
+
     client = proxy.connect(hello=None)
+    proxy.configure(limits={"idle_seconds": 0.5, "max_connections": 1})
     assert client.say("STARTTLS").startswith("220")
     client.write(handshake)
     assert b"250" not in client.lines.read()
     proxy.configure(limits={"idle_seconds": 60})
-    assert proxy.send(HAM).startswith("250")
+    client = wait_until(admitted, "the session's place to be free")
+    client.say("EHLO a")
+    assert client.send(HAM).startswith("250")
 
 
 @pytest.mark.parametrize("fault", ["no offer", "refusal", "wrong name", "unknown authority"])

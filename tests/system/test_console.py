@@ -107,16 +107,19 @@ def test_only_the_token_signs_in_and_the_session_lasts_until_signing_out(visit, 
     page.reload()
     expect(page.locator("#state")).to_contain_text("Filtering")
     expect(page.locator(".message")).to_have_count(RECORDED)
-    unanswered = set()
-    page.on("request", lambda request: unanswered.add(request))
-    page.on("requestfinished", lambda request: unanswered.discard(request))
+    held = []
+    page.route("**/console/late", lambda route: held.append(route))
+    page.evaluate("void (window.late = import('./console/daemon.js').then((it) => it.call('console/late')))")
+    # Playwright hands over events only during a call.
+    wait_until(lambda: page.evaluate("true") and held, "a request of the old session")
     page.context.clear_cookies()
     # The page's own poll may notice first and hide the button.
     page.locator("#refresh").dispatch_event("click")
     expect(page.get_by_role("alert")).to_contain_text("The session has ended")
-    # A late 401 would end the next session too. Playwright hands over events only during a call.
-    wait_until(lambda: page.evaluate("true") and not unanswered, "the old session's last answer")
     sign_in(page, TOKEN)
+    wait_until(lambda: page.evaluate("localStorage.length"), "the new session")
+    held[0].fulfill(status=401, json={"error": "late"})
+    assert page.evaluate("late.catch(() => localStorage.length)") == 1
     with page.expect_navigation():
         page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()

@@ -23,10 +23,13 @@ export async function signOut() {
 
 // A GET, or a POST if there is a body. A failure's message is fit to show.
 export async function call(path, query = {}, body = undefined) {
+  const proof = localStorage.getItem(PROOF);
   try {
     return await send(path, query, body);
   } catch (error) {
-    if (error.status === 401 || error.status === 403) {
+    // A late refusal of an earlier session says nothing about the one that has begun since.
+    const isCurrent = [proof, null].includes(localStorage.getItem(PROOF));
+    if (isCurrent && (error.status === 401 || error.status === 403)) {
       localStorage.removeItem(PROOF);
       events.dispatchEvent(new Event("signed-out"));
     }

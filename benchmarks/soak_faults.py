@@ -106,7 +106,7 @@ class Faults:
         self._settle()
 
     def _fail_over(self):
-        self._fail_over_after(300)
+        self._fail_over_after(5_000)
         self._primary.stop(signal.SIGKILL)
         self._primary, self._replica = self._replica, self._primary
         wait_until(lambda: self._watched()["port"] == self._primary.port, "a new primary", _PATIENCE)

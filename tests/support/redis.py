@@ -25,7 +25,9 @@ class RedisServer:
 
     def command(self):
         basics = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--appendonly", "yes"]
-        return [self.program, *basics, "--repl-diskless-sync-delay", "0", *self.arguments]
+        # No test cuts the power, and a slow disk would hold Redis up.
+        haste = ["--appendfsync", "no", "--repl-diskless-sync-delay", "0"]
+        return [self.program, *basics, *haste, *self.arguments]
 
     def start(self):
         with open(self.folder / "redis.log", "ab") as log:

@@ -42,7 +42,8 @@ def teach(daemon, path, raw):
 
 @pytest.mark.parametrize(("leave", "come_back"), [("stop", "start"), ("freeze", "thaw")])
 def test_mail_is_scored_while_redis_is_away_and_all_recovers(tmp_path, redis_server, hop, leave, come_back):
-    daemon = Daemon(tmp_path, store={"url": redis_server.url}, smtp={"relay": f"127.0.0.1:{hop.port}"})
+    store = {"url": redis_server.url, "timeout_seconds": 8}
+    daemon = Daemon(tmp_path, store=store, smtp={"relay": f"127.0.0.1:{hop.port}"})
     with train(daemon):
         before = score(daemon)
         getattr(redis_server, leave)()
@@ -130,7 +131,7 @@ def test_workers_share_the_ports_sum_their_metrics_and_are_replaced(tmp_path):
 def test_workers_do_not_outlive_a_killed_daemon(tmp_path):
     with Daemon(tmp_path, server={"workers": 2}) as daemon:
         daemon.stop(signal.SIGKILL)
-        wait_until(lambda: not is_open(daemon.ports["smtp"]), "the workers to leave")
+        wait_until(lambda: not any(map(is_open, daemon.ports.values())), "the workers to leave")
         assert daemon.start().request("GET", "/healthz")[0] == 200
 
 

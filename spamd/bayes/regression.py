@@ -7,7 +7,7 @@ import numpy as np
 from spamd.bayes import archive, inputs
 from spamd.bayes.estimator import Classifier
 from spamd.bayes.likelihood import Array
-from spamd.bayes.logistic import log_loss, minimise
+from spamd.bayes.logistic import calibrated, log_loss, minimise
 from spamd.bayes.sparse import Matrix, Sparse, dense_row
 
 MAX_FEATURES = 2000
@@ -105,7 +105,8 @@ class Calibrator(_OneAgainstRest):
         self._require_fitted()
         log_odds = _log_odds(X)
         _require_columns(log_odds, len(self.classes_))
-        return self._from_log_odds(log_odds.clip(-_CERTAIN, _CERTAIN) * self.coef_[:, 0] + self.intercept_)
+        log_odds = log_odds.clip(-_CERTAIN, _CERTAIN)
+        return self._from_log_odds(calibrated(log_odds, self.coef_[:, 0], self.intercept_))
 
 
 def _platt(log_odds: Array, target: Array, weights: Array) -> Array:

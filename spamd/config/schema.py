@@ -19,6 +19,7 @@ class Between:
 
 Probability = Annotated[float, Between(0.000001, 0.999999)]
 Seconds = Annotated[float, Between(0.01, 86_400)]
+SLOPES, INTERCEPTS = Between(0.1, 10), Between(-10, 10)
 
 
 def data_folder() -> Path:
@@ -100,6 +101,8 @@ class PolicySettings:
 class ModelSettings:
     kind: ModelKind = "both"
     min_lessons: Annotated[int, Between(1, 1_000_000)] = 50
+    slope: Annotated[float, SLOPES] = 1.0
+    intercept: Annotated[float, INTERCEPTS] = 0.0
 
 
 @dataclass(frozen=True, slots=True)

@@ -75,7 +75,8 @@ class Engine:
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
-        self.settings, self._model = settings, Model(settings.model.kind)
+        model = settings.model
+        self.settings, self._model = settings, Model(model.kind, slope=model.slope, intercept=model.intercept)
         self.replica.layers.budget = settings.users.cache_megabytes << 20
 
     def catch_up(self) -> None:

@@ -11,6 +11,7 @@ from spamd.core import Label
 from spamd.errors import SpamdError
 from spamd.evaluation import measures
 from spamd.evaluation.measures import Scores
+from spamd.evaluation.recalibration import Recalibration, recalibrate
 from spamd.evaluation.replay import Regime, Trial
 from spamd.policy import kind_of, log_odds
 
@@ -53,6 +54,7 @@ class Summary:
     """The entry of `models` that gave the verdicts."""
     models: dict[str, Figures]
     suggestion: Suggestion | None
+    recalibration: Recalibration | None
     notes: list[str]
 
 
@@ -78,6 +80,7 @@ def summarise(trials: Sequence[Trial], settings: Settings, regime: Regime) -> Su
             name: _figures(trials, name, policy) for name in dict.fromkeys([model, *trials[-1].opinions])
         },
         suggestion=_suggest(ham, spam, policy) if len(ham) and len(spam) else None,
+        recalibration=recalibrate(scored, settings.model),
         notes=_notes(trials, len(ham), settings),
     )
 

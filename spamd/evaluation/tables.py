@@ -59,6 +59,11 @@ def advice(summary: Summary) -> list[str]:
         lines.append(
             "No threshold keeps the ham lost within 0.1%. Look for spam among the ham with --report."
         )
+    if fit := summary.recalibration:
+        lines.append(
+            f"For more honest probabilities, set slope = {fit.slope:g} and intercept = {fit.intercept:g} "
+            f"in [model] (log loss {fit.log_loss_saved_percent:.0f}% lower). Then run this again."
+        )
     return lines + summary.notes
 
 

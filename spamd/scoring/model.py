@@ -5,6 +5,7 @@ A score depends on the features, the counts and the personal layer, and on nothi
 
 from dataclasses import dataclass
 
+from spamd.bayes.logistic import calibrated
 from spamd.core import Clue, Counts, Features, Label, ModelKind
 from spamd.features import Tokens
 from spamd.scoring.calibration import confidence, offset
@@ -22,7 +23,7 @@ _PERSONAL_CERTAINTY = 6.0
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Reading:
-    """One blend's shared score."""
+    """One blend's shared score, before the site's own calibration."""
 
     score: float
     scale: float
@@ -36,29 +37,33 @@ class Assessment:
     _shared: _Reading
     _evidence: Evidence
     _leaning: float
-    _tuning: Tuning
+    _model: "Model"
 
     @property
     def opinions(self) -> dict[str, float]:
         """The score that each model gives alone."""
-        blends = {"bernoulli": self._tuning.bernoulli, "multinomial": self._tuning.multinomial}
+        model, tuning = self._model, self._model._tuning
+        blends = {"bernoulli": tuning.bernoulli, "multinomial": tuning.multinomial}
         return {
-            kind: _personalised(_read(self._evidence, blend, self._tuning).score, self._leaning)
+            kind: _personalised(model._calibrated(_read(self._evidence, blend, tuning)), self._leaning)
             for kind, blend in blends.items()
         }
 
     @property
     def personal(self) -> float:
         """What the user's own lessons add to the score."""
-        return self.score - self._shared.score
+        return self.score - self._model._calibrated(self._shared)
 
     def feature_weights(self) -> Floats:
         """What each feature adds to the score."""
-        return self._shared.scale * self._shared.pooled.shares()
+        return self._model._slope * self._shared.scale * self._shared.pooled.shares()
 
 
 class Model:
-    def __init__(self, kind: ModelKind = "both", tuning: Tuning = DEFAULT) -> None:
+    def __init__(
+        self, kind: ModelKind = "both", tuning: Tuning = DEFAULT, slope: float = 1.0, intercept: float = 0.0
+    ) -> None:
+        self._slope, self._intercept = slope, intercept
         self._blend: Blend = getattr(tuning, kind)
         self._tuning = tuning
         self._latest: tuple[object, Totals] | None = None
@@ -67,7 +72,7 @@ class Model:
         evidence = self._gather(features, counts)
         shared = _read(evidence, self._blend, self._tuning)
         leaning = layer.leaning(features, counts) if layer else 0.0
-        return Assessment(_personalised(shared.score, leaning), shared, evidence, leaning, self._tuning)
+        return Assessment(_personalised(self._calibrated(shared), leaning), shared, evidence, leaning, self)
 
     def clues(self, assessment: Assessment, tokens: Tokens, most: int) -> list[Clue]:
         """Up to `most` each way, strongest first."""
@@ -86,10 +91,13 @@ class Model:
         return sorted(clues, key=lambda clue: -abs(clue.weight))
 
     def weigh(self, assessment: Assessment, label: Label, layer: PersonalLayer | None) -> Teaching:
-        """`layer` is None for the site's own lessons. The kind of model makes no difference."""
+        """`layer` is None for the site's own lessons. The kind and the calibration make no difference."""
         tuning, evidence = self._tuning, assessment._evidence
         shared = assessment._shared if self._blend is tuning.both else _read(evidence, tuning.both, tuning)
         return teach(label, shared.score, len(evidence.groups), evidence.totals.lessons, layer, tuning)
+
+    def _calibrated(self, reading: _Reading) -> float:
+        return calibrated(reading.score, self._slope, self._intercept)
 
     def _gather(self, features: Features, counts: Counts) -> Evidence:
         # A replica hands out the same tally until its next lesson.

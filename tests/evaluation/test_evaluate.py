@@ -64,6 +64,22 @@ def test_each_score_is_what_classify_gives_after_learning_the_earlier_mail(folde
     assert float(scores[60][1]) == pytest.approx(verdict["score"], abs=1e-9)
 
 
+def test_slope_and_intercept_move_every_score_and_its_clues_but_no_lesson(folder):
+    def run():
+        spamd(folder, "evaluate", "index", "--scores", "scores")
+        message = min((folder / "spam").iterdir())
+        verdict = json.loads(spamd(folder, "classify", "--json", "--explain", message).stdout)
+        return [float(word) for word in (folder / "scores").read_text().split()[1::2]], verdict
+
+    spamd(folder, "learn", "--index", "index")
+    scores, plain = run()
+    (folder / "few.toml").write_text("[model]\nmin_lessons = 10\nslope = 2\nintercept = -1.5\n")
+    moved_scores, moved = run()
+    assert [*moved_scores, moved["score"]] == pytest.approx([2 * x - 1.5 for x in (*scores, plain["score"])])
+    assert moved["clues"] == [clue | {"weight": 2 * clue["weight"]} for clue in plain["clues"]]
+    assert moved["remainder"] == pytest.approx(2 * plain["remainder"] - 1.5)
+
+
 def test_own_folders_are_merged_by_date(folder):
     by_index = spamd(folder, "evaluate", "index", "--scores", "a")
     by_date = spamd(folder, "evaluate", "--ham", "ham", "--spam", "spam", "--scores", "b")

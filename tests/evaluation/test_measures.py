@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from spamd.config.schema import Settings
+from spamd.config.schema import ModelSettings, Settings
 from spamd.core import Label
 from spamd.evaluation import measures
+from spamd.evaluation.recalibration import recalibrate
 from spamd.evaluation.replay import Regime, Trial
 from spamd.evaluation.summary import Suggestion, summarise
 from spamd.policy import kind_of
@@ -64,6 +65,30 @@ def test_ranking_covers_all_mail_and_the_rest_only_scored_mail():
 )
 def test_the_suggested_threshold_loses_at_most_one_ham_in_a_thousand(ham, expected):
     assert summary_of(ham, spam=[1, 9]).suggestion == expected
+
+
+def trials_with(distort, count=8000):
+    """Labels drawn from true log-odds, and scores that are those log-odds distorted."""
+    chance = np.random.default_rng(2)
+    truth = chance.normal(0, 4, count)
+    labels = chance.random(count) < 1 / (1 + np.exp(-truth))
+    return [Trial(Label(int(y)), "unsure", distort(x), {}, True) for x, y in zip(truth, labels, strict=True)]
+
+
+def test_recalibration_undoes_a_distortion_whatever_is_set_now():
+    fit = recalibrate(trials_with(lambda x: (x + 3) / 2), ModelSettings())
+    assert (fit.slope, fit.intercept) == pytest.approx((2, -3), abs=0.15)
+    again = recalibrate(trials_with(lambda x: 0.5 * (x + 3) / 2 + 1), ModelSettings(slope=0.5, intercept=1))
+    assert (again.slope, again.intercept) == (fit.slope, fit.intercept)
+
+
+@pytest.mark.parametrize(
+    ("distort", "count"),
+    [(lambda x: x, 8000), (lambda x: x + 3, 300), (lambda x: -x, 8000), (lambda x: x, 0)],
+    ids=["honest already", "too little mail", "no setting could hold it", "no mail"],
+)
+def test_recalibration_is_not_suggested_without_good_reason(distort, count):
+    assert recalibrate(trials_with(distort, count), ModelSettings()) is None
 
 
 @pytest.mark.parametrize(

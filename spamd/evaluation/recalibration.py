@@ -1,0 +1,44 @@
+"""Fits the last step of the daemon's score, `[model] slope` and `intercept`, to a site's own mail."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spamd.bayes import Calibrator
+from spamd.bayes.logistic import log_loss
+from spamd.config.schema import INTERCEPTS, SLOPES, ModelSettings
+from spamd.evaluation.replay import Trial
+
+_LEAST_OF_EACH = 100
+_WORTH_A_CHANGE = 0.85
+
+
+@dataclass(frozen=True, slots=True)
+class Recalibration:
+    slope: float
+    intercept: float
+    log_loss_saved_percent: float
+    """On the later half of the mail, by a fit to the earlier half."""
+
+
+def recalibrate(scored: Sequence[Trial], current: ModelSettings) -> Recalibration | None:
+    """None unless a fit clearly helps on mail that it has not seen."""
+    scores, labels = (
+        np.array([trial.score for trial in scored]),
+        np.array([trial.label for trial in scored], int),
+    )
+    earlier, later = halves = slice(len(scored) // 2), slice(len(scored) // 2, None)
+    if any(np.bincount(labels[half], minlength=2).min() < _LEAST_OF_EACH for half in halves):
+        return None
+    predicted = Calibrator().fit(scores[earlier], labels[earlier]).predict_log_proba(scores[later])
+    fitted, given = (
+        log_loss(each, labels[later]).mean() for each in (predicted[:, 1] - predicted[:, 0], scores[later])
+    )
+    if fitted >= _WORTH_A_CHANGE * given:
+        return None
+    whole = Calibrator().fit((scores - current.intercept) / current.slope, labels)
+    slope, intercept = round(whole.coef_.item(), 2), round(whole.intercept_.item(), 2)
+    if not (SLOPES.low <= slope <= SLOPES.high and INTERCEPTS.low <= intercept <= INTERCEPTS.high):
+        return None
+    return Recalibration(slope, intercept, 100 * float(1 - fitted / given))

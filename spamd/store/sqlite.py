@@ -90,7 +90,9 @@ class SqliteStore(Store):
             try:
                 db = self._idle.pop()
             except IndexError:
-                db = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+                db = sqlite3.connect(
+                    self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                )
                 db.execute("PRAGMA journal_size_limit = 16777216")
             try:
                 if write:

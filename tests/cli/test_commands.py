@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -81,7 +82,9 @@ def test_an_interrupted_import_is_finished_by_running_it_again(spamd, tmp_path, 
     command = [sys.executable, "-m", "spamd", "learn", "--spam", "-"]
     env = environment(tmp_path, SPAMD_STORE=redis_server.url)
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, env=env, **pipes) as learning:
+    # A shell that starts the tests in the background has them ignore SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, env=env, preexec_fn=heed, **pipes) as learning:
         learning.stdin.write((tmp_path / "big").read_bytes() * 8)
         wait_until(lambda: redis_server.client.hlen("{spamd}:ledger"))
         learning.send_signal(how)

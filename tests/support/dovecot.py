@@ -19,20 +19,10 @@ SNIPPETS = Path(__file__).parents[2] / "deploy/dovecot"
 HOOK_USER = "daemon"
 """Stands in for spamd's user. It differs from the owner of the mail, as it would on a real server."""
 
-_CONFIG = """
-base_dir = {folder}/run
-state_dir = {folder}/state
-log_path = {folder}/dovecot.log
-instance_name = {folder.name}
-protocols = imap lmtp
-listen = 127.0.0.1
-ssl = no
+_BY_VERSION = {
+    "2.3": """
 disable_plaintext_auth = no
-auth_username_chars =
 mail_location = maildir:~/Maildir
-mail_fsync = never
-first_valid_uid = 1
-postmaster_address = postmaster@example.org
 passdb {{
   driver = static
   args = password=secret
@@ -41,6 +31,41 @@ userdb {{
   driver = static
   args = uid=nobody gid={group} home={folder}/mail/%u
 }}
+plugin {{
+  sieve_pipe_exec_timeout = 60s
+}}
+""",
+    "2.4": """
+dovecot_config_version = 2.4.0
+dovecot_storage_version = 2.4.0
+auth_allow_cleartext = yes
+mail_driver = maildir
+mail_path = ~/Maildir
+passdb static {{
+  password = secret
+}}
+userdb static {{
+  fields {{
+    uid = nobody
+    gid = {group}
+    home = {folder}/mail/%{{user}}
+  }}
+}}
+sieve_pipe_exec_timeout = 60s
+""",
+}
+_CONFIG = """
+base_dir = {folder}/run
+state_dir = {folder}/state
+log_path = {folder}/dovecot.log
+instance_name = {folder.name}
+protocols = imap lmtp
+listen = 127.0.0.1
+ssl = no
+auth_username_chars =
+mail_fsync = never
+first_valid_uid = 1
+postmaster_address = postmaster@example.org
 service anvil {{
   chroot =
 }}
@@ -63,9 +88,6 @@ namespace inbox {{
   mailbox Trash {{
     auto = create
   }}
-}}
-plugin {{
-  sieve_pipe_exec_timeout = 60s
 }}
 !include {folder}/sieve/95-spamd.conf
 """
@@ -92,10 +114,14 @@ class Dovecot:
         (folder / "spamd-report").write_text("#!/usr/bin/python3 -IS\n" + Path(hook.__file__).read_text())
         (folder / "spamd-report").chmod(0o755)
         shutil.copytree(SNIPPETS, folder / "sieve")
-        (folder / "sieve/95-spamd.conf").write_text(self.localise((SNIPPETS / "95-spamd.conf").read_text()))
+        version = subprocess.check_output([self.program, "--version"], text=True)[:3]
+        snippet = (SNIPPETS / version / "95-spamd.conf").read_text()
+        (folder / "sieve/95-spamd.conf").write_text(self.localise(snippet))
         values = {"imap_port": self.imap_port, "lmtp_port": self.lmtp_port, "folder": folder}
         self.config = folder / "dovecot.conf"
-        self.config.write_text(_CONFIG.format(group=pwd.getpwnam("nobody").pw_gid, **values))
+        self.config.write_text(
+            (_BY_VERSION[version] + _CONFIG).format(group=pwd.getpwnam("nobody").pw_gid, **values)
+        )
 
     def localise(self, text):
         """Put this instance's paths, port and user in place of those of a real server."""

@@ -19,7 +19,7 @@ BLEND = "blend"
 VERDICTS = ("ham", "unsure", "spam", "unscored")
 TOLERATED_HAM_LOSS = 0.001
 
-_THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 0.9999, 0.99999, 0.999999)
+_THRESHOLDS = (0.6, *(round(1 - step / 10**nines, 6) for nines in range(1, 7) for step in (5, 3, 2, 1)))
 
 
 @dataclass(frozen=True, slots=True)

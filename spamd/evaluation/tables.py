@@ -64,6 +64,11 @@ def advice(summary: Summary) -> list[str]:
             f"For more honest probabilities, set slope = {fit.slope:g} and intercept = {fit.intercept:g} "
             f"in [model] (log loss {fit.log_loss_saved_percent:.0f}% lower). Then run this again."
         )
+        if summary.regime.feedback != "all":
+            lines.append(
+                "These do not suit a store that began with more than [model] min_lessons of each class. "
+                "If you imported more, raise min_lessons to match for this run."
+            )
     return lines + summary.notes
 
 

@@ -59,9 +59,10 @@ def test_ranking_covers_all_mail_and_the_rest_only_scored_mail():
     [
         ([-9] * 999 + [9], Suggestion(0.5, 0.1, 100)),
         ([-9] * 998 + [4, 4], Suggestion(0.99, 0, 50)),
+        ([-9] * 998 + [7, 7], Suggestion(0.9995, 0, 50)),
         ([-9] * 100, Suggestion(0.9, 0, 50)),
     ],
-    ids=["lower", "higher", "too little ham to go lower"],
+    ids=["lower", "higher", "no higher than needed", "too little ham to go lower"],
 )
 def test_the_suggested_threshold_loses_at_most_one_ham_in_a_thousand(ham, expected):
     assert summary_of(ham, spam=[1, 9]).suggestion == expected

@@ -121,7 +121,8 @@ def _cause(error: Exception) -> str:
     text = str(error).rpartition("caused error: ")[2].partition(" script: ")[0].strip("(',) ")
     if isinstance(error, redis.exceptions.OutOfMemoryError) or "maxmemory" in text:
         return "Redis is full; raise its maxmemory or lower [expiry] max_lessons"
-    if isinstance(error, redis.AuthenticationError):
+    # Before a client has signed in, Redis refuses a long command as a protocol error.
+    if isinstance(error, redis.AuthenticationError) or "unauthenticated" in text:
         return "Redis refused the user name or password; give them as redis://USER:PASSWORD@HOST"
     if isinstance(error, redis.exceptions.AskError):
         return (

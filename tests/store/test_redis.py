@@ -196,6 +196,7 @@ def test_tls_is_verified_and_an_acl_password_is_used_but_never_shown(tmp_path):
             (url, None, "certificate verify failed"),
             (url.replace("127.0.0.1", "localhost"), ca_file, "mismatch"),
             (url.replace("s3", "s3s3"), ca_file, "refused the user name or password"),
+            (f"rediss://127.0.0.1:{port}", ca_file, "refused the user name or password"),
         ]:
             with (
                 pytest.raises(StoreUnavailable, match=cause) as raised,

@@ -16,7 +16,7 @@ from spamd.core import Label, Lesson
 from spamd.errors import SpamdError
 from spamd.mail.mailboxes import Stored, messages
 from spamd.store import codec
-from spamd.store.backup import restore_backup
+from spamd.store.backup import check_backup, read_backup
 from spamd.store.memory import MemoryStore
 from spamd.store.urls import parse_url
 from spamd.tables.columns import infer_kind, to_rows
@@ -84,7 +84,8 @@ def backup(data: bytes) -> None:
     for content in (data, framed + hashlib.sha256(framed).digest()):
         store, restored = MemoryStore(), 0
         with _saved(content) as path:
-            restored = restore_backup(store, path, overwrite=False)
+            store.replace(read_backup(path), overwrite=False)
+            restored = check_backup(path)
         assert sum(store.census().lessons) <= restored
 
 

@@ -17,6 +17,7 @@ from spamd.bayes.likelihood import Array
 from spamd.bayes.naive import NaiveBayes
 from spamd.bayes.saving import load_with_notes, save_with_notes
 from spamd.cli.outputs import output_file
+from spamd.config.paths import require_path
 from spamd.errors import SettingsError, SpamdError
 from spamd.features.words import split_words
 from spamd.logs import printable
@@ -45,8 +46,7 @@ def _say(line: str) -> None:
 
 def _check_paths(output: str | Path | None, *inputs: str) -> None:
     for path in set(inputs) - {"-"}:
-        if not os.path.exists(path):
-            raise SettingsError(f"{path}: no such file or folder")
+        require_path(path)
         if output and os.path.exists(output) and os.path.samefile(path, output):
             raise SettingsError(f"-o {output} would overwrite the input; choose another name")
 

@@ -12,7 +12,7 @@ from spamd.cli.stores import open_existing
 from spamd.config.schema import Settings
 from spamd.engine import upkeep
 from spamd.errors import SpamdError
-from spamd.store.backup import restore_backup, write_backup
+from spamd.store.backup import check_backup, read_backup, write_backup
 from spamd.store.opening import open_store
 
 
@@ -71,7 +71,7 @@ def expire(settings: Settings) -> None:
 @with_settings
 def backup(settings: Settings, file: Path) -> None:
     """Save every lesson to FILE. Feedback may go on meanwhile."""
-    with open_existing(settings.store) as store:
+    with open_existing(settings.store, required=True) as store:
         click.echo(f"{write_backup(store, file)} lessons saved")
 
 
@@ -81,5 +81,7 @@ def backup(settings: Settings, file: Path) -> None:
 @with_settings
 def restore(settings: Settings, force: bool, file: Path) -> None:
     """Load a backup into any store. Running daemons follow."""
+    count = check_backup(file)
     with open_store(settings.store) as store:
-        click.echo(f"{restore_backup(store, file, force)} lessons restored")
+        store.replace(read_backup(file), force)
+    click.echo(f"{count} lessons restored")

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import click
 
+from spamd.config.paths import is_missing
 from spamd.config.schema import StoreSettings
+from spamd.errors import SettingsError
 from spamd.logs import printable
 from spamd.store.base import Store
 from spamd.store.memory import MemoryStore
@@ -15,14 +17,17 @@ from spamd.store.urls import parse_url
 
 
 @contextmanager
-def open_existing(settings: StoreSettings) -> Iterator[Store]:
+def open_existing(settings: StoreSettings, *, required: bool = False) -> Iterator[Store]:
     """A missing SQLite file reads as empty. Made here, it could get a mistyped name or the wrong owner."""
     place = parse_url(settings.url)
-    if isinstance(place, Path) and not place.exists() and (place.parent.is_dir() or not settings.url.strip()):
+    if isinstance(place, Path) and is_missing(place) and (place.parent.is_dir() or not settings.url.strip()):
         empty = MemoryStore()
         empty.name = f"sqlite:///{place.absolute()}"
+        doubt = f"{empty.name} does not exist yet; is that the right store?"
+        if required:
+            raise SettingsError(doubt)
         yield empty
-        click.echo(f"spamd: {printable(empty.name)} does not exist yet; is that the right store?", err=True)
+        click.echo(f"spamd: {printable(doubt)}", err=True)
     else:
         with open_store(settings) as store:
             yield store

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from spamd.config.paths import is_missing
 from spamd.config.schema import Settings
 from spamd.core import Label
 from spamd.doctor.finding import Finding
@@ -24,7 +25,7 @@ _IMBALANCE, _QUIET_DAYS = 10, 7
 
 def examine_store(settings: Settings) -> Iterator[Finding]:
     place = parse_url(settings.store.url)
-    if isinstance(place, Path) and not place.exists():
+    if isinstance(place, Path) and is_missing(place):
         grade: Literal["warn", "fail"] = "warn" if place.parent.is_dir() or not settings.store.url else "fail"
         yield Finding(grade, f"the store {place} does not exist yet", 'check the path, and run "spamd learn"')
         return
@@ -37,7 +38,8 @@ def examine_store(settings: Settings) -> Iterator[Finding]:
             if isinstance(store, SqliteStore):
                 yield from _sqlite(store)
     except SpamdError as error:
-        yield Finding("fail", f"the store: {error}", "start it, or correct --store or [store] url")
+        first = "run spamd as the file's owner" if isinstance(place, Path) else "start it"
+        yield Finding("fail", f"the store: {error}", f"{first}, or correct --store or [store] url")
     else:
         yield from _training(census, settings.model.min_lessons)
 

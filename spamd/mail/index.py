@@ -47,6 +47,8 @@ def _locate(folder: Path, written: str) -> Path | None:
         try:
             if (path := folder / name).is_file():
                 return path
+        except PermissionError as error:
+            raise SettingsError(f"{folder / name}: cannot reach it: {error.strerror}") from error
         except OSError:
             continue
     return None

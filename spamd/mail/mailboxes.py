@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+from spamd.config.paths import require_path
 from spamd.errors import SettingsError, SpamdError
 from spamd.mail.content import Mail
 from spamd.mail.files import MailFile
@@ -68,8 +69,8 @@ def messages(paths: Iterable[str], *, as_ham: bool = False) -> Iterator[Stored |
     """
     names = [os.fspath(path) for path in paths]
     for name in names:
-        if name != "-" and not os.path.exists(name):
-            raise SettingsError(f"{name}: no such file or folder")
+        if name != "-":
+            require_path(name)
     if names.count("-") > 1:
         raise SettingsError("-: standard input can be read only once")
     return chain.from_iterable(_in_path(name, as_ham) for name in names)
@@ -90,7 +91,7 @@ def _in_folder(top: Path, as_ham: bool) -> Iterator[Stored | Unreadable]:
         elif os.path.isfile(path):
             yield from _in_file(str(path), path, named=False)
         elif not os.path.isdir(path):
-            yield Unreadable(str(path), "it is gone, or is not a regular file")
+            yield Unreadable(str(path), "it is gone, is out of reach, or is not a regular file")
         elif (real := os.path.realpath(path)) not in visited:
             visited.add(real)
             try:

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from spamd.config.paths import require_path
 from spamd.core import Lesson
 from spamd.errors import SettingsError, SpamdError
 from spamd.store import codec
@@ -60,16 +61,16 @@ def write_backup(store: Store, path: Path) -> int:
     return lessons
 
 
-def restore_backup(store: Store, path: Path, overwrite: bool) -> int:
-    """Replace the ledger with a backup's. The whole file is checked before the store is touched."""
+def check_backup(path: Path) -> int:
+    """Read the whole file, and return its number of lessons. Do this before a store is touched."""
+    require_path(path)
     if not path.is_file():
-        raise SettingsError(f"{path}: no such file")
-    lessons = sum(1 for _ in _records(path))
-    store.replace(_lessons(path), overwrite)
-    return lessons
+        raise SettingsError(f"{path} is not a regular file")
+    return sum(1 for _ in _records(path))
 
 
-def _lessons(path: Path) -> Iterator[Lesson]:
+def read_backup(path: Path) -> Iterator[Lesson]:
+    """If the file is damaged this raises before it ends, so `Store.replace` changes nothing."""
     return map(codec.decode_lesson, _records(path))
 
 

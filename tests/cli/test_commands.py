@@ -3,6 +3,7 @@
 import gzip
 import json
 import mailbox
+import os
 import re
 import signal
 import socket
@@ -16,7 +17,7 @@ from spamd.config.schema import Settings, StoreSettings
 from spamd.doctor.storage import examine_store
 from spamd.store.opening import open_store
 from tests.support.daemon import environment, run_spamd
-from tests.support.ports import free_port, wait_until
+from tests.support.ports import free_port, need, wait_until
 from tests.support.samples import sample, write_training
 from tests.support.stores import replicated
 
@@ -131,12 +132,46 @@ def test_an_import_past_the_cap_expires_as_it_goes(spamd, tmp_path):
 
 @pytest.mark.parametrize(
     "command",
-    ["stats", "verify", "expire", "backup saved", "classify -", "forget -", "forget --user ann --all"],
+    ["stats", "verify", "expire", "classify -", "forget -", "forget --user ann --all"],
 )
 def test_a_mistyped_sqlite_file_is_pointed_out_and_not_made(tmp_path, command):
     done = run_spamd(tmp_path, *command.split(), "--store", "sqlite:///spmad.db", input=sample("ham"))
     assert done.returncode == 0 and "spmad.db does not exist yet" in done.stderr
     assert not list(tmp_path.glob("spmad*"))
+
+
+def test_a_failed_backup_or_restore_leaves_no_file(spamd, tmp_path):
+    (tmp_path / "mail").write_bytes(sample("ham"))
+    (tmp_path / "link.db").symlink_to("unmounted/spamd.db")
+    before = set(tmp_path.iterdir())
+    assert "no such file" in spamd("restore", "absent", status=2)
+    assert "not a spamd backup" in spamd("restore", "mail", status=1)
+    assert "cannot open it" in spamd("verify", "--store", "sqlite:///link.db", status=2)
+    assert set(tmp_path.iterdir()) == before
+    spamd("learn", "--ham", "mail")
+    assert "cannot write it" in spamd("backup", "no/such/folder", status=1)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "learn --ham private/file",
+        "learn --index index",
+        "bayes fit private/file --label a -o model",
+        "restore private/file",
+        "stats --store sqlite:///private/file",
+        "doctor --store sqlite:///private/file --config off.toml",
+    ],
+)
+def test_a_path_that_is_out_of_reach_is_not_called_missing(tmp_path, command):
+    (tmp_path / "private").mkdir(0o000)
+    (tmp_path / "index").write_text("ham private/file")
+    (tmp_path / "off.toml").write_text(f'[smtp]\nlisten = "off"\n[http]\nlisten = {free_port()}')
+    humbled = [] if os.geteuid() else [need("setpriv"), "--bounding-set", "-all", "--inh-caps", "-all"]
+    arguments = [*humbled, sys.executable, "-m", "spamd", *command.split()]
+    done = subprocess.run(arguments, cwd=tmp_path, env=environment(tmp_path), capture_output=True, text=True)
+    (tmp_path / "private").chmod(0o700)
+    assert done.returncode and "Permission denied" in (done.stdout if "doctor" in command else done.stderr)
 
 
 def test_the_doctor_does_not_count_writes_that_wait_toward_the_memory_limit(tmp_path):
@@ -178,7 +213,7 @@ def test_a_flag_beats_the_environment_which_beats_the_file(spamd, tmp_path):
         ("learn --spam --ham bad.toml", 2, "exactly one of"),
         ("forget --all", 2, "--all needs --user"),
         ("restore bad.toml", 1, "is not a spamd backup"),
-        ("backup no/such/folder", 1, "cannot write it"),
+        ("backup saved", 2, "does not exist yet"),
         ("clasify x", 2, "classify"),
     ],
 )

@@ -97,7 +97,7 @@ def test_a_folder_is_read_in_order_and_goes_on_past_what_is_not_mail(tmp_path):
     put(tmp_path / "10/box", mbox(letter(2), letter(3)))
     (tmp_path / "10/loop").symlink_to(tmp_path)
     not_mail = "not a mail message: it does not start with mail headers"
-    not_a_file = "it is gone, or is not a regular file"
+    not_a_file = "it is gone, is out of reach, or is not a regular file"
     assert found(tmp_path) == ["1", not_mail, "the file is empty", not_mail, not_a_file, "2", "3"]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from spamd.errors import SpamdError
-from spamd.store.backup import restore_backup, write_backup
+from spamd.store.backup import check_backup, read_backup, write_backup
 from spamd.store.memory import MemoryStore
 from tests.support.lessons import add, as_bytes, ledger, lesson
 
@@ -22,14 +22,16 @@ def test_every_cut_every_flipped_byte_and_any_extra_is_refused_and_changes_nothi
     for damaged in [*cuts, *flips, whole + b"\n"]:
         saved.write_bytes(damaged)
         with pytest.raises(SpamdError, match="nothing was changed"):
-            restore_backup(store, saved, overwrite=True)
+            check_backup(saved)
+        with pytest.raises(SpamdError):
+            store.replace(read_backup(saved), overwrite=True)
     assert ledger(store) == as_bytes([lesson(7)])
 
 
 def test_a_newer_backup_is_refused(saved):
     saved.write_bytes(saved.read_bytes().replace(b"format 1", b"format 2"))
     with pytest.raises(SpamdError, match="upgrade spamd"):
-        restore_backup(MemoryStore(), saved, overwrite=False)
+        check_backup(saved)
 
 
 def test_a_backup_is_private_and_replaces_only_a_backup(saved, tmp_path):

@@ -13,7 +13,7 @@ import pytest
 from spamd.config.schema import StoreSettings
 from spamd.core import Label, Lesson
 from spamd.engine.upkeep import forget_user
-from spamd.store.backup import restore_backup
+from spamd.store.backup import read_backup
 from spamd.store.opening import open_store
 from tests.support.lessons import as_bytes, assert_sum_of, ledger
 from tests.support.ports import STORE_SECONDS
@@ -44,7 +44,7 @@ def test_format_1_opens_whole_and_still_undoes(kind, tmp_path, request):
             server.client.restore(key, 0, base64.b64decode(dumped))
     with open_store(StoreSettings(url, timeout_seconds=STORE_SECONDS)) as store:
         if kind == "backup":
-            restore_backup(store, FOLDER / "backup.bin", overwrite=False)
+            store.replace(read_backup(FOLDER / "backup.bin"), overwrite=False)
         else:
             assert (store.recent_summaries(), store.activity("0")) == ([b"summary"], {"100:ham": 2})
         assert ledger(store) == as_bytes(LESSONS)

@@ -1,9 +1,9 @@
 """The commands, run as a user runs them."""
 
+import errno
 import gzip
 import json
 import mailbox
-import os
 import re
 import signal
 import socket
@@ -15,9 +15,11 @@ import pytest
 
 from spamd.config.schema import Settings, StoreSettings
 from spamd.doctor.storage import examine_store
+from spamd.errors import SettingsError
+from spamd.mail.index import read_index
 from spamd.store.opening import open_store
 from tests.support.daemon import environment, run_spamd
-from tests.support.ports import free_port, need, wait_until
+from tests.support.ports import free_port, wait_until
 from tests.support.samples import sample, write_training
 from tests.support.stores import replicated
 
@@ -153,25 +155,33 @@ def test_a_failed_backup_or_restore_leaves_no_file(spamd, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command",
+    ("command", "status"),
     [
-        "learn --ham private/file",
-        "learn --index index",
-        "bayes fit private/file --label a -o model",
-        "restore private/file",
-        "stats --store sqlite:///private/file",
-        "doctor --store sqlite:///private/file --config off.toml",
+        ("learn --ham loop/file", 2),
+        ("bayes fit loop/file --label a -o model", 2),
+        ("restore loop/file", 2),
+        ("stats --store sqlite:///loop/file", 2),
+        ("doctor --store sqlite:///loop/file --config quiet.toml", 1),
     ],
 )
-def test_a_path_that_is_out_of_reach_is_not_called_missing(tmp_path, command):
-    (tmp_path / "private").mkdir(0o000)
+def test_a_path_that_is_out_of_reach_is_not_called_missing(spamd, tmp_path, command, status):
+    # A link to itself stops root too, as a lack of permission would not.
+    (tmp_path / "loop").symlink_to("loop")
+    (tmp_path / "quiet.toml").write_text(f'[smtp]\nlisten = "off"\n[http]\nlisten = {free_port()}')
+    assert "Too many levels of symbolic links" in spamd(*command.split(), status=status)
+
+
+def test_an_index_names_the_file_that_it_may_not_reach(tmp_path, monkeypatch):
+    def refuse(_):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
     (tmp_path / "index").write_text("ham private/file")
-    (tmp_path / "off.toml").write_text(f'[smtp]\nlisten = "off"\n[http]\nlisten = {free_port()}')
-    humbled = [] if os.geteuid() else [need("setpriv"), "--bounding-set", "-all", "--inh-caps", "-all"]
-    arguments = [*humbled, sys.executable, "-m", "spamd", *command.split()]
-    done = subprocess.run(arguments, cwd=tmp_path, env=environment(tmp_path), capture_output=True, text=True)
-    (tmp_path / "private").chmod(0o700)
-    assert done.returncode and "Permission denied" in (done.stdout if "doctor" in command else done.stderr)
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(SettingsError, match="file: cannot reach it: Permission"),
+    ):
+        patch.setattr("pathlib.Path.is_file", refuse)
+        read_index(tmp_path / "index")
 
 
 def test_the_doctor_does_not_count_writes_that_wait_toward_the_memory_limit(tmp_path):

@@ -16,7 +16,7 @@ from spamd.bayes.inputs import LARGEST, is_missing
 from spamd.bayes.likelihood import Array
 from spamd.bayes.naive import NaiveBayes
 from spamd.bayes.saving import load_with_notes, save_with_notes
-from spamd.cli.outputs import output_file
+from spamd.cli.outputs import note, output_file
 from spamd.config.paths import require_path
 from spamd.errors import SettingsError, SpamdError
 from spamd.features.words import split_words
@@ -34,10 +34,6 @@ _encoding = click.option("--encoding", metavar="NAME", help="The files' encoding
 _decimal = click.option(
     "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, where 1,234 could be either."
 )
-
-
-def _note(message: str) -> None:
-    click.echo(f"spamd: {printable(message)}", err=True)
 
 
 def _say(line: str) -> None:
@@ -89,20 +85,20 @@ def fit(
     if os.path.isdir(data):
         if label or numeric or categorical or ignore or decimal:
             raise SettingsError(f"{data} is a folder, which has no columns; leave out the options for them")
-        texts = labelled_texts(Path(data), encoding, _note)
+        texts = labelled_texts(Path(data), encoding, note)
         examples = [(name, Counter(split_words(text))) for name, text in texts]
-        dataset = TextDataset.of(data, examples, bernoulli, alpha, _note)
+        dataset = TextDataset.of(data, examples, bernoulli, alpha, note)
     elif bernoulli:
         raise SettingsError(f"--bernoulli is for a folder of texts, and {data} is a file")
     elif not label:
         raise SettingsError(f"say which column of {data} to predict, with --label COLUMN")
     else:
         try:
-            table = read_table(data, [readable(label)], encoding, _note)
+            table = read_table(data, [readable(label)], encoding, note)
         except NoSuchColumn as error:
             raise SettingsError(str(error)) from None
         chosen = _chosen_kinds(table, {"number": numeric, "category": categorical, "ignored": ignore})
-        dataset = TableDataset.of(table, _column(table, label), chosen, decimal, alpha, _note)
+        dataset = TableDataset.of(table, _column(table, label), chosen, decimal, alpha, note)
 
     model, notes = dataset.fit(np.ones(len(dataset.labels), dtype=bool))
     _report(dataset, model)
@@ -189,7 +185,7 @@ def _table_rows(
 ) -> tuple[Array, list[str]]:
     if os.path.isdir(data):
         raise SettingsError(f"this model was fitted to a table, and {data} is a folder")
-    table = read_table(data, columns, encoding, _note)
+    table = read_table(data, columns, encoding, note)
     kinds: dict[str, Kind] = {}
     for name, kind in columns.items():
         if (found := table.find(name)) is None:
@@ -201,9 +197,9 @@ def _table_rows(
             index = next(index for index, value in enumerate(values) if value in new)
             others = f", nor do {len(new) - 1} more such values" if len(new) > 1 else ""
             problem = f'"{table.columns[name][index][:80]}" is new to the model and does not count{others}'
-            _note(str(table.fault(index, name, problem)))
+            note(str(table.fault(index, name, problem)))
     if blank := [number for number, row in zip(table.rows, rows, strict=True) if all(map(is_missing, row))]:
-        _note(f"{data}, row {blank[0]}: no values, so its answer is the prior ({len(blank)} in all)")
+        note(f"{data}, row {blank[0]}: no values, so its answer is the prior ({len(blank)} in all)")
     return rows, [f"{data}, row {row}" for row in table.rows]
 
 
@@ -211,20 +207,18 @@ def _text_rows(
     data: str, model_path: str, notes: dict[str, Any], encoding: str | None
 ) -> tuple[Any, list[str]]:
     if notes.get("tokeniser") != features.VERSION:
-        _note(f"{model_path} comes from another version of the word splitter; fit it again")
+        note(f"{model_path} comes from another version of the word splitter; fit it again")
     texts = (
-        texts_in(Path(data), encoding, _note)
+        texts_in(Path(data), encoding, note)
         if os.path.isdir(data)
-        else [(data, read_text(data, encoding, _note))]
+        else [(data, read_text(data, encoding, note))]
     )
     found = [(readable(path), Counter(split_words(text))) for path, text in texts]
     if not found:
         raise SpamdError(f"{data} holds no texts")
     known = set(notes["vocabulary"])
     if strange := [path for path, words in found if known.isdisjoint(words)]:
-        _note(
-            f"{strange[0]}: the model knows none of its words, so it can only guess ({len(strange)} in all)"
-        )
+        note(f"{strange[0]}: the model knows none of its words, so it can only guess ({len(strange)} in all)")
     return word_counts([words for _, words in found], notes["vocabulary"]), [path for path, _ in found]
 
 

@@ -11,8 +11,8 @@ from typing import NoReturn
 import click
 
 from spamd import __version__
+from spamd.cli.outputs import note
 from spamd.errors import SettingsError, SpamdError
-from spamd.logs import printable
 
 _MODULES = {
     "serve": "serve",
@@ -83,5 +83,5 @@ def main() -> NoReturn:
 def _fail(message: str, status: int) -> NoReturn:
     # A store URL that was typed in the wrong place is quoted back, as an argument or as a path.
     message = re.sub(r"(:/+[^\s:/]*:)(?!PASSWORD@)\S*@", r"\1***@", message)
-    click.echo(f"spamd: {printable(message)}", err=True)
+    note(message)
     sys.exit(status)

@@ -1,6 +1,14 @@
-"""Files that a command writes."""
+"""What a command writes besides its results: files, and notes on standard error."""
 
 from pathlib import Path
+
+import click
+
+from spamd.logs import printable
+
+
+def note(message: str) -> None:
+    click.echo(f"spamd: {printable(message)}", err=True)
 
 
 def output_file(name: str) -> Path:

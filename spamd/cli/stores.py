@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import click
-
+from spamd.cli.outputs import note
 from spamd.config.paths import is_missing
 from spamd.config.schema import StoreSettings
 from spamd.errors import SettingsError
-from spamd.logs import printable
 from spamd.store.base import Store
 from spamd.store.memory import MemoryStore
 from spamd.store.opening import open_store
@@ -27,7 +25,7 @@ def open_existing(settings: StoreSettings, *, required: bool = False) -> Iterato
         if required:
             raise SettingsError(doubt)
         yield empty
-        click.echo(f"spamd: {printable(doubt)}", err=True)
+        note(doubt)
     else:
         with open_store(settings) as store:
             yield store

@@ -95,7 +95,7 @@ def _convert(value: object, kind: Any, base: Path) -> object:
         number, bounds = arguments
         if isinstance(value, bool) or not isinstance(value, int | number):
             raise ValueError(f"expected a {'whole ' if number is int else ''}number without quotes")
-        if not bounds.low <= value <= bounds.high:
+        if value not in bounds:
             raise ValueError(f"expected a number from {bounds.low} to {bounds.high}")
         return number(value)
     if kind is bool:

@@ -16,6 +16,9 @@ class Between:
     low: float
     high: float
 
+    def __contains__(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
 
 Probability = Annotated[float, Between(0.000001, 0.999999)]
 Seconds = Annotated[float, Between(0.01, 86_400)]

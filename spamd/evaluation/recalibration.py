@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spamd.bayes import Calibrator
-from spamd.bayes.logistic import log_loss
+from spamd.bayes.logistic import calibrated, log_loss
 from spamd.config.schema import INTERCEPTS, SLOPES, ModelSettings
 from spamd.evaluation.replay import Trial
 
@@ -24,21 +24,18 @@ class Recalibration:
 
 def recalibrate(scored: Sequence[Trial], current: ModelSettings) -> Recalibration | None:
     """None unless a fit clearly helps on mail that it has not seen."""
-    scores, labels = (
-        np.array([trial.score for trial in scored]),
-        np.array([trial.label for trial in scored], int),
-    )
+    scores = np.array([trial.score for trial in scored])
+    labels = np.array([trial.label for trial in scored], int)
     earlier, later = halves = slice(len(scored) // 2), slice(len(scored) // 2, None)
     if any(np.bincount(labels[half], minlength=2).min() < _LEAST_OF_EACH for half in halves):
         return None
-    predicted = Calibrator().fit(scores[earlier], labels[earlier]).predict_log_proba(scores[later])
-    fitted, given = (
-        log_loss(each, labels[later]).mean() for each in (predicted[:, 1] - predicted[:, 0], scores[later])
-    )
+    first = Calibrator().fit(scores[earlier], labels[earlier])
+    corrected = calibrated(scores[later], first.coef_[0], first.intercept_)
+    fitted, given = (log_loss(each, labels[later]).mean() for each in (corrected, scores[later]))
     if fitted >= _WORTH_A_CHANGE * given:
         return None
     whole = Calibrator().fit((scores - current.intercept) / current.slope, labels)
     slope, intercept = round(whole.coef_.item(), 2), round(whole.intercept_.item(), 2)
-    if not (SLOPES.low <= slope <= SLOPES.high and INTERCEPTS.low <= intercept <= INTERCEPTS.high):
+    if slope not in SLOPES or intercept not in INTERCEPTS:
         return None
     return Recalibration(slope, intercept, 100 * float(1 - fitted / given))

@@ -1,6 +1,6 @@
 """Scores a message, explains the score, and weighs a lesson.
 
-A score depends on the features, the counts and the personal layer, and on nothing else.
+A score depends on the features, the counts, the personal layer and the settings, and on nothing else.
 """
 
 from dataclasses import dataclass

@@ -28,7 +28,7 @@ def eventually_add(store, new):
         with suppress(StoreUnavailable):
             return store.swap([(None, new)]) == [True]
 
-    wait_until(attempt, "the store to take a lesson", 90)
+    wait_until(attempt, "the store to take a lesson")
 
 
 def depose(sentinel, primary):
@@ -154,7 +154,7 @@ def test_sentinel_leads_to_the_new_primary(tmp_path, failure):
             with suppress(StoreUnavailable):
                 return store.server.run(lambda db: db.info()["tcp_port"]) == replica.port
 
-        wait_until(reaches_the_replica, "the failover", 90)
+        wait_until(reaches_the_replica, "the failover")
         eventually_add(store, lesson(4))
         assert ledger(store) == as_bytes(map(lesson, (1, 2, 3, 4)))
 

@@ -75,7 +75,7 @@ class Daemon:
             assert self.process.poll() is None, self.log()
             return self.log().count("spamd is ready") > starts
 
-        wait_until(is_ready, "spamd to start", 90)
+        wait_until(is_ready, "spamd to start")
         return self
 
     def stop(self, how=signal.SIGTERM):

@@ -35,9 +35,7 @@ def score(daemon, user=""):
 
 
 def teach(daemon, path, raw):
-    wait_until(
-        lambda: daemon.request("POST", f"/v1/feedback/{path}", raw)[0] == 200, "feedback to be taken", 90
-    )
+    wait_until(lambda: daemon.request("POST", f"/v1/feedback/{path}", raw)[0] == 200, "feedback to be taken")
 
 
 @pytest.mark.parametrize(("leave", "come_back"), [("stop", "start"), ("freeze", "thaw")])

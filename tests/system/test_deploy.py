@@ -115,8 +115,8 @@ def test_the_dockerfiles_steps_make_a_healthy_daemon_in_a_clean_venv(tmp_path):
         command = json.loads(steps("ENTRYPOINT")[0]) + json.loads(steps("CMD")[0])
         daemon = subprocess.Popen(command, env=env, cwd=tmp_path)
         try:
-            wait_until(lambda: all(is_open(int(port)) for port in ports.values()), "the exposed ports", 90)
-            wait_until(lambda: subprocess.run(health_check, env=env).returncode == 0, "a healthy daemon", 90)
+            wait_until(lambda: all(is_open(int(port)) for port in ports.values()), "the exposed ports")
+            wait_until(lambda: subprocess.run(health_check, env=env).returncode == 0, "a healthy daemon")
         finally:
             daemon.kill()
             daemon.wait()

@@ -4,12 +4,10 @@ A lesson that is taken back adds negative entries, which cancel when runs are me
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-from spamd.core import Slots
-from spamd.kernels import kernel
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -18,19 +16,41 @@ Floats = NDArray[np.float64]
 LESSONS, NEGATIVE, CONTRADICTS, USER, LABEL, SLOT = 14, 20, 21, 22, 40, 41
 MOST_LESSONS = (1 << NEGATIVE - LESSONS) - 1
 MOST_USERS = 1 << LABEL - USER
+_SECTION = 32
 
 
-def matching(runs: Sequence[Integers], lows: Integers, bit: int, limits: Sequence[int]) -> Integers:
+class Run(NamedTuple):
+    entries: Integers
+    starts: NDArray[np.intp]
+    """Where each section begins, and the last one ends. A kernel searches only the slot's section."""
+    shift: int
+    """A slot's section is its number without this many low bits."""
+
+    @classmethod
+    def of(cls, entries: Integers) -> "Run":
+        last = int(entries[-1]) >> SLOT if len(entries) else 0
+        shift = max(0, last.bit_length() - (len(entries) // _SECTION).bit_length())
+        starts = entries.searchsorted(np.arange((last >> shift) + 1) << shift + SLOT)
+        return cls(entries, np.append(starts, len(entries)), shift)
+
+
+class Index(NamedTuple):
+    runs: tuple[Run, Run]
+    limits: Sequence[int]
+    """Entries count only under these slots: one for each value of CONTRADICTS."""
+
+
+def matching(index: Index, lows: Integers, bit: int) -> Integers:
     """The entries, sorted, that equal one of `lows` from that bit up."""
     highs, found = lows + ((1 << bit) - 1), []
-    for run in runs:
+    for run, _, _ in index.runs:
         starts = run.searchsorted(lows)
         sizes = run.searchsorted(highs, "right") - starts
         places = (starts + sizes - sizes.cumsum()).repeat(sizes)
         found.append(run.take(places + np.arange(len(places))))
     entries = np.concatenate(found)
     entries.sort(kind="stable")
-    return below(entries, limits)
+    return below(entries, index.limits)
 
 
 def below(entries: Integers, limits: Sequence[int]) -> Integers:
@@ -65,34 +85,3 @@ def merged(runs: Sequence[Integers], limits: Sequence[int]) -> Integers:
     turn = np.arange(len(whole)) - (pieces.cumsum() - pieces).repeat(pieces)
     shares = (lessons[whole] + turn) // divisor << LESSONS | (weights[whole] + turn) // divisor
     return np.sort(np.append(np.delete(entries, large), keys[whole] << CONTRADICTS | shares), kind="stable")
-
-
-def by_user(
-    runs: Sequence[Integers], limits: Sequence[int], slots: Slots, label: int
-) -> tuple[NDArray[np.intp], Integers, Integers]:
-    """For each user who taught one of the slots with that label: its place, the user, and their weight."""
-    lows = slots.astype(np.int64) << SLOT | label << LABEL
-    owners, _, weights = summed(matching(runs, lows, LABEL, limits), USER)
-    return lows.searchsorted(owners << USER, "right") - 1, owners & MOST_USERS - 1, weights
-
-
-def sway(weights: Integers, wholes: NDArray[np.uint32], prior: float) -> Floats:
-    """A little over log(whole / rest), by steps that round alike on every processor."""
-    whole = wholes + prior
-    found: Floats = weights / np.sqrt(whole * np.maximum(whole - weights, prior))
-    return found
-
-
-@kernel
-def sway_by_user(
-    runs: Sequence[Integers],
-    limits: Sequence[int],
-    slots: Slots,
-    label: int,
-    wholes: NDArray[np.uint32],
-    prior: float,
-    users: int,
-) -> Floats:
-    """Each user's sway, summed over the slots. `wholes` has everyone's weight in each."""
-    features, owners, weights = by_user(runs, limits, slots, label)
-    return np.bincount(owners, sway(weights, wholes.take(features), prior), users).astype(np.float64)

@@ -14,6 +14,7 @@ import numpy as np
 
 from spamd.core import Counts, Label, Slots
 from spamd.filter.entries import Floats
+from spamd.filter.sways import Scale, likeness_to, sway_by_user
 from spamd.filter.user_counts import UserCounts
 
 _AGREEING_USERS = 3
@@ -21,11 +22,12 @@ _SAME_TEACHING = 0.6
 """A user agrees with another by having taught this much of what the other's sway rests on."""
 _SAMPLE = 128
 """Sway is estimated from this many of a message's features."""
-_LOG_ODDS_PER_SWAY = 60.0
-_LOG_ODDS_PER_CONTRADICTION = 150.0
-"""Such a lesson is light, but Bernoulli counts it in full, and one passage can decide a long message."""
-_BEFORE_A_REFUSAL = 4.0
-"""Refused mail is gone, so sway counts this many times as much."""
+_SCALE = Scale(sway=60.0, contradiction=150.0, prior_weight=30.0)
+"""A lesson that contradicted the model is light, but Bernoulli counts it in full, and one passage can
+decide a long message."""
+_NEAR_A_REFUSAL, _REFUSAL_PER_SWAY, _REFUSAL_PER_SOLE_SHARE = 0.5, 0.5, 8.0
+"""A high score collapses when features that only one user taught become unknown, so before a refusal
+their share is counted too, as a multiple of the score. So near the edge, any lesson may tip it."""
 _SUSPECTS = 3
 """A message is scored again for this many users at most."""
 _MARGIN = 0.1
@@ -45,7 +47,7 @@ class Reach:
 
     def __init__(self, slots: Slots, counts: Counts, fetch: Callable[[Slots], UserCounts]) -> None:
         self._slots, self._counts, self._fetch = slots, counts, fetch
-        self._sways: dict[Label, Floats] = {}
+        self._sways: dict[Label, tuple[Floats, Floats]] = {}
         self._without: dict[int, Counts] = {}
         self._is_backed: dict[tuple[int, Label], bool] = {}
 
@@ -60,48 +62,59 @@ class Reach:
         """The score that may stand. `rescore` gives None if the counts are too few to score by."""
         if edges.unsure <= score < edges.spam or not self._shares.users:
             return score
-        label = Label(score >= edges.spam)
-        is_refused = score >= edges.refused
-        edge = edges.refused if is_refused else edges.unsure if label is Label.SPAM else edges.spam
-        limited, margin = score, min(_MARGIN, (edges.spam - edges.unsure) / 2)
-        distance = abs(score - edge) / (_BEFORE_A_REFUSAL if is_refused else 1)
-        for user in self._suspects(label, distance, recipient):
-            if user not in self._without:
-                self._without[user] = self._shares.without(user, self._slots, self._counts)
-            rest = rescore(self._without[user])
+        label = Label.SPAM if score >= edges.spam else Label.HAM
+        sways, sole_shares = self._sways_toward(label)
+        margin = min(_MARGIN, (edges.spam - edges.unsure) / 2)
+        for user in self._suspects(sways, abs(score - (edges.unsure if label else edges.spam)), recipient):
+            rest = rescore(self._counts_without(user))
             is_turned = rest is not None and (rest < edges.unsure if label else rest >= edges.spam)
-            is_needed = is_refused and (rest is None or rest < edges.refused)
-            if not (is_turned or is_needed) or self._others_agree(user, label):
-                continue
-            if is_turned:
+            if is_turned and not self._others_agree(user, label):
                 return edges.spam - (margin or _MARGIN) if label else edges.unsure + margin
-            # Spam stays spam, if there is any room between the two edges.
-            limited = edges.refused - (min(_MARGIN, (edges.refused - edges.spam) / 2) or _MARGIN)
-        return limited
+        if score < edges.refused:
+            return score
+        falls = _REFUSAL_PER_SWAY * sways + _REFUSAL_PER_SOLE_SHARE * score * sole_shares
+        for user in self._suspects(falls, max(0.0, score - edges.refused - _NEAR_A_REFUSAL), recipient):
+            rest = rescore(self._counts_without(user))
+            if (rest is None or rest < edges.refused) and not self._others_agree(user, label):
+                # Spam stays spam, if there is any room between the two edges.
+                return edges.refused - (min(_MARGIN, (edges.refused - edges.spam) / 2) or _MARGIN)
+        return score
 
-    def sways(self, label: Label) -> Floats:
-        """For each user, a generous estimate of how far their lessons moved the score toward the label."""
+    def _sways_toward(self, label: Label) -> tuple[Floats, Floats]:
         if label not in self._sways:
-            shares, (ham, spam), slots = self._shares, self._counts.lessons, self._slots[:_SAMPLE]
-            wholes = self._counts.cells[:_SAMPLE, 2 + label]
-            by_features = _LOG_ODDS_PER_SWAY * shares.sways(slots, label, wholes)
-            by_features += _LOG_ODDS_PER_CONTRADICTION * shares.contradictions(slots, label, wholes)
-            # Lessons that have none of the features still change the totals.
-            by_totals = np.maximum(shares.lessons[0] / (ham + 1), shares.lessons[1] / (spam + 1))
-            self._sways[label] = by_features / max(len(slots), 1) + _LOG_ODDS_PER_SWAY * by_totals**2
+            shares, counts = self._shares, self._counts
+            found = sway_by_user(
+                shares.index,
+                self._slots[:_SAMPLE],
+                counts.cells[:_SAMPLE],
+                label,
+                shares.lessons,
+                counts.lessons,
+                _SCALE,
+            )
+            self._sways[label] = found[0], found[1]
         return self._sways[label]
 
-    def _suspects(self, label: Label, distance: float, recipient: str) -> list[int]:
-        sways, names = self.sways(label), self._shares.users
+    def _suspects(self, sways: Floats, distance: float, recipient: str) -> list[int]:
+        """The few users, the recipient aside, who may have moved the score furthest past that distance."""
         [near] = (sways > distance).nonzero()
+        if not len(near):
+            return []
         if len(near) > _SUSPECTS + 1:
             near = near[sways[near] >= np.sort(sways[near])[-_SUSPECTS - 1]]
+        names = self._shares.users
         others = [user for user in near.tolist() if names[user] != recipient]
         return sorted(others, key=lambda user: (-sways[user], names[user]))[:_SUSPECTS]
 
+    def _counts_without(self, user: int) -> Counts:
+        if user not in self._without:
+            self._without[user] = self._shares.without(user, self._slots, self._counts)
+        return self._without[user]
+
     def _others_agree(self, user: int, label: Label) -> bool:
         if (user, label) not in self._is_backed:
-            likeness = self._shares.likeness_to(user, self._slots, label, self._counts.cells[:, 2 + label])
+            index, users = self._shares.index, len(self._shares.users)
+            likeness = likeness_to(index, self._slots, self._counts.cells, label, user, users, _SCALE)
             self._is_backed[user, label] = bool(
                 np.count_nonzero(likeness > _SAME_TEACHING) >= _AGREEING_USERS
             )

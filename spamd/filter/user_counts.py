@@ -7,13 +7,11 @@ Past a budget, only the slots below a limit are kept. Slots are hashes, so those
 that contradicted the model have a budget of their own: they are few, and they turn verdicts.
 """
 
-import itertools
 from collections import Counter
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spamd.core import SLOTS, TALLY_SIZE, Counts, Label, Lesson, Slots
+from spamd.core import SLOTS, Counts, Lesson, Slots
 from spamd.filter import entries
 from spamd.filter.entries import (
     CONTRADICTS,
@@ -23,17 +21,17 @@ from spamd.filter.entries import (
     NEGATIVE,
     SLOT,
     USER,
-    Floats,
+    Index,
     Integers,
+    Run,
 )
+from spamd.filter.sways import cells_without
 
 BUDGETS = (4_500_000, 2_000_000)
 """The features kept of lessons that agreed with the model, and of those that did not."""
 _SLACK = 1.1
 """This much more is stored, so that forgetting a few lessons does not call for the ledger."""
 _RECENT_ENTRIES, _BATCH_ENTRIES, _MERGED_AT_ONCE = 100_000, 1_000_000, 200_000
-_PRIOR_WEIGHT = 30.0
-"""Against this, a feature that has only a light lesson gives its user little sway."""
 _NONE: Integers = np.zeros(0, np.int64)
 
 
@@ -54,7 +52,7 @@ class UserCounts:
         self._features: Counter[tuple[int, bool]] = Counter()
         self._loads = [0, 0]
         self._limits, self._stored = [SLOTS, SLOTS], [SLOTS, SLOTS]
-        self._runs = _NONE, _NONE
+        self._runs = Run.of(_NONE), Run.of(_NONE)
         """A large one that is merged now and then, and a small one for what came since."""
         self._waiting: list[Integers] = []
         self._waiting_entries = 0
@@ -93,66 +91,38 @@ class UserCounts:
 
     def settle(self) -> None:
         if self._waiting:
-            merged, recent = self._runs
-            recent = np.concatenate([recent, *self._waiting])
+            recent = np.concatenate([self._runs[1].entries, *self._waiting])
             # A stable sort is the quicker one only for a few sorted pieces.
             kind = "stable" if len(self._waiting) < 4 else None
             self._waiting, self._waiting_entries = [], 0
             recent.sort(kind=kind)  # type: ignore[arg-type]
-            self._runs = merged, recent
+            self._runs = self._runs[0], Run.of(recent)
 
     def compact(self) -> None:
         """Merge the runs if that is due. It is slow, but changes no answer."""
-        if len(self._runs[1]) < _RECENT_ENTRIES:
+        runs = [run.entries for run in self._runs]
+        if len(runs[1]) < _RECENT_ENTRIES:
             return
-        size = sum(map(len, self._runs))
+        size = sum(map(len, runs))
         merged, filled = np.empty(size, np.int64), 0
         starts = np.linspace(0, max(self._stored), size // _MERGED_AT_ONCE + 1, False, dtype=np.int64) << SLOT
-        pieces = [np.split(run, run.searchsorted(starts[1:])) for run in self._runs]
+        pieces = [np.split(run, run.searchsorted(starts[1:])) for run in runs]
         for piece in zip(*pieces, strict=True):
             sums = entries.merged(piece, self._stored)
             merged[filled : filled + len(sums)] = sums
             filled += len(sums)
-        self._runs = merged[:filled], _NONE
+        self._runs = Run.of(merged[:filled]), Run.of(_NONE)
 
-    def sways(self, slots: Slots, label: Label, wholes: NDArray[np.uint32]) -> Floats:
-        """For each user, about how far the logarithms of the slots' weights would fall without them."""
-        users = self.lessons.shape[1]
-        return entries.sway_by_user(self._runs, self._limits, slots, label, wholes, _PRIOR_WEIGHT, users)
-
-    def contradictions(self, slots: Slots, label: Label, wholes: NDArray[np.uint32]) -> Floats:
-        """Likewise for the lessons that contradicted the model, however light they are."""
-        users, limits = self.lessons.shape[1], [0, self._limits[True]]
-        return entries.sway_by_user(self._runs, limits, slots, label, wholes, 1.0, users)
-
-    def likeness_to(self, user: int, slots: Slots, label: Label, wholes: NDArray[np.uint32]) -> Floats:
-        """The share of what one user's sway rests on that each user has taught with the same label."""
-        features, users, weights = entries.by_user(self._runs, self._limits, slots, label)
-        sways = entries.sway(weights * (users == user), wholes.take(features), _PRIOR_WEIGHT)
-        rests_on = np.bincount(features, sways, len(slots))
-        likeness: Floats = np.bincount(users, rests_on.take(features)) / (rests_on.sum() or 1)
-        return likeness
+    @property
+    def index(self) -> Index:
+        return Index(self._runs, self._limits)
 
     def without(self, user: int, slots: Slots, counts: Counts) -> Counts:
         """The counts of these slots, less all of a user's lessons."""
-        own = np.zeros((len(slots), 4))
-        for label, contradicts in itertools.product(Label, (False, True)):
-            if not self._features[user, contradicts]:
-                continue
-            owner = label << LABEL | user << USER | contradicts << CONTRADICTS
-            lows = slots.astype(np.int64) << SLOT | owner
-            found = entries.matching(self._runs, lows, CONTRADICTS, self._limits)
-            owners, *sums = entries.summed(found, CONTRADICTS)
-            part = np.zeros((len(slots), 2))
-            part[lows.searchsorted(owners << CONTRADICTS)] = np.transpose(sums)
-            own[:, label::2] += _estimated(part, counts.cells[:, label::2], slots, self._limits[contradicts])
-        tally = np.zeros(TALLY_SIZE, np.int64)
-        tally[: len(self._tallies[user])] = self._tallies[user]
-        # An estimate may not fit the counts, nor may a share that a command read a moment later.
-        cells = (counts.cells - own.round()).clip(0).astype(np.uint32)
-        ham, spam = (counts.lessons - self.lessons[:, user]).clip(0).tolist()
-        cells[:, :2] = np.minimum(cells[:, :2], (ham, spam))
-        return Counts(cells, (ham, spam), counts.tally - tally)
+        own, tally = self.lessons[:, user].tolist(), counts.tally.copy()
+        tally[: len(self._tallies[user])] -= self._tallies[user]
+        left = max(counts.lessons[0] - own[0], 0), max(counts.lessons[1] - own[1], 0)
+        return Counts(cells_without(self.index, slots, counts.cells, user, left), left, tally)
 
     def _number(self, user: str) -> int:
         if user not in self.numbers:
@@ -164,16 +134,3 @@ class UserCounts:
             if len(self.users) > self.lessons.shape[1]:
                 self.lessons = np.hstack([self.lessons, np.zeros_like(self.lessons)])
         return self.numbers[user]
-
-
-def _estimated(part: Floats, cells: NDArray[np.uint32], slots: Slots, limit: int) -> Floats:
-    """A slot past the limit is taken to be owned as much as a known one that is about as common."""
-    is_known = slots < limit
-    if is_known.all() or not is_known.any():
-        return part
-    order = np.lexsort((slots & 0xFF, cells[:, 0]))
-    known = order[is_known[order]]
-    nearest = np.empty_like(order)
-    nearest[order] = known[(is_known[order].cumsum() - 1).clip(0)]
-    estimate: Floats = (part / np.maximum(cells, 1))[nearest] * cells
-    return estimate

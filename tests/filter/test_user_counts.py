@@ -6,7 +6,7 @@ import pytest
 
 from spamd import kernels
 from spamd.core import Label
-from spamd.filter import entries, user_counts
+from spamd.filter import sways, user_counts
 from spamd.filter.roster import Roster
 from spamd.filter.user_counts import UserCounts
 from spamd.store.sqlite import ScratchStore
@@ -70,18 +70,19 @@ def test_past_the_budget_a_share_is_estimated_and_still_depends_only_on_what_sta
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("limits", [[1 << 22] * 2, [10, 25]])
-def test_the_compiled_sways_are_the_python_ones(limits, monkeypatch):
-    reference = kernels.references[entries.sway_by_user]
-    compiled, made, slots = entries.sway_by_user, lessons(700, slots=30), np.arange(1, 40, 2, dtype=np.uint32)
+@pytest.mark.parametrize("limits", [[1 << 22] * 2, [100, 250], [290, 0]])
+def test_the_compiled_answers_are_the_python_ones_to_the_last_digit(limits):
+    made, slots = lessons(700, slots=300, size=20), np.arange(1, 400, 2, dtype=np.uint32)
+    scale = sways.Scale(60.0, 150.0, 30.0)
     for standing, gone in (made[100:], made[:100]), (made[:3], []), ([], []):
-        counts, cells, found = counted(standing, gone), sum_of(standing, slots).cells, []
-        for function in compiled, reference:
-            monkeypatch.setattr(
-                entries, "sway_by_user", lambda runs, _, *rest, f=function: f(runs, limits, *rest)
-            )
-            found.append([counts.sways(slots, label, cells[:, 2 + label]).tolist() for label in Label])
-        assert found[0] == found[1]
+        counts, whole = counted(standing, gone), sum_of(standing, slots)
+        asked = counts.index._replace(limits=limits), slots, whole.cells
+        calls = [(sways.sway_by_user, label, counts.lessons, whole.lessons, scale) for label in Label]
+        for user in range(3):
+            calls += [(sways.likeness_to, label, user, 3, scale) for label in Label]
+            calls += [(sways.cells_without, user, left) for left in (whole.lessons, (5, 7))]
+        for compiled, *rest in calls:
+            assert compiled(*asked, *rest).tolist() == kernels.references[compiled](*asked, *rest).tolist()
 
 
 def test_a_roster_that_is_filled_during_feedback_ends_with_the_lessons_that_stand(monkeypatch):

@@ -7,7 +7,6 @@ much, so a cheap estimate of each one's sway picks the few for whom it could mat
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +19,10 @@ from spamd.filter.user_counts import UserCounts
 _AGREEING_USERS = 3
 _SAME_TEACHING = 0.6
 """A user agrees with another by having taught this much of what the other's sway rests on."""
-_SAMPLE = 128
+_SAMPLE, _SMALL_SAMPLE = 128, 40
 """Sway is estimated from this many of a message's features."""
+_FAR = 12.0
+"""To move a score this far, a user must have taught so many of them that the small sample shows it."""
 _SCALE = Scale(sway=60.0, contradiction=150.0, prior_weight=30.0)
 """A lesson that contradicted the model is light, but Bernoulli counts it in full, and one passage can
 decide a long message."""
@@ -47,14 +48,16 @@ class Reach:
 
     def __init__(self, slots: Slots, counts: Counts, fetch: Callable[[Slots], UserCounts]) -> None:
         self._slots, self._counts, self._fetch = slots, counts, fetch
-        self._sways: dict[Label, tuple[Floats, Floats]] = {}
+        self._sways: dict[tuple[Label, int], Floats] = {}
+        self._fetched: UserCounts | None = None
         self._without: dict[int, Counts] = {}
         self._is_backed: dict[tuple[int, Label], bool] = {}
 
-    @cached_property
+    @property
     def _shares(self) -> UserCounts:
         """Fetched only if a verdict calls for it, since a command reads the ledger for it."""
-        return self._fetch(self._slots)
+        self._fetched = self._fetched or self._fetch(self._slots)
+        return self._fetched
 
     def limit(
         self, score: float, edges: Edges, recipient: str, rescore: Callable[[Counts], float | None]
@@ -63,37 +66,34 @@ class Reach:
         if edges.unsure <= score < edges.spam or not self._shares.users:
             return score
         label = Label.SPAM if score >= edges.spam else Label.HAM
-        sways, sole_shares = self._sways_toward(label)
+        distance = abs(score - (edges.unsure if label else edges.spam))
+        past_refusal = score - edges.refused
+        is_far = distance >= _FAR and not 0 <= past_refusal < score / 3
+        estimates = self._sways_toward(label, _SMALL_SAMPLE if is_far else _SAMPLE)
+        sways = estimates[0]
         margin = min(_MARGIN, (edges.spam - edges.unsure) / 2)
-        for user in self._suspects(sways, abs(score - (edges.unsure if label else edges.spam)), recipient):
+        for user in self._suspects(sways, distance, recipient):
             rest = rescore(self._counts_without(user))
             is_turned = rest is not None and (rest < edges.unsure if label else rest >= edges.spam)
             if is_turned and not self._others_agree(user, label):
                 return edges.spam - (margin or _MARGIN) if label else edges.unsure + margin
-        if score < edges.refused:
+        if past_refusal < 0:
             return score
-        falls = _REFUSAL_PER_SWAY * sways + _REFUSAL_PER_SOLE_SHARE * score * sole_shares
-        for user in self._suspects(falls, max(0.0, score - edges.refused - _NEAR_A_REFUSAL), recipient):
+        falls = _REFUSAL_PER_SWAY * sways + _REFUSAL_PER_SOLE_SHARE * score * estimates[1]
+        for user in self._suspects(falls, max(0.0, past_refusal - _NEAR_A_REFUSAL), recipient):
             rest = rescore(self._counts_without(user))
             if (rest is None or rest < edges.refused) and not self._others_agree(user, label):
                 # Spam stays spam, if there is any room between the two edges.
                 return edges.refused - (min(_MARGIN, (edges.refused - edges.spam) / 2) or _MARGIN)
         return score
 
-    def _sways_toward(self, label: Label) -> tuple[Floats, Floats]:
-        if label not in self._sways:
-            shares, counts = self._shares, self._counts
-            found = sway_by_user(
-                shares.index,
-                self._slots[:_SAMPLE],
-                counts.cells[:_SAMPLE],
-                label,
-                shares.lessons,
-                counts.lessons,
-                _SCALE,
+    def _sways_toward(self, label: Label, sample: int) -> Floats:
+        if (label, sample) not in self._sways:
+            shares, slots, cells = self._shares, self._slots[:sample], self._counts.cells[:sample]
+            self._sways[label, sample] = sway_by_user(
+                shares.index, slots, cells, label, shares.lessons, self._counts.lessons, _SCALE
             )
-            self._sways[label] = found[0], found[1]
-        return self._sways[label]
+        return self._sways[label, sample]
 
     def _suspects(self, sways: Floats, distance: float, recipient: str) -> list[int]:
         """The few users, the recipient aside, who may have moved the score furthest past that distance."""
@@ -103,8 +103,8 @@ class Reach:
         if len(near) > _SUSPECTS + 1:
             near = near[sways[near] >= np.sort(sways[near])[-_SUSPECTS - 1]]
         names = self._shares.users
-        others = [user for user in near.tolist() if names[user] != recipient]
-        return sorted(others, key=lambda user: (-sways[user], names[user]))[:_SUSPECTS]
+        ranked = sorted([(-sways.item(user), names[user], user) for user in near.tolist()])
+        return [user for _, name, user in ranked if name != recipient][:_SUSPECTS]
 
     def _counts_without(self, user: int) -> Counts:
         if user not in self._without:

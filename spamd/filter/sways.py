@@ -85,7 +85,7 @@ def cells_without(
         part[lows.searchsorted(owners << CONTRADICTS)] = np.transpose(sums)
         own[:, label::2] += _estimated(part, cells[:, label::2], slots, index.limits[contradicts])
     # An estimate may not fit the counts, nor may a share that a command read a moment later.
-    left: Cells = (cells - own.round()).clip(0).astype(np.uint32)
+    left: Cells = (cells - np.floor(own + 0.5)).clip(0).astype(np.uint32)
     left[:, :2] = np.minimum(left[:, :2], lessons_left)
     return left
 

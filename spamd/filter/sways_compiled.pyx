@@ -4,7 +4,7 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport rint, sqrt
+from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint16_t, uint32_t
 
 cdef enum:
@@ -55,7 +55,8 @@ cdef class Search:
             count -= 1
         return count
 
-    cdef Cursor start(self, Py_ssize_t feature, int64_t owner) except *:
+    @cython.boundscheck(False)
+    cdef inline Cursor start(self, Py_ssize_t feature, int64_t owner) noexcept:
         """Where a slot's entries begin, from that label and user on. Ask for the features in order."""
         cdef int64_t[AT_ONCE] lows
         cdef Py_ssize_t each, count = min(self.kept - feature, <Py_ssize_t>AT_ONCE)
@@ -97,14 +98,15 @@ cdef inline void add(int64_t entry, const int64_t *limits, Sum *total) noexcept:
     total.weight[contradicts] += sign * (entry & ((1 << LESSONS) - 1))
 
 
-cdef int locate(
+@cython.boundscheck(False)
+cdef void locate(
     const int64_t[::1] run,
     const Py_ssize_t[::1] starts,
     int shift,
     const int64_t *lows,
     Py_ssize_t count,
     Py_ssize_t *places,
-) except -1:
+) noexcept:
     """All the binary searches go in step, so that their reads from memory overlap."""
     cdef Py_ssize_t[AT_ONCE] left
     cdef int[AT_ONCE] unfinished
@@ -124,7 +126,6 @@ cdef int locate(
             left[each] -= half
             unfinished[searches] = each
             searches += left[each] > 0
-    return 0
 
 
 cdef inline double sway(double weight, double whole, double prior) noexcept:
@@ -188,19 +189,20 @@ def cells_without(index, slots, const uint32_t[:, :] cells, int64_t user, lesson
     cdef uint32_t[:, ::1] left = result
     cdef double[:, ::1] parts = np.empty((size, 4))  # Lessons and weight, for each value of CONTRADICTS.
     cdef const Py_ssize_t[::1] order
-    cdef int64_t label
+    cdef int64_t label, most
     cdef int contradicts
-    cdef double most
+    cdef bint is_owned
     cdef Cursor at
     cdef Sum total
     for label in range(2):
-        parts[:, :] = 0
-        for feature in range(search.kept):
-            at = search.start(feature, label << LABEL | user << USER)
-            if search.next_user(&at, search.slots[feature], label, &total) and total.user == user:
-                for contradicts in range(2):
-                    parts[feature, 2 * contradicts] = total.lessons[contradicts]
-                    parts[feature, 2 * contradicts + 1] = total.weight[contradicts]
+        for feature in range(size):
+            is_owned = False
+            if feature < search.kept:
+                at = search.start(feature, label << LABEL | user << USER)
+                is_owned = search.next_user(&at, search.slots[feature], label, &total) and total.user == user
+            for contradicts in range(2):
+                parts[feature, 2 * contradicts] = total.lessons[contradicts] if is_owned else 0
+                parts[feature, 2 * contradicts + 1] = total.weight[contradicts] if is_owned else 0
         for contradicts in range(2):
             known = search.under(search.limits[contradicts])
             if 0 < known < size:
@@ -208,13 +210,13 @@ def cells_without(index, slots, const uint32_t[:, :] cells, int64_t user, lesson
                 estimate(parts, 2 * contradicts, cells, label, order, known)
         most = lessons_left[label]
         for feature in range(size):
-            left[feature, label] = <uint32_t>min(
-                most, max(0.0, cells[feature, label] - rint(parts[feature, 0] + parts[feature, 2]))
-            )
-            left[feature, 2 + label] = <uint32_t>max(
-                0.0, cells[feature, 2 + label] - rint(parts[feature, 1] + parts[feature, 3])
-            )
+            left[feature, label] = min(most, less(cells[feature, label], parts[feature, 0] + parts[feature, 2]))
+            left[feature, 2 + label] = less(cells[feature, 2 + label], parts[feature, 1] + parts[feature, 3])
     return result
+
+
+cdef inline int64_t less(int64_t count, double own) noexcept:
+    return max(0, count - <int64_t>(own + 0.5))
 
 
 cdef by_commonness(const uint32_t[:] slots, const uint32_t[:, :] cells, int label):

@@ -38,4 +38,4 @@ def audit(store: Store) -> Audit:
     indexed = {(user, lesson.identity) for user in store.users() for lesson in store.lessons_of(user)}
     if wrong := users_keys ^ indexed:
         wrong -= {change.key for change in store.changes(census.position, store.census().position)}
-    return Audit(lessons, int(table.cells.any(axis=1).sum()), int(wrong_totals), len(wrong))
+    return Audit(lessons, table.slots_in_use, int(wrong_totals), len(wrong))

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from spamd.kernels import kernel
+
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
@@ -75,13 +77,17 @@ def summed(entries: Integers, bit: int) -> tuple[Integers, Integers, Integers]:
     return keys.take(firsts.take(kept)), sums >> 32, sums & 0xFFFFFFFF
 
 
-def merged(runs: Sequence[Integers], limits: Sequence[int]) -> Integers:
-    """One run with the same sums. A sum that is too large for one entry is spread evenly over several."""
-    keys, lessons, weights = summed(below(np.sort(np.concatenate(runs), kind="stable"), limits), CONTRADICTS)
+@kernel
+def merge(first: Integers, second: Integers, limits: Sequence[int], into: Integers) -> int:
+    """Writes one run with the same sums, and returns its length. A large sum takes several entries."""
+    both = np.sort(np.concatenate([first, second]), kind="stable")
+    keys, lessons, weights = summed(below(both, limits), CONTRADICTS)
     entries = keys << CONTRADICTS | lessons << LESSONS | weights
     [large] = (lessons > MOST_LESSONS).nonzero()
     pieces = -(-lessons[large] // MOST_LESSONS)
     whole, divisor = large.repeat(pieces), pieces.repeat(pieces)
     turn = np.arange(len(whole)) - (pieces.cumsum() - pieces).repeat(pieces)
     shares = (lessons[whole] + turn) // divisor << LESSONS | (weights[whole] + turn) // divisor
-    return np.sort(np.append(np.delete(entries, large), keys[whole] << CONTRADICTS | shares), kind="stable")
+    entries = np.append(np.delete(entries, large), keys[whole] << CONTRADICTS | shares)
+    into[: len(entries)] = np.sort(entries, kind="stable")
+    return len(entries)

@@ -1,5 +1,5 @@
 # cython: wraparound=False, cdivision=True, initializedcheck=False
-"""The compiled twin of sways.py. entries.py describes the fields of an entry."""
+"""The compiled twin of sways.py."""
 
 import numpy as np
 
@@ -7,23 +7,10 @@ cimport cython
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint16_t, uint32_t
 
+include "entry_fields.pxi"
+
 cdef enum:
-    LESSONS = 14
-    NEGATIVE = 20
-    CONTRADICTS = 21
-    USER = 22
-    LABEL = 40
-    SLOT = 41
-    MOST_LESSONS = 63
-    MOST_USERS = 1 << 18
     AT_ONCE = 128  # The slots that are searched for together.
-
-
-cdef struct Sum:
-    # One user's part of one slot. Each pair is by the value of CONTRADICTS.
-    int64_t user
-    int64_t lessons[2]
-    int64_t weight[2]
 
 
 cdef struct Cursor:
@@ -89,13 +76,6 @@ cdef class Search:
             add(self.second[at.second], self.limits, total)
             at.second += 1
         return True
-
-
-cdef inline void add(int64_t entry, const int64_t *limits, Sum *total) noexcept:
-    cdef int contradicts = entry >> CONTRADICTS & 1
-    cdef int64_t sign = (1 - (entry >> (NEGATIVE - 1) & 2)) * (entry >> SLOT < limits[contradicts])
-    total.lessons[contradicts] += sign * (entry >> LESSONS & MOST_LESSONS)
-    total.weight[contradicts] += sign * (entry & ((1 << LESSONS) - 1))
 
 
 @cython.boundscheck(False)

@@ -107,10 +107,8 @@ class UserCounts:
         merged, filled = np.empty(size, np.int64), 0
         starts = np.linspace(0, max(self._stored), size // _MERGED_AT_ONCE + 1, False, dtype=np.int64) << SLOT
         pieces = [np.split(run, run.searchsorted(starts[1:])) for run in runs]
-        for piece in zip(*pieces, strict=True):
-            sums = entries.merged(piece, self._stored)
-            merged[filled : filled + len(sums)] = sums
-            filled += len(sums)
+        for old, recent in zip(*pieces, strict=True):
+            filled += entries.merge(old, recent, self._stored, merged[filled:])
         self._runs = Run.of(merged[:filled]), Run.of(_NONE)
 
     @property

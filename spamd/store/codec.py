@@ -1,24 +1,18 @@
-"""The bytes of a lesson and of the table of counts. Redis, SQLite and backups share them.
+"""The bytes of a lesson and of the totals. Redis, SQLite and backups share them.
 
 docs/storage.md describes the format. A change to these layouts needs a new FORMAT and a migration.
 """
 
 import struct
-from collections.abc import Iterable
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from spamd.core import SLOTS, TALLY_SIZE, Features, Label, Lesson, Slots
 from spamd.errors import SpamdError
-from spamd.store.interface import Swap
 from spamd.store.table import TOTALS_SIZE, Totals
 
 FORMAT = 2
-SLOT_BYTES = 12
-_LESSON_BITS = 20
-"""A class's cell is 48 bits, big-endian: the weight above, the number of lessons in the low 20."""
 
 _LESSON = struct.Struct("<BBHddBHH")
 _decode_tail = msgspec.msgpack.Decoder(tuple[str, str, bytes, bool]).decode
@@ -88,50 +82,3 @@ def encode_totals(totals: Totals) -> bytes:
 
 def decode_totals(data: bytes) -> Totals:
     return np.frombuffer(data.ljust(8 * TOTALS_SIZE, b"\0"), ">i8").astype(np.int64)
-
-
-def cell_step(lesson: Lesson) -> int:
-    """What a shared lesson adds to its class's cell in each of its slots."""
-    return lesson.weight << _LESSON_BITS | 1
-
-
-def cell_steps(swaps: Iterable[Swap]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The cells that these swaps change, ascending and with repeats, and what is added to each."""
-    signed = [(lesson, sign) for swap in swaps for lesson, sign in zip(swap, (-1, 1), strict=True)]
-    shared = [(lesson, sign * cell_step(lesson)) for lesson, sign in signed if lesson and lesson.weight]
-    # With its lesson's number in the low bits of each cell, one plain sort orders both.
-    numbered = [
-        (each.slots.astype(np.int64) * 2 + each.label) << 32 | n for n, (each, _) in enumerate(shared)
-    ]
-    ordered = np.sort(np.concatenate([np.empty(0, np.int64), *numbered]))
-    return ordered >> 32, np.array([step for _, step in shared], np.int64)[ordered & 0xFFFFFFFF]
-
-
-def add_to_cells(data: bytearray, places: NDArray[np.int64], steps: NDArray[np.int64]) -> None:
-    """Add each step to the cell at its place. Places ascend, and may repeat."""
-    firsts = np.flatnonzero(np.diff(places, prepend=-1))
-    distinct = places[firsts]
-    cells = np.frombuffer(data, "V6")
-    sums = _widen(cells[distinct].tobytes()) + np.add.reduceat(steps, firsts)
-    cells[distinct] = np.frombuffer(_narrow(sums), "V6")
-
-
-def encode_cells(cells: NDArray[np.uint32]) -> bytes:
-    return _narrow(cells[:, 2:].astype(np.int64) << _LESSON_BITS | cells[:, :2])
-
-
-def decode_cells(data: bytes, count: int) -> NDArray[np.uint32]:
-    """`count` rows. Data that ends early stands for zeros, as a Redis string does."""
-    pairs = _widen(data.ljust(count * SLOT_BYTES, b"\0")).reshape(-1, 2)
-    cells = np.empty((count, 4), np.uint32)
-    cells[:, :2], cells[:, 2:] = pairs & ((1 << _LESSON_BITS) - 1), pairs >> _LESSON_BITS
-    return cells
-
-
-def _widen(data: bytes) -> NDArray[np.int64]:
-    overlapping = np.ndarray(len(data) // 6, ">u8", data + b"\0\0", strides=(6,))
-    return np.asarray(overlapping >> 16, np.int64)
-
-
-def _narrow(cells: NDArray[np.int64]) -> bytes:
-    return cells.astype(">i8").reshape(-1, 1).view(np.uint8)[:, 2:].tobytes()

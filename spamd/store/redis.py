@@ -14,6 +14,7 @@ from spamd.config.schema import StoreSettings
 from spamd.core import SLOTS, Lesson, Slots
 from spamd.errors import StoreUnavailable
 from spamd.store import codec
+from spamd.store.cells import SLOT_BYTES, add_to_cells, cell_steps, decode_cells
 from spamd.store.interface import (
     HISTORY,
     NEWS_KEPT,
@@ -61,7 +62,7 @@ _MODEL_KEYS = (
 )
 _FORMAT_1_KEYS = ("recent:features", "recent:details", "activity", "activity:ages", "activity:summaries")
 """What the script renames when it first writes to a store of format 1."""
-_TABLE_BYTES = SLOTS * codec.SLOT_BYTES
+_TABLE_BYTES = SLOTS * SLOT_BYTES
 _BULK = 300
 """From this many swaps up, writing the whole table costs Redis less than adding to each cell."""
 _BURST = 16
@@ -83,14 +84,14 @@ class RedisStore(Store):
     def look(
         self, keys: Sequence[Key] = (), slots: Slots | None = None, after: int | None = None
     ) -> Snapshot:
-        size, wanted = codec.SLOT_BYTES, [] if slots is None else slots.tolist()
+        size, wanted = SLOT_BYTES, [] if slots is None else slots.tolist()
         places = " ".join(f"{slot * size} {slot * size + size - 1}" for slot in wanted)
         first = "" if after is None else f"{after + 1}-0"
         head, pools, held, totals, cells, entries = self._step(
             "look", places, first, PAGE, *map(field_of, keys)
         )
         census = Census(position_of(head), tuple(pools), float(head[3]))
-        counts = counts_of(codec.decode_cells(b"".join(cells), len(wanted)), codec.decode_totals(totals))
+        counts = counts_of(decode_cells(b"".join(cells), len(wanted)), codec.decode_totals(totals))
         lessons, changes = (
             [codec.decode_optional(data) for data in held],
             [change_of(*each) for each in entries],
@@ -142,16 +143,16 @@ class RedisStore(Store):
             if held[key] != (removed and codec.encode_lesson(removed)):
                 return None
             held[key] = added and codec.encode_lesson(added)
-        cells, steps = codec.cell_steps(swaps)
+        cells, steps = cell_steps(swaps)
         with self._staging() as (_, staged):
             # From the end, so that the string is too short if Redis loses it meanwhile.
             for start in reversed(range(0, SLOTS, RANGE)):
-                at, size = start * codec.SLOT_BYTES, RANGE * codec.SLOT_BYTES
+                at, size = start * SLOT_BYTES, RANGE * SLOT_BYTES
                 data = bytearray(
                     self._call("GETRANGE", self._keys["counts"], at, at + size - 1).ljust(size, b"\0")
                 )
                 first, last = cells.searchsorted([2 * start, 2 * (start + RANGE)])
-                codec.add_to_cells(data, cells[first:last] - 2 * start, steps[first:last])
+                add_to_cells(data, cells[first:last] - 2 * start, steps[first:last])
                 self._call("SETRANGE", staged["counts"], at, memoryview(data))
             each = list(arguments)
             step = ("swap_all", head[1], _TABLE_BYTES, len(each[0]), *itertools.chain(*each))
@@ -172,14 +173,13 @@ class RedisStore(Store):
     def read_table(self) -> tuple[Position, Table]:
         table, position = Table(), Position()
         for start in range(0, SLOTS, RANGE):
-            span = start * codec.SLOT_BYTES, (start + RANGE) * codec.SLOT_BYTES - 1
+            span = start * SLOT_BYTES, (start + RANGE) * SLOT_BYTES - 1
             head, totals, data = self._step("range", *span)
             earlier, position = position, position_of(head)
             # Ranges that were read before catch up with this one, so Redis never stops for the whole table.
             for change in self.changes(earlier, position) if start else ():
                 table.swap(change.removed, change.added, below=start)
-            if data:
-                table.cells[start : start + RANGE] = codec.decode_cells(data, RANGE)
+            table.write(start, data)
             table.set_totals(codec.decode_totals(totals))
         return position, table
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from spamd.core import SLOTS, Lesson
 from spamd.store import codec
+from spamd.store.cells import SLOT_BYTES, cell_step
 from spamd.store.interface import CHANGES_KEPT, PAGE, POOLS, Change, Key, Position, key_of, pool_of
 from spamd.store.table import Table, totals_of
 
@@ -50,7 +51,7 @@ def swap_arguments(mark: str, removed: Lesson | None, added: Lesson | None, with
         if lesson.weight and with_cells:
             bits = (lesson.slots.astype(np.int64) * 2 + lesson.label) * 48
             places = msgspec.json.encode(bits.tolist())[1:-1].replace(b",", b" ")
-        arguments += [codec.encode_lesson(lesson), pool_of(lesson), sign * codec.cell_step(lesson), places]
+        arguments += [codec.encode_lesson(lesson), pool_of(lesson), sign * cell_step(lesson), places]
     return arguments
 
 
@@ -78,9 +79,9 @@ def restoring_commands(
         yield commands
     # From the end, so that the string is too short if Redis loses it meanwhile.
     for start in reversed(range(0, SLOTS, RANGE)):
-        if data := codec.encode_cells(table.cells[start : start + RANGE]).rstrip(b"\0"):
-            sizes["counts"] = sizes["counts"] or start * codec.SLOT_BYTES + len(data)
-            yield [("SETRANGE", keys["counts"], start * codec.SLOT_BYTES, data)]
+        if data := table.read(start, RANGE).rstrip(b"\0"):
+            sizes["counts"] = sizes["counts"] or start * SLOT_BYTES + len(data)
+            yield [("SETRANGE", keys["counts"], start * SLOT_BYTES, data)]
     head = ("number", 1, "mark", mark, "format", codec.FORMAT, "last_feedback", last_feedback)
     totals = codec.encode_totals(table.totals)
     sizes.update(

@@ -17,6 +17,7 @@ import numpy as np
 from spamd.core import SITE, SLOTS, Counts, Lesson, Slots
 from spamd.errors import SettingsError, SpamdError, StoreUnavailable
 from spamd.store import codec
+from spamd.store.cells import SLOT_BYTES, add_to_cells, cell_steps, decode_cells
 from spamd.store.interface import (
     CHANGES_KEPT,
     HISTORY,
@@ -161,8 +162,7 @@ class SqliteStore(Store):
         with self._transaction() as db:
             census, totals = _head(db)
             for block, data in db.execute("SELECT block, cells FROM counts"):
-                start = block * _BLOCK
-                table.cells[start : start + _BLOCK] = codec.decode_cells(data, _BLOCK)[: SLOTS - start]
+                table.write(block * _BLOCK, data)
         table.set_totals(totals)
         return census.position, table
 
@@ -228,9 +228,8 @@ class SqliteStore(Store):
                 db.executemany(f"INSERT INTO {staged}_ledger VALUES (?, ?, ?, ?, ?)", rows)
         for first in range(0, SLOTS, _BLOCK * _BLOCKS_AT_ONCE):
             starts = range(first, min(SLOTS, first + _BLOCK * _BLOCKS_AT_ONCE), _BLOCK)
-            blocks = [(start // _BLOCK, table.cells[start : start + _BLOCK]) for start in starts]
-            size = _BLOCK * codec.SLOT_BYTES
-            filled = [(n, codec.encode_cells(cells).ljust(size, b"\0")) for n, cells in blocks if cells.any()]
+            blocks = [(start // _BLOCK, table.read(start, _BLOCK)) for start in starts]
+            filled = [(n, data.ljust(_BLOCK * SLOT_BYTES, b"\0")) for n, data in blocks if data.strip(b"\0")]
             with self._transaction(write=True) as db:
                 db.executemany(f"INSERT INTO {staged}_counts VALUES (?, ?)", filled)
         return census, table.totals
@@ -374,14 +373,14 @@ def _swap(db: sqlite3.Connection, swaps: Sequence[Swap]) -> list[Change | None]:
 
 def _add_to_counts(db: sqlite3.Connection, swaps: Iterable[Swap]) -> None:
     """Rewrite each block once, however many of the lessons touch it."""
-    cells, steps = codec.cell_steps(swaps)
+    cells, steps = cell_steps(swaps)
     blocks, firsts, places = np.unique(cells // (2 * _BLOCK), return_index=True, return_inverse=True)
-    edges, size = [*firsts[::_BLOCKS_AT_ONCE], len(cells)], _BLOCK * codec.SLOT_BYTES
+    edges, size = [*firsts[::_BLOCKS_AT_ONCE], len(cells)], _BLOCK * SLOT_BYTES
     for first, last in itertools.pairwise(edges):
         numbers = blocks[places[first] : places[last - 1] + 1].tolist()
         data = bytearray(_read_blocks(db, numbers))
         at = (places[first:last] - places[first]) * 2 * _BLOCK + cells[first:last] % (2 * _BLOCK)
-        codec.add_to_cells(data, at, steps[first:last])
+        add_to_cells(data, at, steps[first:last])
         view = memoryview(data)
         rows = ((number, view[index * size : (index + 1) * size]) for index, number in enumerate(numbers))
         db.executemany(
@@ -391,10 +390,10 @@ def _add_to_counts(db: sqlite3.Connection, swaps: Iterable[Swap]) -> None:
 
 def _read_counts(db: sqlite3.Connection, slots: Slots, totals: Totals) -> Counts:
     blocks, places = np.unique(slots // _BLOCK, return_inverse=True)
-    data = np.frombuffer(_read_blocks(db, blocks.tolist()), f"V{codec.SLOT_BYTES}")
-    return counts_of(codec.decode_cells(data[places * _BLOCK + slots % _BLOCK].tobytes(), len(slots)), totals)
+    data = np.frombuffer(_read_blocks(db, blocks.tolist()), f"V{SLOT_BYTES}")
+    return counts_of(decode_cells(data[places * _BLOCK + slots % _BLOCK].tobytes(), len(slots)), totals)
 
 
 def _read_blocks(db: sqlite3.Connection, numbers: list[int]) -> bytes:
-    query, empty = "SELECT cells FROM counts WHERE block = ?", (bytes(_BLOCK * codec.SLOT_BYTES),)
+    query, empty = "SELECT cells FROM counts WHERE block = ?", (bytes(_BLOCK * SLOT_BYTES),)
     return b"".join((db.execute(query, (number,)).fetchone() or empty)[0] for number in numbers)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamd.core import SLOTS, TALLY_SIZE, Counts, Lesson, Slots
+from spamd.store.cells import SLOT_BYTES, add_to_slots, cell_step, cells_at
 
 TOTALS_SIZE = 2 + TALLY_SIZE
 """The shared lessons of each class, then the tally."""
@@ -42,7 +43,7 @@ def without(counts: Counts, slots: Slots, lesson: Lesson) -> Counts:
 
 class Table:
     def __init__(self) -> None:
-        self.cells: NDArray[np.uint32] = np.zeros((SLOTS, 4), np.uint32)
+        self._data = np.zeros(SLOTS * SLOT_BYTES, np.uint8)
         self.set_totals(totals_of(None))
 
     def set_totals(self, totals: Totals) -> None:
@@ -51,13 +52,24 @@ class Table:
         self.lessons, self._tally = (int(totals[0]), int(totals[1])), totals[2:]
 
     def counts(self, slots: Slots) -> Counts:
-        return Counts(self.cells.take(slots, axis=0), self.lessons, self._tally)
+        return Counts(cells_at(self._data, slots), self.lessons, self._tally)
+
+    @property
+    def slots_in_use(self) -> int:
+        return int(self._data.view(np.uint32).reshape(SLOTS, -1).any(axis=1).sum())
+
+    def read(self, start: int, slots: int) -> bytes:
+        """The stored form of that many slots."""
+        return self._data[start * SLOT_BYTES :][: slots * SLOT_BYTES].tobytes()
+
+    def write(self, start: int, data: bytes) -> None:
+        rest = self._data[start * SLOT_BYTES :]
+        rest[: len(data)] = np.frombuffer(data, np.uint8)[: len(rest)]
 
     def swap(self, removed: Lesson | None, added: Lesson | None, below: int = SLOTS) -> None:
         """Take one lesson out and put another in, in the slots under `below`."""
-        rows = self.cells.view("V16").reshape(-1)
-        for lesson, operation in ((removed, np.subtract), (added, np.add)):
+        for lesson, sign in ((removed, -1), (added, 1)):
             if lesson and lesson.weight:
                 slots = lesson.slots if below == SLOTS else lesson.slots[lesson.slots < below]
-                rows.put(slots, operation(self.cells.take(slots, axis=0), cell_of(lesson)).view("V16"))
+                add_to_slots(self._data, slots, lesson.label, sign * cell_step(lesson))
         self.set_totals(self.totals - totals_of(removed) + totals_of(added))

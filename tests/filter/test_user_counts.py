@@ -6,7 +6,7 @@ import pytest
 
 from spamd import kernels
 from spamd.core import Label
-from spamd.filter import sways, user_counts
+from spamd.filter import entries, sways, user_counts
 from spamd.filter.roster import Roster
 from spamd.filter.user_counts import UserCounts
 from spamd.store.sqlite import ScratchStore
@@ -83,6 +83,22 @@ def test_the_compiled_answers_are_the_python_ones_to_the_last_digit(limits):
             calls += [(sways.cells_without, user, left) for left in (whole.lessons, (5, 7))]
         for compiled, *rest in calls:
             assert compiled(*asked, *rest).tolist() == kernels.references[compiled](*asked, *rest).tolist()
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("limits", [[1 << 22] * 2, [10, 25]])
+def test_the_compiled_merge_is_the_python_one(limits, monkeypatch):
+    made = lessons(1_500, slots=30)
+    counts = counted(made[:1_400])
+    monkeypatch.setattr(user_counts, "_RECENT_ENTRIES", 10**9)
+    for each, sign in [(each, -1) for each in made[:400]] + [(each, +1) for each in made[1_400:]]:
+        counts.count(each, sign)
+    counts.settle()
+    runs, found = [run.entries for run in counts.index.runs], []
+    for merge in entries.merge, kernels.references[entries.merge]:
+        into = np.zeros(sum(map(len, runs)), np.int64)
+        found.append(into[: merge(*runs, limits, into)].tolist())
+    assert found[0] == found[1] != []
 
 
 def test_a_roster_that_is_filled_during_feedback_ends_with_the_lessons_that_stand(monkeypatch):

@@ -16,7 +16,7 @@ from spamd.filter.auditing import audit
 from spamd.filter.blocking import Filter
 from spamd.filter.expiry import expire
 from spamd.mail.reader import read_mail
-from spamd.store import codec
+from spamd.store import redis as redis_store
 from spamd.store.opening import open_store
 from tests.support.lessons import add, as_bytes, assert_sum_of, ledger, lesson
 from tests.support.ports import STORE_SECONDS, free_port, wait_until
@@ -277,9 +277,9 @@ def test_a_large_batch_gives_the_same_model_whether_or_not_the_table_is_written_
     with opened(redis_server.url) as store, opened(redis_server.url) as other:
         add(store, lessons[:1])
         if meanwhile == "feedback":
-            cell_steps, expected = codec.cell_steps, [*expected, lesson(999)]
+            cell_steps, expected = redis_store.cell_steps, [*expected, lesson(999)]
             monkeypatch.setattr(
-                codec, "cell_steps", lambda made: add(other, [lesson(999)]) or cell_steps(made)
+                redis_store, "cell_steps", lambda made: add(other, [lesson(999)]) or cell_steps(made)
             )
         elif meanwhile == "a stale swap":
             swaps.append((lesson(999), None))

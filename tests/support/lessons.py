@@ -48,6 +48,8 @@ def assert_sum_of(table, lessons):
         totals.update({each.label: 1} | {2 + index: int(step) for index, step in enumerate(each.tally)})
         for slot in each.slots.tolist():
             cells.update({4 * slot + each.label: 1, 4 * slot + 2 + each.label: each.weight})
-    assert np.count_nonzero(table.cells) == len(cells)
-    assert table.cells.reshape(-1)[list(cells)].tolist() == list(cells.values())
+    slots = sorted({cell // 4 for cell in cells})
+    assert table.slots_in_use == len(slots)
+    expected = [[cells[4 * slot + column] for column in range(4)] for slot in slots]
+    assert table.counts(np.array(slots, np.uint32)).cells.tolist() == expected
     assert table.totals.tolist() == [totals[index] for index in range(len(table.totals))]

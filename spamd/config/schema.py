@@ -146,7 +146,7 @@ class UserSettings:
     aliases_file: Path | None = None
     local_domains: tuple[Domain, ...] = ()
     trusted: tuple[str, ...] = ()
-    cache_megabytes: Annotated[int, Between(1, 1_000_000)] = 48
+    cache_megabytes: Annotated[int, Between(1, 1_000_000)] = 32
 
 
 @dataclass(frozen=True, slots=True)

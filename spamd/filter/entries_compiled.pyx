@@ -1,4 +1,4 @@
-# cython: wraparound=False, cdivision=True, initializedcheck=False
+# cython: wraparound=False, cdivision=True, initializedcheck=False, show_performance_hints=False
 """The compiled twin of `merge` in entries.py, which describes the fields."""
 
 from libc.stdint cimport int64_t

@@ -116,8 +116,8 @@ async def _scan(
                 connection.is_mid_reply = True
                 await connection.write(reply)
                 sent += len(reply)
-                await context.pacer.wait(sent)
                 reply = b""
+            await context.pacer.wait(sent)
             reply += piece
         await connection.write_last(reply)
 

@@ -21,7 +21,10 @@ def rewrite(
     subject_prefix: str = "",
     removes: VerdictNames = EVERY_VERDICT,
 ) -> Iterator[bytes]:
-    """Stream the message out. A prefix is recorded in PREFIX_HEADER, unless `headers` has done so."""
+    """Stream the message out. A prefix is recorded in PREFIX_HEADER, unless `headers` has done so.
+
+    While a flood of verdicts is dropped the pieces are empty, so that the caller can still let others run.
+    """
     stream = iter(chunks)
     start = b""
     for chunk in stream:
@@ -47,7 +50,7 @@ def rewrite(
     elif prefix:
         pieces = _with_prefix(pieces, prefix, line_end)
     yield above + ours + mark + next(pieces)
-    yield from filter(None, pieces)
+    yield from pieces
 
 
 def prefixed_subject(value: bytes, prefix: str) -> bytes:
@@ -73,7 +76,8 @@ def _without_verdicts(chunks: Iterator[bytes], names: VerdictNames) -> Iterator[
         for start in range(0, len(chunk), BLOCK):
             yield stripper.feed(chunk[start : start + BLOCK])
             if stripper.in_body:
-                yield chunk[start + BLOCK :]
+                if rest := chunk[start + BLOCK :]:
+                    yield rest
                 yield from chunks
                 return
     yield stripper.feed(b"", final=True)

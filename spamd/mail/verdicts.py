@@ -3,31 +3,34 @@
 import re
 from dataclasses import dataclass
 
+from spamd.kernels import kernel
 from spamd.mail.syntax import VERDICT_NAME, is_decided
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_OURS = rb"(?=(?i:x-spamd-(?!(?:result|bar)[ \t]{0,90}:)))"
+"""X-Spamd-Result and X-Spamd-Bar are rspamd's."""
 
 
 @dataclass(frozen=True, slots=True)
 class VerdictNames:
     """Which of the X-Spam* fields are meant."""
 
+    only_ours: bool
     field_start: re.Pattern[bytes]
     """From the line end before such a field to its colon."""
     run_end: re.Pattern[bytes]
     """The line end after the last of several such fields in a row."""
 
     @classmethod
-    def matching(cls, name: bytes) -> "VerdictNames":
-        return cls(re.compile(rb"\n" + name), re.compile(rb"\n(?![ \t]|%s)" % name))
+    def of(cls, only_ours: bool) -> "VerdictNames":
+        name = _OURS + VERDICT_NAME if only_ours else VERDICT_NAME
+        return cls(only_ours, re.compile(rb"\n" + name), re.compile(rb"\n(?![ \t]|%s)" % name))
 
     def has(self, name: bytes) -> bool:
         return bool(self.field_start.match(b"\n%s:" % name.lstrip()))
 
 
-EVERY_VERDICT = VerdictNames.matching(VERDICT_NAME)
-OUR_VERDICT = VerdictNames.matching(rb"(?=(?i:x-spamd-(?!(?:result|bar)[ \t]{0,90}:)))" + VERDICT_NAME)
-"""X-Spamd-Result and X-Spamd-Bar are rspamd's."""
+EVERY_VERDICT, OUR_VERDICT = VerdictNames.of(only_ours=False), VerdictNames.of(only_ours=True)
 
 
 def is_verdict_header(name: bytes | str) -> bool:
@@ -59,17 +62,24 @@ class VerdictStripper:
         return self._strip(data[:end])
 
     def _strip(self, data: bytes) -> bytes:
-        kept = []
-        position = 0
-        while True:
-            if self._dropping:
-                end = self._names.run_end.search(data, position)
-                if not end or end.end() == len(data):
-                    break
-                position, self._dropping = end.start(), False
-            verdict = self._names.field_start.search(data, position)
-            kept.append(data[position + 1 : verdict.start() + 1 if verdict else None])
-            if not verdict:
+        kept, self._dropping = without_verdicts(data, self._names, self._dropping)
+        return kept
+
+
+@kernel
+def without_verdicts(data: bytes, names: VerdictNames, is_dropping: bool) -> tuple[bytes, bool]:
+    """What is kept of all but the first byte, and whether the data ends in a field that is dropped."""
+    kept = []
+    position = 0
+    while True:
+        if is_dropping:
+            end = names.run_end.search(data, position)
+            if not end or end.end() == len(data):
                 break
-            position, self._dropping = verdict.end(), True
-        return b"".join(kept)
+            position, is_dropping = end.start(), False
+        verdict = names.field_start.search(data, position)
+        kept.append(data[position + 1 : verdict.start() + 1 if verdict else None])
+        if not verdict:
+            break
+        position, is_dropping = verdict.end(), True
+    return b"".join(kept), is_dropping

@@ -58,18 +58,11 @@ def cells_at(data: Bytes, slots: Slots) -> NDArray[np.uint32]:
 def decode_cells(data: bytes, count: int) -> NDArray[np.uint32]:
     """`count` rows. Data that ends early stands for zeros, as a Redis string does."""
     pairs = _widen(data.ljust(count * SLOT_BYTES, b"\0"))
-    cells, lessons, weights = (
-        np.empty((count, 4), np.uint32),
-        pairs & (1 << _LESSON_BITS) - 1,
-        pairs >> _LESSON_BITS,
-    )
-    # Column by column is several times quicker than rows of two.
-    cells[:, 0], cells[:, 1], cells[:, 2], cells[:, 3] = (
-        lessons[::2],
-        lessons[1::2],
-        weights[::2],
-        weights[1::2],
-    )
+    lessons, weights = pairs & (1 << _LESSON_BITS) - 1, pairs >> _LESSON_BITS
+    cells = np.empty((count, 4), np.uint32)
+    # Column by column is several times quicker than in rows of two.
+    cells[:, 0], cells[:, 1] = lessons[::2], lessons[1::2]
+    cells[:, 2], cells[:, 3] = weights[::2], weights[1::2]
     return cells
 
 
@@ -80,4 +73,5 @@ def _add(cells: NDArray[np.void], places: NDArray[np.int64], steps: NDArray[np.i
 
 def _widen(data: bytes) -> NDArray[np.int64]:
     overlapping = np.ndarray(len(data) // 6, ">u8", data + b"\0\0", strides=(6,))
-    return (overlapping >> 16).view(np.int64)
+    cells: NDArray[np.int64] = (overlapping >> 16).view(np.int64)
+    return cells

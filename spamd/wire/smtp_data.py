@@ -38,12 +38,17 @@ class DataDecoder:
 
 
 def encode_data(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Pieces for the wire, each with whether it is the last, which holds the final dot."""
+    """Pieces for the wire, each with whether it is the last, which holds the final dot.
+
+    A piece may be empty: one is yielded for each chunk after the first, so that the caller can pause.
+    """
     before, piece = b"\r\n", b""
-    for chunk in chunks:
+    for number, chunk in enumerate(chunks):
         if len(piece) >= _SMALLEST_PIECE:
             yield piece, False
             piece = b""
+        elif number:
+            yield b"", False
         piece += _stuff(before, chunk)
         before = (before + chunk[-3:])[-3:]
     if not before.endswith(b"\r\n"):

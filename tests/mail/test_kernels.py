@@ -1,5 +1,7 @@
 """The compiled scanners give exactly what the Python code gives."""
 
+import itertools
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,6 +10,7 @@ from spamd import kernels
 from spamd.mail.header_scanner import LONGEST_ORDINARY, MAX_FIELD, MOST_ORDINARY_FIELDS, ordinary_fields
 from spamd.mail.markup import split
 from spamd.mail.tags import attributes_of
+from spamd.mail.verdicts import EVERY_VERDICT, OUR_VERDICT, without_verdicts
 from tests.support.corpora import corpus
 
 pytestmark = pytest.mark.kernels
@@ -37,6 +40,8 @@ HEADER = [
     b"\n\n",
     *(bytes([b]) for b in b": \t\r\x0b\xe9A"),
 ]
+VERDICTS = [*HEADER, b"\nX-Spam", b"\nx-spamD-", b"\nX-Spamd-Result", b"bAr", b"\nx\rspam"]
+VERDICTS += [b"a" * 448, b"a" * 451, b" " * 89]
 
 
 def assert_alike(kernel, *arguments):
@@ -55,6 +60,20 @@ def test_any_html_is_split_alike(html):
 def test_any_header_is_split_alike(header):
     assert_alike(ordinary_fields, header)
     assert_alike(ordinary_fields, b"\nFrom:" + header + b"\n\n")
+
+
+@settings(max_examples=1500)
+@given(st.lists(st.sampled_from(VERDICTS), min_size=1, max_size=12).map(b"".join), st.booleans())
+def test_verdicts_are_dropped_alike(header, is_dropping):
+    for names in EVERY_VERDICT, OUR_VERDICT:
+        assert_alike(without_verdicts, header, names, is_dropping)
+
+
+@pytest.mark.parametrize("over", range(-3, 3))
+def test_each_limit_of_a_verdicts_name_is_the_same(over):
+    for name in b"X-Spam" + b"a" * (900 + over), b"X-Spam\r" + b"a" * (900 + over), b"X-Spamd-Bar" + b" " * (90 + over):
+        for end, names in itertools.product([b"", b":", b": a\nb", b"\nb"], [EVERY_VERDICT, OUR_VERDICT]):
+            assert_alike(without_verdicts, b"\n" + name + end, names, False)
 
 
 @pytest.mark.parametrize("over", [-1, 0, 1])

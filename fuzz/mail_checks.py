@@ -9,7 +9,7 @@ from spamd import kernels
 from spamd.errors import SettingsError
 from spamd.mail.attached import attached_messages
 from spamd.mail.budget import MAX_WORK, Budget
-from spamd.mail.header_scanner import ordinary_fields
+from spamd.mail.header_scanner import leading_fields, ordinary_fields
 from spamd.mail.html import render
 from spamd.mail.markup import split
 from spamd.mail.reader import read_mail
@@ -18,6 +18,7 @@ from spamd.mail.syntax import BLOCK, BOM, MBOX_LINE
 from spamd.mail.tags import attributes_of
 from spamd.mail.transfer import DECODERS, decode_whole
 from spamd.mail.values import decode_value, encode_value, parameters
+from spamd.mail.verdicts import EVERY_VERDICT, OUR_VERDICT, without_verdicts
 from spamd.mailboxes.files import Mbox
 from spamd.mailboxes.index import read_index
 from spamd.model.features import tokenise
@@ -101,7 +102,12 @@ def html(data: bytes) -> None:
 def scanners(data: bytes) -> None:
     """Where the kernels are built, they give what the Python code gives."""
     text = data.decode(errors="replace")
-    for scan, *arguments in ((ordinary_fields, b"\n" + data), (split, text), (attributes_of, text, 0)):
+    calls = [(ordinary_fields, b"\n" + data), (split, text), (attributes_of, text, 0)]
+    calls += [(leading_fields, b"\n" + data, owner) for owner in ("message", "part", "attached message")]
+    calls += [
+        (without_verdicts, b"\n" + data, names, len(data) % 2 == 0) for names in (EVERY_VERDICT, OUR_VERDICT)
+    ]
+    for scan, *arguments in calls:
         assert scan(*arguments) == kernels.references.get(scan, scan)(*arguments)
 
 

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-from spamd.mail.header_scanner import MAX_FIELD, ordinary_fields
-from spamd.mail.syntax import FIELD_NAME, LOOKAHEAD, VERDICT_NAME, is_decided
+from spamd.mail.header_scanner import MAX_FIELD, Owner, leading_fields, ordinary_fields
+from spamd.mail.syntax import LOOKAHEAD, is_decided
 from spamd.mail.verdicts import is_verdict_header
 
 MAX_HEADER = 128 << 10
@@ -28,10 +28,6 @@ _SUBJECT_PREFIX = b"x-spamd-subject-prefix"
 _MIME = (b"content-type", b"content-transfer-encoding", b"content-disposition")
 _OF_PARTS = (*_MIME, b"subject", b"message-id")
 _PART_FIELD = re.compile(rb"\n(?=[CcSsMm])(%s)[ \t]*+:([^\n]*)" % b"|".join(_OF_PARTS), re.I)
-# Each matches up to the line end at which the fields end. The first agrees with syntax.END_OF_FIELDS.
-_FIELDS = re.compile(rb"(?:\n(?:%s|[ \t]|%s)[^\n]*+)*+" % (FIELD_NAME, VERDICT_NAME))
-_PART_FIELDS = re.compile(rb"(?:\n(?:(?!--)%s|[ \t])[^\n]*+)*+" % FIELD_NAME)
-_ATTACHED_FIELDS = re.compile(rb"(?:\n(?:(?!--)%s|[ \t]|>?From )[^\n]*+)*+" % FIELD_NAME)
 _LONG_PART_HEADER = 1000
 
 
@@ -53,7 +49,7 @@ class Header:
         """A From field was longer than MAX_FIELD, so it may name someone else too."""
         self._room = MAX_HEADER
         self._reserves: dict[bytes, int] = {}
-        self._lines = _FIELDS
+        self._owner: Owner = "message"
         self._held = b""
 
     def last_mime_fields(self) -> dict[bytes, bytes]:
@@ -62,7 +58,7 @@ class Header:
 
     def feed(self, piece: bytes, final: bool) -> bytes | None:
         """Once the block has ended, return what follows it, again starting with a line end."""
-        is_first = self._lines is _FIELDS and not (self._held or self.fields or self.verdict_fields)
+        is_first = self._owner == "message" and not (self._held or self.fields or self.verdict_fields)
         if is_first and (ordinary := ordinary_fields(piece)):
             end, self.fields = ordinary
             self.first = dict(reversed(self.fields))
@@ -71,8 +67,7 @@ class Header:
         if data.startswith((b"\n ", b"\n\t")):  # There is no field for this line to continue.
             self.malformed = True
             return data
-        cut = found.end() if (found := self._lines.match(data)) else 0
-        lines = data[:cut].replace(b"\n ", b" ").replace(b"\n\t", b" ")
+        cut, lines = leading_fields(data, self._owner)
         if not final and not (cut < len(data) and is_decided(data, cut + 1)):
             whole, line_end, last = lines.rpartition(b"\n")
             self._take(whole)
@@ -146,8 +141,7 @@ class PartHeader(Header):
 
     def __init__(self, is_message: bool) -> None:
         super().__init__()
-        # A message that was saved from an mbox may still have its "From " line.
-        self._lines = _ATTACHED_FIELDS if is_message else _PART_FIELDS
+        self._owner = "attached message" if is_message else "part"
         self._last: dict[bytes, bytes] = {}
 
     def last_mime_fields(self) -> dict[bytes, bytes]:

@@ -1,16 +1,33 @@
-"""Splits an ordinary header block in one pass. header.py takes all others, line by line."""
+"""Finds the fields of a header block: all at once if it is ordinary, or else as far as they have come."""
 
 import re
 from itertools import repeat
+from typing import Literal
 
 from spamd.kernels import kernel
-from spamd.mail.syntax import FIELD_NAME
+from spamd.mail.syntax import FIELD_NAME, VERDICT_NAME
 
 MAX_FIELD = 8 << 10
 LONGEST_ORDINARY = 32 << 10
 MOST_ORDINARY_FIELDS = 500
 
 _LINES = re.compile(rb"(?:\n(?!(?i:x-spam))%s[^\n]*+(?:\n[ \t][^\n]*+)*+)*+" % FIELD_NAME)
+
+Owner = Literal["message", "part", "attached message"]
+# Each matches up to the line end at which the fields end. The first agrees with syntax.END_OF_FIELDS.
+_FIELDS_OF = {
+    "message": re.compile(rb"(?:\n(?:%s|[ \t]|%s)[^\n]*+)*+" % (FIELD_NAME, VERDICT_NAME)),
+    "part": re.compile(rb"(?:\n(?:(?!--)%s|[ \t])[^\n]*+)*+" % FIELD_NAME),
+    # A message that was saved from an mbox may still have its "From " line.
+    "attached message": re.compile(rb"(?:\n(?:(?!--)%s|[ \t]|>?From )[^\n]*+)*+" % FIELD_NAME),
+}
+
+
+@kernel
+def leading_fields(data: bytes, owner: Owner) -> tuple[int, bytes]:
+    """Where the fields at the start of `data` end, and those fields unfolded, each after a line end."""
+    end = found.end() if (found := _FIELDS_OF[owner].match(data)) else 0
+    return end, data[:end].replace(b"\n ", b" ").replace(b"\n\t", b" ")
 
 
 @kernel

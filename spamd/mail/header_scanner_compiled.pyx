@@ -1,15 +1,41 @@
 # cython: wraparound=False, initializedcheck=False
 """The compiled twin of header_scanner.py."""
 
+include "lines.pxi"
+
 cdef enum:
     MAX_FIELD = 8 << 10
     LONGEST_ORDINARY = 32 << 10
     MOST_ORDINARY_FIELDS = 500
-    LONGEST_NAME = 900
-    LONGEST_GAP = 90
     REMEMBERED_NAMES = 1024
 
 cdef dict _lower_names = {}
+
+
+def leading_fields(bytes data, str owner):
+    cdef const unsigned char[::1] text = data
+    cdef Py_ssize_t size = len(data), end = 0, start, filled = 0, position
+    cdef bint is_message = owner == "message", is_attached = owner == "attached message"
+    while end + 1 < size and text[end] == c"\n":
+        start = end + 1
+        if text[start] in b" \t":
+            pass
+        elif is_message:
+            if not (is_field(text, start) or is_verdict(text, start)):
+                break
+        elif not (is_field(text, start) and not has_word(text, start, b"--")):
+            if not (is_attached and data.startswith((b"From ", b">From "), start)):
+                break
+        end = _line_end(data, start)
+    cdef bytearray unfolded = bytearray(end)
+    cdef unsigned char[::1] out = unfolded
+    for position in range(end):
+        if position and text[position - 1] == c"\n" and text[position] in b" \t":
+            out[filled - 1] = c" "
+        else:
+            out[filled] = text[position]
+            filled += 1
+    return end, bytes(unfolded[:filled])
 
 
 def ordinary_fields(bytes data):

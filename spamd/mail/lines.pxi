@@ -27,6 +27,13 @@ cdef inline bint has_colon(const unsigned char[::1] text, Py_ssize_t start) exce
     return position <= stop and text[position] == c":"
 
 
+cdef inline bint is_field(const unsigned char[::1] text, Py_ssize_t start) except -1:
+    cdef Py_ssize_t position = start, stop = min(start + LONGEST_NAME, text.shape[0])
+    while position < stop and c" " < text[position] <= c"~" and text[position] != c":":
+        position += 1
+    return position > start and has_colon(text, position)
+
+
 cdef inline bint is_verdict(const unsigned char[::1] text, Py_ssize_t start) except -1:
     cdef Py_ssize_t position, stop = start + 6 + LONGEST_NAME + 1
     cdef bint has_cr = False

@@ -7,7 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spamd import kernels
-from spamd.mail.header_scanner import LONGEST_ORDINARY, MAX_FIELD, MOST_ORDINARY_FIELDS, ordinary_fields
+from spamd.mail.header_scanner import (
+    LONGEST_ORDINARY,
+    MAX_FIELD,
+    MOST_ORDINARY_FIELDS,
+    leading_fields,
+    ordinary_fields,
+)
 from spamd.mail.markup import split
 from spamd.mail.tags import attributes_of
 from spamd.mail.verdicts import EVERY_VERDICT, OUR_VERDICT, without_verdicts
@@ -41,7 +47,8 @@ HEADER = [
     *(bytes([b]) for b in b": \t\r\x0b\xe9A"),
 ]
 VERDICTS = [*HEADER, b"\nX-Spam", b"\nx-spamD-", b"\nX-Spamd-Result", b"bAr", b"\nx\rspam"]
-VERDICTS += [b"a" * 448, b"a" * 451, b" " * 89]
+VERDICTS += [b"a" * 448, b"a" * 451, b" " * 89, b"\n--", b"\nFrom ", b"\n>From "]
+OWNERS = ["message", "part", "attached message"]
 
 
 def assert_alike(kernel, *arguments):
@@ -64,14 +71,20 @@ def test_any_header_is_split_alike(header):
 
 @settings(max_examples=1500)
 @given(st.lists(st.sampled_from(VERDICTS), min_size=1, max_size=12).map(b"".join), st.booleans())
-def test_verdicts_are_dropped_alike(header, is_dropping):
+def test_fields_are_found_and_verdicts_dropped_alike(header, is_dropping):
+    for owner in OWNERS:
+        assert_alike(leading_fields, header, owner)
     for names in EVERY_VERDICT, OUR_VERDICT:
         assert_alike(without_verdicts, header, names, is_dropping)
 
 
 @pytest.mark.parametrize("over", range(-3, 3))
 def test_each_limit_of_a_verdicts_name_is_the_same(over):
-    for name in b"X-Spam" + b"a" * (900 + over), b"X-Spam\r" + b"a" * (900 + over), b"X-Spamd-Bar" + b" " * (90 + over):
+    for name in (
+        b"X-Spam" + b"a" * (900 + over),
+        b"X-Spam\r" + b"a" * (900 + over),
+        b"X-Spamd-Bar" + b" " * (90 + over),
+    ):
         for end, names in itertools.product([b"", b":", b": a\nb", b"\nb"], [EVERY_VERDICT, OUR_VERDICT]):
             assert_alike(without_verdicts, b"\n" + name + end, names, False)
 
@@ -87,6 +100,8 @@ def test_each_limit_of_an_ordinary_header_is_the_same(over):
         (filler * 31).ljust(LONGEST_ORDINARY - 1 + over, b"x"),
     ):
         assert_alike(ordinary_fields, header + b"\n\nbody")
+        for owner in OWNERS:
+            assert_alike(leading_fields, header + b"\n\nbody", owner)
         assert (ordinary_fields(header + b"\n\nbody") is None) == (over > 0)
 
 

@@ -56,7 +56,9 @@ class Background:
 
     async def _follow(self) -> None:
         with suppress(SpamdError):
-            await asyncio.get_running_loop().run_in_executor(self._threads, self._filter.catch_up)
+            await asyncio.get_running_loop().run_in_executor(
+                self._threads, lambda: self._filter.catch_up(gives_way=True)
+            )
         if (health := self._filter.health()).store_up != self._was_up:
             self._was_up = health.store_up
             if self._was_up:

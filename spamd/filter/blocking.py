@@ -70,8 +70,8 @@ class Filter:
         self._holdings = Holdings(self.store, self.copy.trusted)
         self.copy.layers.budget = self.settings.users.cache_megabytes << 20
 
-    def catch_up(self) -> None:
-        self.copy.catch_up()
+    def catch_up(self, gives_way: bool = False) -> None:
+        self.copy.catch_up(gives_way=gives_way)
         self._follow_records()
 
     def _follow_records(self) -> None:

@@ -10,6 +10,7 @@ such calls. Whoever needs both takes `following` first. Layers are built and ind
 `reading`, and then put in place in one step.
 """
 
+import itertools
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,10 +19,22 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from spamd.core import SITE, Counts, Lesson, Slots
 from spamd.errors import SpamdError
 from spamd.filter.layers import Layers
+from spamd.filter.locks import FairLock
 from spamd.filter.roster import Roster, lessons_of_users
 from spamd.filter.user_counts import UserCounts
 from spamd.model.scoring import PersonalLayer
-from spamd.store.interface import Census, Change, HistoryLost, Key, Position, Snapshot, Store, Swap, key_of
+from spamd.store.interface import (
+    CHANGES_KEPT,
+    Census,
+    Change,
+    HistoryLost,
+    Key,
+    Position,
+    Snapshot,
+    Store,
+    Swap,
+    key_of,
+)
 from spamd.store.table import Table
 
 MANY = 30
@@ -30,6 +43,11 @@ _FEW = 4
 """Past this many, filling the roster is cheaper than reading the users' lessons for each."""
 _HEAVY = 1_000
 """Users with more lessons than this queue for a thread of their own, so that no one else waits for them."""
+_APPLIED_AT_ONCE = 16
+"""Changes cost far less in a group, but scoring waits while one is applied."""
+_REST_PER_WORK = 2.0
+_FAR_BEHIND = CHANGES_KEPT * 2 // 3
+"""With this many changes to go it takes no rest, as the store may soon drop them."""
 
 
 class ModelCopy:
@@ -43,7 +61,7 @@ class ModelCopy:
         self.matched_at = time.monotonic()
         self.position: Position | None = None
         self.layers = Layers(0)
-        self.reading, self.following = threading.Lock(), threading.RLock()
+        self.reading, self.following = FairLock(), threading.RLock()
         self._store = store
         self._table: Table | None = None
         self.trusted: frozenset[str] = frozenset()
@@ -127,13 +145,22 @@ class ModelCopy:
             with self.reading:
                 del self._missed[ticket]
 
-    def catch_up(self, keys: Sequence[Key] = (), slots: Slots | None = None) -> Snapshot:
-        """Move to the store's position, and read lessons and counts in the same request."""
+    def catch_up(
+        self, keys: Sequence[Key] = (), slots: Slots | None = None, gives_way: bool = False
+    ) -> Snapshot:
+        """Move to the store's position, and read lessons and counts in the same request.
+
+        With `gives_way` it rests between groups of changes, so that an import does not hold up mail.
+        """
         with self.following:
             try:
                 started, position = time.monotonic(), self.position
                 snapshot = self._store.look(keys, slots, position.number if position else None)
-                if position is None or not self._follow(position, snapshot) or self._is_roster_stale:
+                if (
+                    position is None
+                    or not self._follow(position, snapshot, gives_way)
+                    or self._is_roster_stale
+                ):
                     self._reload(snapshot.census)
                     if self.position != snapshot.census.position:
                         return self.catch_up(keys, slots)
@@ -156,28 +183,33 @@ class ModelCopy:
             return True
 
     def apply(self, removed: Lesson | None, added: Lesson | None) -> None:
-        user, _ = key_of((removed, added))
+        self._apply_all([(removed, added)])
+
+    def _apply_all(self, swaps: Sequence[Swap]) -> None:
         with self.reading:
-            if self._table:
-                self._table.swap(removed, added)
-            if user == SITE:
-                return
-            if self._fills_roster:
-                self.roster.swap(removed, added)
-                self.roster.counts.settle()
-            else:
-                self.roster.marks.swap(removed, added)
+            users = {self._swap(removed, added) for removed, added in swaps}
+            self.roster.counts.settle()
+            layers = {user: layer for user in users if (layer := self.layers.get(user))}
+        self.roster.counts.compact()
+        for user, layer in layers.items():
+            layer.index()
+            with self.reading:
+                if self.layers.get(user) is layer:
+                    self.layers.put(user, layer)
+
+    def _swap(self, removed: Lesson | None, added: Lesson | None) -> str:
+        """Returns whose lesson it is."""
+        user, _ = key_of((removed, added))
+        if self._table:
+            self._table.swap(removed, added)
+        if user != SITE:
+            (self.roster if self._fills_roster else self.roster.marks).swap(removed, added)
             if layer := self.layers.get(user):
                 layer.swap(removed, added)
             for name, missed in self._missed.values():
                 if name == user:
                     missed.append((removed, added))
-        self.roster.counts.compact()
-        if layer:
-            layer.index()
-            with self.reading:
-                if self.layers.get(user) is layer:
-                    self.layers.put(user, layer)
+        return user
 
     @property
     def _is_roster_stale(self) -> bool:
@@ -197,11 +229,16 @@ class ModelCopy:
                 self.roster.marks.add(lesson)
             yield lesson
 
-    def _follow(self, position: Position, snapshot: Snapshot) -> bool:
+    def _follow(self, position: Position, snapshot: Snapshot, gives_way: bool) -> bool:
+        worked = time.thread_time()
         try:
-            for change in self._store.changes(position, snapshot.census.position, snapshot.changes):
-                self.apply(change.removed, change.added)
-                self.position = change.position
+            changes = self._store.changes(position, snapshot.census.position, snapshot.changes)
+            while group := list(itertools.islice(changes, _APPLIED_AT_ONCE)):
+                self._apply_all([(change.removed, change.added) for change in group])
+                self.position = group[-1].position
+                if gives_way and 0 < snapshot.census.position.number - self.position.number < _FAR_BEHIND:
+                    time.sleep(_REST_PER_WORK * (time.thread_time() - worked))
+                    worked = time.thread_time()
         except HistoryLost:
             return False
         return True

@@ -91,11 +91,11 @@ class UserCounts:
 
     def settle(self) -> None:
         if self._waiting:
-            recent = np.concatenate([self._runs[1].entries, *self._waiting])
-            # A stable sort is the quicker one only for a few sorted pieces.
-            kind = "stable" if len(self._waiting) < 4 else None
+            new = np.concatenate(self._waiting)
             self._waiting, self._waiting_entries = [], 0
-            recent.sort(kind=kind)  # type: ignore[arg-type]
+            new.sort()
+            recent = np.concatenate([self._runs[1].entries, new])
+            recent.sort(kind="stable")  # This kind merges sorted pieces in one pass.
             self._runs = self._runs[0], Run.of(recent)
 
     def compact(self) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from spamd import kernels
 from spamd.errors import SettingsError
 from spamd.mail.attached import attached_messages
+from spamd.mail.blocks import to_lf
 from spamd.mail.budget import MAX_WORK, Budget
 from spamd.mail.header_scanner import leading_fields, ordinary_fields
 from spamd.mail.html import render
@@ -102,7 +103,7 @@ def html(data: bytes) -> None:
 def scanners(data: bytes) -> None:
     """Where the kernels are built, they give what the Python code gives."""
     text = data.decode(errors="replace")
-    calls = [(ordinary_fields, b"\n" + data), (split, text), (attributes_of, text, 0)]
+    calls = [(ordinary_fields, b"\n" + data), (to_lf, data), (split, text), (attributes_of, text, 0)]
     calls += [(leading_fields, b"\n" + data, owner) for owner in ("message", "part", "attached message")]
     calls += [
         (without_verdicts, b"\n" + data, names, len(data) % 2 == 0) for names in (EVERY_VERDICT, OUR_VERDICT)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -52,8 +53,7 @@ class Arrival:
     """The name under which the client signed in to the mail server."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Features:
+class Features(msgspec.Struct, frozen=True, eq=False):
     """What the tokeniser saw in one message."""
 
     version: int
@@ -97,8 +97,7 @@ class Lesson:
     """Whether it was taught for its user alone. Others may have no weight because an allowance ran out."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Counts:
+class Counts(msgspec.Struct, frozen=True, eq=False):
     """The sum of the shared lessons, as far as one message needs it."""
 
     cells: NDArray[np.uint32]
@@ -108,8 +107,7 @@ class Counts:
     """TALLY_SIZE sums."""
 
 
-@dataclass(frozen=True, slots=True)
-class Clue:
+class Clue(msgspec.Struct, frozen=True):
     token: str
     weight: float
 

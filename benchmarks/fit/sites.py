@@ -9,6 +9,7 @@ from pydoc_data.topics import topics
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from spamd.cli.evaluation.corpus import from_index
 from spamd.core import SLOTS, Features, Label
@@ -67,7 +68,9 @@ def site(name: str) -> Site:
     numbers[used[np.argsort(-uses[used], kind="stable")]] = np.arange(len(used))
 
     def renumbered(some: list[Message]) -> list[Message]:
-        return [m._replace(features=replace(m.features, slots=numbers[m.features.slots])) for m in some]
+        return [
+            m._replace(features=structs.replace(m.features, slots=numbers[m.features.slots])) for m in some
+        ]
 
     padded, strange = ({key: renumbered(some) for key, some in each.items()} for each in (padded, strange))
     return Site(renumbered(messages), padded, strange)
@@ -142,5 +145,5 @@ def _between(before: str, spam: Mail, after: str) -> Mail:
 def _behind(cover: str, spam: Mail) -> Mail:
     """The spam as the HTML that people see, with `cover` as its plain alternative."""
     seen = [part for part in spam.parts if not part.is_fallback]
-    html = [replace(part, content_type="text/html") if part.text else part for part in seen]
+    html = [structs.replace(part, content_type="text/html") if part.text else part for part in seen]
     return replace(spam, parts=(Part("text/plain", text=cover, is_fallback=True), *html))

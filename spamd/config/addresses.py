@@ -1,5 +1,6 @@
 """Where to listen or connect, and who may connect."""
 
+import functools
 import ipaddress
 from dataclasses import dataclass
 from typing import Self
@@ -57,9 +58,14 @@ class Networks:
             return True
         if not isinstance(peer, tuple):
             return False
-        address = ipaddress.ip_address(peer[0].partition("%")[0])
-        address = getattr(address, "ipv4_mapped", None) or address
+        address = _ip_address(peer[0])
         return any(address in network for network in self.members)
+
+
+@functools.lru_cache(maxsize=256)
+def _ip_address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    address = ipaddress.ip_address(text.partition("%")[0])
+    return getattr(address, "ipv4_mapped", None) or address
 
 
 LOOPBACK = Networks.parse("127.0.0.0/8", "::1")

@@ -8,9 +8,11 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from logging import WARNING
 from typing import Protocol, TypeVar, get_args
+
+import msgspec
 
 from spamd.config.prepared import Prepared
 from spamd.core import SITE, Arrival, Label, Origin, Reason, Verdict
@@ -39,8 +41,7 @@ class Reader(Protocol):
     def finish(self) -> Mail: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Scan:
+class Scan(msgspec.Struct, frozen=True):
     verdict: Verdict
     """The one verdict for all recipients: the mildest of theirs."""
     by_recipient: tuple[Verdict, ...]

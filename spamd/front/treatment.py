@@ -1,7 +1,8 @@
 """What a mail front does to a message, given its verdict. Every front asks here, so that all agree."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+import msgspec
 
 from spamd.config.schema import PolicySettings
 from spamd.core import Arrival, Verdict
@@ -10,8 +11,7 @@ from spamd.mail.rewrite import rewrite
 from spamd.mail.verdicts import EVERY_VERDICT, OUR_VERDICT, VerdictNames
 
 
-@dataclass(frozen=True, slots=True)
-class Treatment:
+class Treatment(msgspec.Struct, frozen=True):
     """The default leaves the message as it is."""
 
     removes: VerdictNames | None = None

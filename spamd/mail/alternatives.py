@@ -1,6 +1,6 @@
 """Which of a multipart/alternative's parts people see (RFC 2046, 5.1.4)."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from spamd.mail.content import Part
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from spamd.kernels import kernel
 from spamd.mail.syntax import BLOCK, BOM, MBOX_LINE, ends_lines_with_cr
 
 
@@ -35,7 +36,7 @@ class Blocks:
             self._cr_ends_lines, data = True, data.replace(b"\r", b"\n")
         self._waiting = bytearray(b"\r" if data.endswith(b"\r") else b"")
         if b"\r" in data:
-            data = _to_lf(data.rstrip(b"\r"))
+            data = to_lf(data.rstrip(b"\r"))
         if not self._at_start:
             return data
         self._at_start = False
@@ -44,7 +45,8 @@ class Blocks:
         return b"\n" + data[mbox_line.end() if mbox_line else 0 :]
 
 
-def _to_lf(data: bytes) -> bytes:
+@kernel
+def to_lf(data: bytes) -> bytes:
     """Several CRs count as one, as a file that was converted twice has them."""
     # Two searches for one byte are several times faster than one for two.
     if (usual := data.replace(b"\r", b"")).replace(b"\n", b"\r\n") == data:

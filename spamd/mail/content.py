@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import msgspec
+
 MAX_QUOTED_IDS = 20
 
 _QUOTED_ID = re.compile(r"message-id:\s{0,80}(<[^<>\s]{1,500}>)", re.I | re.A)
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
+class Part(msgspec.Struct, frozen=True):
     """One leaf of the MIME tree."""
 
     content_type: str

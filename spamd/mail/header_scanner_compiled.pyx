@@ -1,6 +1,8 @@
 # cython: wraparound=False, initializedcheck=False
 """The compiled twin of header_scanner.py."""
 
+from libc.string cimport memchr
+
 include "lines.pxi"
 
 cdef enum:
@@ -14,7 +16,7 @@ cdef dict _lower_names = {}
 
 def leading_fields(bytes data, str owner):
     cdef const unsigned char[::1] text = data
-    cdef Py_ssize_t size = len(data), end = 0, start, filled = 0, position
+    cdef Py_ssize_t size = len(data), end = 0, start
     cdef bint is_message = owner == "message", is_attached = owner == "attached message"
     while end + 1 < size and text[end] == c"\n":
         start = end + 1
@@ -27,15 +29,7 @@ def leading_fields(bytes data, str owner):
             if not (is_attached and data.startswith((b"From ", b">From "), start)):
                 break
         end = _line_end(data, start)
-    cdef bytearray unfolded = bytearray(end)
-    cdef unsigned char[::1] out = unfolded
-    for position in range(end):
-        if position and text[position - 1] == c"\n" and text[position] in b" \t":
-            out[filled - 1] = c" "
-        else:
-            out[filled] = text[position]
-            filled += 1
-    return end, bytes(unfolded[:filled])
+    return end, _unfolded(data[:end])
 
 
 def ordinary_fields(bytes data):
@@ -64,15 +58,30 @@ def ordinary_fields(bytes data):
         if end - start - folds > MAX_FIELD or name.startswith(b"x-spam"):
             return None
         value = _stripped(data, colon + 1, end)
-        fields.append((name, value.replace(b"\n ", b" ").replace(b"\n\t", b" ") if folds else value))
+        fields.append((name, _unfolded(value) if folds else value))
     return None
 
 
 cdef inline Py_ssize_t _line_end(bytes data, Py_ssize_t position) except -1:
-    cdef Py_ssize_t size = len(data)
-    while position < size and data[position] != c"\n":
-        position += 1
-    return position
+    if not 0 <= position < len(data):
+        return position
+    cdef const char *start = data
+    cdef const char *found = <const char *>memchr(start + position, c"\n", len(data) - position)
+    return found - start if found else len(data)
+
+
+cdef bytes _unfolded(bytes lines):
+    cdef bytearray unfolded = bytearray(lines)
+    cdef Py_ssize_t filled = 0
+    cdef unsigned char byte, before = 0
+    for byte in lines:
+        if before == c"\n" and byte in b" \t":
+            unfolded[filled - 1] = c" "
+        else:
+            unfolded[filled] = byte
+            filled += 1
+        before = byte
+    return (<char *>unfolded)[:filled]
 
 
 cdef inline bytes _stripped(bytes data, Py_ssize_t start, Py_ssize_t end):

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
 
+import msgspec
+
 from spamd.mail import markup
 from spamd.mail.budget import Budget, OverBudget
 from spamd.mail.colours import UNKNOWN
@@ -36,8 +38,7 @@ _REST_OF_TAG = re.compile(r"[^<>]{0,2000}>")
 _PLAIN_LINK = re.compile(r"""=["']?(https?://[^\s"'<>]{1,200})""")
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(msgspec.Struct, frozen=True):
     text: str
     hidden: str
     markup: str

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from spamd.config.schema import ExpirySettings, ModelSettings, Settings, StoreSettings
 from spamd.core import SITE, Label
@@ -63,7 +64,11 @@ def test_a_lesson_from_another_tokeniser_is_undone_exactly(trained):
     before, features = scores(trained), tokenise(PROBES[1]).features
     list(
         trained.teach_all(
-            [Feedback(PROBES[0].identity, SITE, SPAM, replace(features, version=features.version - 1))]
+            [
+                Feedback(
+                    PROBES[0].identity, SITE, SPAM, structs.replace(features, version=features.version - 1)
+                )
+            ]
         )
     )
     assert scores(trained) != before

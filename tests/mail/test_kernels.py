@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spamd import kernels
+from spamd.mail.blocks import to_lf
 from spamd.mail.header_scanner import (
     LONGEST_ORDINARY,
     MAX_FIELD,
@@ -76,6 +77,12 @@ def test_fields_are_found_and_verdicts_dropped_alike(header, is_dropping):
         assert_alike(leading_fields, header, owner)
     for names in EVERY_VERDICT, OUR_VERDICT:
         assert_alike(without_verdicts, header, names, is_dropping)
+
+
+def test_every_mix_of_line_ends_is_read_alike():
+    for size in range(8):
+        for data in itertools.product(b"\r\na", repeat=size):
+            assert_alike(to_lf, bytes(data))
 
 
 @pytest.mark.parametrize("over", range(-3, 3))

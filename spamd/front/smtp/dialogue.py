@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from typing import Any, cast
 
+import aiosmtpd.smtp
 from aiosmtpd.smtp import SMTP, TLSSetupException, syntax
 
 from spamd.front.pacing import Deadline
@@ -28,6 +29,9 @@ _REPLIES_PER_TURN = 32
 _MAX_COMMAND = 4096
 _VERBS = "DATA EHLO HELO HELP LHLO MAIL NOOP QUIT RCPT RSET STARTTLS VRFY XFORWARD"
 _VERB = re.compile(rb"\A[ \t]*+([A-Za-z]++)[ \t]?")
+
+# It searches each command for passwords twice, for debugging lines that spamd never writes.
+aiosmtpd.smtp.sanitized_log = lambda *_, **__: None
 
 
 class _CommandReader(asyncio.StreamReader):

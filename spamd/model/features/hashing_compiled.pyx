@@ -23,6 +23,8 @@ assert (1 << SLOT_BITS, GROUPS, RECASED) == (SLOTS, layout.GROUPS, layout.RECASE
 assert PASSAGE_BYTES == layout.PASSAGE_BYTES
 cdef int BODY = layout.BODY
 cdef uint32_t BASE = 0x9E3779B1, SPREAD = 0x7FEB352D, FIRST_OF_PAIR = 0x846CA68B
+# zlib's own table, since a call to zlib for each label costs more than hashing the field.
+cdef uint32_t[256] CRC_OF_BYTE = [crc32(bytes([byte]), 0xFFFFFFFF) ^ 0xFFFFFFFF for byte in range(256)]
 
 
 def hash_fields(list fields):
@@ -34,7 +36,7 @@ def hash_fields(list fields):
     keys, spans = np.empty(2 * size, np.uint64), np.empty((2, size // 2), np.intp)
     cdef _Collector found = _Collector(keys, spans)
     for label, group, view, text in fields:
-        found.add_field(crc32((<str?>label).encode()), group, text.translate(view) + b"\0", offset)
+        found.add_field(_crc32((<str?>label).encode()), group, view, text, offset)
         offset += len(text) + 1
 
     cdef Py_ssize_t kept = found.keep_first_of_each()
@@ -60,15 +62,18 @@ cdef class _Collector:
     def __cinit__(self, keys, spans):
         self.keys, self.spans = keys, spans
 
-    cdef int add_field(self, uint32_t seed, int marked, bytes viewed, Py_ssize_t offset) except -1:
-        """In `viewed` a zero byte follows each token."""
-        cdef Py_ssize_t position = 0, start = 0, first = self.tokens
+    cdef int add_field(self, uint32_t seed, int marked, bytes view, bytes text, Py_ssize_t offset) except -1:
+        if len(view) != 256:
+            raise ValueError("a view has a value for each byte")
+        cdef const uint8_t *read_as = view
+        cdef Py_ssize_t position = 0, start = 0, size = len(text), first = self.tokens
         cdef uint32_t value = seed, power = 1, previous = 0
         cdef int field_group = marked % RECASED, group, previous_group = 0
         cdef bint has_capitals = False
         cdef uint8_t byte
 
-        for byte in viewed:
+        while position <= size:
+            byte = read_as[<uint8_t>text[position]] if position < size else 0
             position += 1
             if byte:
                 value += byte * power
@@ -108,6 +113,14 @@ cdef class _Collector:
             kept += key >> 32 != last_slot
             last_slot = key >> 32
         return kept
+
+
+cdef uint32_t _crc32(bytes label) except? 0:
+    cdef uint32_t remainder = 0xFFFFFFFFU
+    cdef uint8_t byte
+    for byte in label:
+        remainder = CRC_OF_BYTE[<uint8_t>(remainder ^ byte)] ^ remainder >> 8
+    return ~remainder
 
 
 cdef inline uint32_t _mix(uint32_t value) noexcept:

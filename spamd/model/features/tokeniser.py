@@ -1,10 +1,9 @@
 """Tokens and adjacent pairs of tokens, hashed with the name of the field that they are in."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,9 +21,10 @@ MAX_FEATURES = 4096
 
 LONGEST_NAME = 40
 _SPACED_WORDS = WORDS.replace(b"\0", b" ")
+_SPACED_CHUNKS = CHUNKS.replace(b"\0", b" ")
 
 
-class Phrase(NamedTuple):
+class Phrase(msgspec.Struct, frozen=True, gc=False):
     """The text behind a feature."""
 
     label: str
@@ -32,11 +32,6 @@ class Phrase(NamedTuple):
     text: bytes
     words: list[bytes]
     """In lower case. A text without letters or digits is one word."""
-
-    @property
-    def field(self) -> str:
-        """The subject and the body share their words."""
-        return "" if self.label == "subject" else self.label
 
     @property
     def is_shape(self) -> bool:
@@ -47,17 +42,21 @@ class Phrase(NamedTuple):
 
     def name(self) -> str:
         """Such as `subject: free offer`."""
-        tokens = self.text.translate(WORDS if self.view is WORDS else CHUNKS).split(b"\0")
-        words = [token.decode(errors="ignore")[:LONGEST_NAME] for token in tokens if token]
-        name = ("" if all(map(is_unspaced, words)) else " ").join(words)
+        if self.text.isascii() and len(self.text) <= LONGEST_NAME:
+            name = b" ".join(
+                self.words if self.view is WORDS else self.text.translate(_SPACED_CHUNKS).split()
+            ).decode()
+        else:
+            tokens = self.text.translate(WORDS if self.view is WORDS else CHUNKS).split(b"\0")
+            words = [token.decode(errors="ignore")[:LONGEST_NAME] for token in tokens if token]
+            name = ("" if all(map(is_unspaced, words)) else " ").join(words)
         if self.is_shape:
             shape = name.encode().translate(SHAPES).replace(b"\0", b" ").decode()
             name = f'shaped like "{name}" ({shape})'
         return f"{self.label}: {name}" if self.label else name
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Tokens:
+class Tokens(msgspec.Struct, frozen=True, eq=False):
     """A message's features, and enough of the message to say what any of them stands for."""
 
     features: Features
@@ -74,13 +73,12 @@ class Tokens:
 
     def phrases(self, indexes: list[int]) -> list[Phrase]:
         """What these entries of `features.slots` stand for."""
-        starts, ends = self.spans(indexes)
-        field_starts = list(accumulate([len(field[3]) + 1 for field in self.fields], initial=1))
-        phrases = []
-        for start, end in zip(starts, ends, strict=True):
+        fields, phrases = self.fields, []
+        field_starts = list(accumulate([len(field[3]) + 1 for field in fields], initial=1))
+        for start, end in zip(*self.spans(indexes), strict=True):
             number = bisect_right(field_starts, start) - 1
-            label, group, view, text = self.fields[number]
-            found = text[start - field_starts[number] : end - field_starts[number]]
+            (label, group, view, text), offset = fields[number], field_starts[number]
+            found = text[start - offset : end - offset]
             words = found.split() if group == AGREEMENT else found.translate(_SPACED_WORDS).split()
             phrases.append(Phrase("subject" if group == SUBJECT else label, view, found, words or [found]))
         return phrases

@@ -3,8 +3,9 @@
 A score depends on the features, the counts, the personal layer and the settings, and on nothing else.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 from spamd.bayes.logistic import calibrated
 from spamd.core import Clue, Counts, Features, Label, ModelKind
@@ -30,8 +31,7 @@ class SharedScore(NamedTuple):
     """What each feature adds to `log_odds`."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Assessment:
+class Assessment(msgspec.Struct, frozen=True, eq=False):
     score: float
     """The calibrated log-odds of spam."""
     personal: float

@@ -1,5 +1,9 @@
 """Names the strongest reasons for a score. A word is one reason, in however many views and pairs it is."""
 
+import math
+from collections import defaultdict
+from operator import neg
+
 import numpy as np
 
 from spamd.core import Clue
@@ -9,6 +13,7 @@ from spamd.model.features.tokeniser import Phrase
 from spamd.model.scoring.evidence import Floats
 
 _NEGLIGIBLE = 1e-9
+_LEAST = math.nextafter(_NEGLIGIBLE, 1)
 _FEATURES_PER_CLUE = 5
 """How many of the strongest features are looked at for each clue that is wanted."""
 
@@ -18,32 +23,39 @@ def strongest_clues(weights: Floats, tokens: Tokens, most: int) -> list[Clue]:
     """Enough for `most` each way, strongest first. `weights` has what each feature adds to the score."""
     if not most:
         return []
-    owners: dict[tuple[str, bytes], int] = {}
+    owners_by_field: defaultdict[str, dict[bytes, int]] = defaultdict(dict)
+    owners_by_field["subject"] = owners_by_field[""]  # The subject and the body share their words.
     phrases: list[Phrase] = []
     sums: list[float] = []
     chosen = _strongest_each_way(weights, most * _FEATURES_PER_CLUE)
-    for index, phrase in zip(chosen, tokens.phrases(chosen), strict=True):
+    for weight, phrase in zip(weights.take(chosen).tolist(), tokens.phrases(chosen), strict=True):
+        owners, words = owners_by_field[phrase.label], phrase.words
         # A pair goes with its longer word, which is the one that means more: "to unsubscribe".
-        owner = owners.get((phrase.field, max(phrase.words, key=len)))
+        owner = owners.get(max(words, key=len) if len(words) > 1 else words[0])
         if owner is None:
-            owner = len(phrases)
-            fresh = [word for word in phrase.words if owners.setdefault((phrase.field, word), owner) == owner]
-            phrases.append(phrase if fresh == phrase.words else phrase.only(fresh))
+            owner, fresh = len(phrases), []
+            for word in words:
+                if owners.setdefault(word, owner) == owner:
+                    fresh.append(word)
+            phrases.append(phrase if fresh == words else phrase.only(fresh))
             sums.append(0.0)
-        elif phrases[owner].is_shape and phrases[owner].words == phrase.words:
+        elif phrases[owner].words == words and phrases[owner].is_shape:
             phrases[owner] = phrase
-        sums[owner] += weights.item(index)
-    order = sorted(range(len(sums)), key=lambda owner: -abs(sums[owner]))
-    spammy = [owner for owner in order if sums[owner] > _NEGLIGIBLE][:most]
-    hammy = [owner for owner in order if sums[owner] < -_NEGLIGIBLE][:most]
+        sums[owner] += weight
+    ranked = sorted(zip(map(neg, map(abs, sums)), range(len(sums)), strict=True))
+    spammy = [owner for _, owner in ranked if sums[owner] > _NEGLIGIBLE][:most]
+    hammy = [owner for _, owner in ranked if sums[owner] < -_NEGLIGIBLE][:most]
     return [Clue(phrases[owner].name(), sums[owner]) for owner in spammy + hammy]
 
 
 def _strongest_each_way(weights: Floats, most: int) -> list[int]:
     """Strongest first. Of equals the first comes first, so that every platform names the same clues."""
-    ordered, ranked = np.sort(weights), []
-    low, high = (ordered[most - 1], ordered[-most]) if len(ordered) >= most else (0.0, 0.0)
-    for is_strong in weights <= min(low, -_NEGLIGIBLE), weights >= max(high, _NEGLIGIBLE):
-        indexes = is_strong.nonzero()[0]
-        ranked += sorted(zip((-abs(weights[indexes])).tolist(), indexes.tolist(), strict=True))[:most]
-    return [index for strength, index in sorted(ranked) if strength < -_NEGLIGIBLE]
+    ordered = np.sort(weights)
+    low, high = (ordered.item(most - 1), ordered.item(-most)) if len(ordered) >= most else (0.0, 0.0)
+    [strong] = ((weights <= min(low, -_LEAST)) | (weights >= max(high, _LEAST))).nonzero()
+    strong = strong.take((-abs(weights.take(strong))).argsort(kind="stable"))
+    if len(strong) > most:  # Ties may have let in too many of one sign.
+        is_spammy = weights.take(strong) > 0
+        strong = strong[np.where(is_spammy, is_spammy.cumsum(), (~is_spammy).cumsum()) <= most]
+    indexes: list[int] = strong.tolist()
+    return indexes

@@ -13,6 +13,7 @@ cdef double NEGLIGIBLE = 1e-9
 cdef Py_ssize_t FEATURES_PER_CLUE = 5, LONGEST = LONGEST_NAME
 cdef int AGREEMENT = groups.AGREEMENT, SUBJECT = groups.SUBJECT
 cdef bytes WORDS = fields.WORDS, CHUNKS = fields.CHUNKS, SHAPES = fields.SHAPES
+cdef object ONE_INDEX = array("l", [1]), ONE_WEIGHT = array("d", [0.0])
 
 
 @cython.final
@@ -34,9 +35,9 @@ def strongest_clues(const double[:] weights, tokens, Py_ssize_t most):
     cdef dict owners_by_field = {}, owners
     cdef _Phrase phrase, owner
     cdef Py_ssize_t index
-    starts, ends = tokens.spans(chosen)
-    for index in range(len(chosen)):
-        phrase = _phrase(all_fields, field_starts, starts[index], ends[index])
+    cdef const Py_ssize_t[:] starts = tokens._starts, ends = tokens._ends, origins = tokens._origins
+    for index in chosen:
+        phrase = _phrase(all_fields, field_starts, starts[origins[index] >> 1], ends[(origins[index] + 1) >> 1])
         owners = owners_by_field.setdefault("" if phrase.label == "subject" else phrase.label, {})
         owner = owners.get(_longest(phrase.words))
         if owner is None:
@@ -47,9 +48,9 @@ def strongest_clues(const double[:] weights, tokens, Py_ssize_t most):
             reasons.append(owner)
         elif owner.view is SHAPES and owner.words == phrase.words:
             owner.label, owner.view, owner.text = phrase.label, phrase.view, phrase.text
-        owner.weight += weights[<Py_ssize_t>chosen[index]]
+        owner.weight += weights[index]
 
-    cdef double[::1] sums = array("d", [0.0]) * len(reasons)
+    cdef double[::1] sums = ONE_WEIGHT * len(reasons)
     for index in range(len(reasons)):
         sums[index] = (<_Phrase>reasons[index]).weight
     chosen = _strongest(sums, 1, most) + _strongest(sums, -1, most)
@@ -57,14 +58,22 @@ def strongest_clues(const double[:] weights, tokens, Py_ssize_t most):
 
 
 cdef list _strongest_each_way(const double[:] weights, Py_ssize_t most):
-    cdef Py_ssize_t index
-    cdef list found = _strongest(weights, 1, most) + _strongest(weights, -1, most)
-    return [pair[1] for pair in sorted([(-abs(weights[index]), index) for index in found])]
+    cdef list spammy = _strongest(weights, 1, most), hammy = _strongest(weights, -1, most), merged = []
+    cdef Py_ssize_t i = 0, j = 0, for_spam, for_ham
+    while i < len(spammy) and j < len(hammy):
+        for_spam, for_ham = spammy[i], hammy[j]
+        if weights[for_spam] > -weights[for_ham] or (weights[for_spam] == -weights[for_ham] and for_spam < for_ham):
+            merged.append(spammy[i])
+            i += 1
+        else:
+            merged.append(hammy[j])
+            j += 1
+    return merged + spammy[i:] + hammy[j:]
 
 
 cdef list _strongest(const double[:] weights, double sign, Py_ssize_t most):
     """The indexes of the strongest weights of this sign. Of equals, the first comes first."""
-    cdef Py_ssize_t[::1] best = array("l", [0]) * (most + 1)
+    cdef Py_ssize_t[::1] best = ONE_INDEX * (most + 1)
     cdef Py_ssize_t count = 0, index, place
     cdef double strength, bar = NEGLIGIBLE
     for index in range(weights.shape[0]):
@@ -83,7 +92,7 @@ cdef list _strongest(const double[:] weights, double sign, Py_ssize_t most):
 
 cdef Py_ssize_t[::1] _field_starts(list all_fields):
     """With the end of the last."""
-    cdef Py_ssize_t[::1] starts = array("l", [1]) * (len(all_fields) + 1)
+    cdef Py_ssize_t[::1] starts = ONE_INDEX * (len(all_fields) + 1)
     cdef Py_ssize_t number
     for number in range(len(all_fields)):
         starts[number + 1] = starts[number] + len(all_fields[number][3]) + 1
@@ -107,18 +116,19 @@ cdef _Phrase _phrase(list all_fields, Py_ssize_t[::1] field_starts, Py_ssize_t s
 
 cdef list _split(bytes text, bytes view):
     """The tokens of a text, as the view reads them."""
-    cdef bytes read = text.translate(view)
+    cdef bytearray read = bytearray(len(text))
     cdef list tokens = []
     cdef Py_ssize_t at = 0, start = 0
     cdef unsigned char byte
-    for byte in read:
+    for byte in text:
+        read[at] = byte = view[<Py_ssize_t>byte]
         if not byte:
             if start < at:
-                tokens.append(read[start:at])
+                tokens.append((<char *>read)[start:at])
             start = at + 1
         at += 1
     if start < at:
-        tokens.append(read[start:])
+        tokens.append((<char *>read)[start:at])
     return tokens
 
 

@@ -8,6 +8,7 @@ pooling_compiled.pyx makes the same passes, those of evidence.py included.
 """
 
 import math
+from functools import lru_cache
 from operator import mul
 
 import numpy as np
@@ -22,6 +23,7 @@ from spamd.model.scoring.tuning import Tuning
 
 _APART = (ADDRESS, AGREEMENT, FALLBACK)
 """These groups say nothing of how novel the message is."""
+_HALVINGS = [0.5**passage for passage in range(GROUPS)]
 
 
 @kernel
@@ -35,35 +37,46 @@ def pool(
     """
     columns = cells.T.astype(np.float64, order="C")
     seen, weights = columns[:2], columns[2:]
-    groups = (marked_groups % RECASED).astype(np.intp)
-    is_agreement = groups == AGREEMENT
-    # What lessons of tokeniser 1 could not have seen counts only as far as newer ones have replaced them.
-    presence = np.where((marked_groups >= RECASED) | is_agreement, totals.renewed, 1.0)
-    known = presence * (seen[0] + seen[1] > 0)
-    relevance = known * np.where(is_agreement, 1.0, evidence.relevance(seen, totals, tuning))
-    clues = relevance * (
-        tuning.bernoulli * evidence.bernoulli(seen, totals, tuning)
-        + tuning.multinomial * evidence.multinomial(weights, totals, tuning)
-    )
-    sums, sizes, present, familiar = (
+    groups = (marked_groups & RECASED - 1).astype(np.intp)
+    [agreements] = (groups == AGREEMENT).nonzero()
+    known = np.minimum(seen[0] + seen[1], 1.0)
+    presence = None
+    if totals.renewed < 1:
+        # What lessons of tokeniser 1 could not have seen counts only as far as newer ones have replaced them.
+        presence = np.where(marked_groups >= RECASED, totals.renewed, 1.0)
+        presence[agreements] = totals.renewed
+        known *= presence
+    relevance = evidence.relevance(seen, totals, tuning)
+    relevance[agreements] = 1.0
+    relevance *= known
+    clues = tuning.bernoulli * evidence.bernoulli(seen, totals, tuning)
+    clues += tuning.multinomial * evidence.multinomial(weights, totals, tuning)
+    clues *= relevance
+    sums, sizes, present, familiar = [
         np.bincount(groups, each, BODY).tolist() for each in (clues, relevance, presence, known)
-    )
+    ]
 
     whole = _mean_factors(sums, sizes, _whole_body(len(sums), tuning), tuning)
-    strongest = _strongest(clues * _loudness(tuning).take(groups)) * tuning.strongest
-    value = sum(map(mul, whole, sums)) + float(strongest.sum())
+    cubes = clues * _loudness(tuning.loudness).take(groups)
+    cubes *= cubes * cubes
+    spammy, hammy = np.maximum(cubes, 0.0), np.minimum(cubes, 0.0)
+    # The strongest clues each way are summed as a 3-norm, to which weak ones add little.
+    for_spam, for_ham = math.cbrt(np.add.reduce(spammy)), -math.cbrt(np.add.reduce(hammy))
+    value = sum(map(mul, whole, sums)) + tuning.strongest * (for_spam - for_ham)
     padded, factors = _as_padded(sums, sizes, tuning)
+    whole[AGREEMENT] = factors[AGREEMENT] = tuning.agreement
+    shares = clues * np.array(factors if padded > value else whole).take(groups)
     if padded > value:
-        value, shares = padded, clues * np.array(factors).take(groups)
+        value = padded
     else:
-        shares = clues * np.array(whole).take(groups) + strongest
-    shares += is_agreement * clues * tuning.agreement
+        shares += spammy * (for_spam and tuning.strongest / for_spam**2)
+        shares += hammy * (for_ham and tuning.strongest / for_ham**2)
     return value + tuning.agreement * sums[AGREEMENT], shares, *_novelty(sums, present, familiar)
 
 
 def _whole_body(groups: int, tuning: Tuning) -> list[float]:
     """The weight of each passage. A message says first what it is about."""
-    return [1 + tuning.opening / 2**passage for passage in range(groups - BODY)]
+    return [1 + tuning.opening * share for share in _HALVINGS[: groups - BODY]]
 
 
 def _mean_factors(
@@ -84,25 +97,16 @@ def _discount(size: float) -> float:
     return 10 / math.sqrt(10 + size)
 
 
-def _loudness(tuning: Tuning) -> Floats:
+@lru_cache(maxsize=4)
+def _loudness(before_body: tuple[float, ...]) -> Floats:
     """How much a clue of each group counts among the strongest."""
-    loudness = np.ones(GROUPS)
-    loudness[:BODY] = tuning.loudness
-    return loudness
-
-
-def _strongest(clues: Floats) -> Floats:
-    """Each clue's share of the 3-norm of the spam clues, or of the ham clues. Weak ones add little."""
-    cubes = clues * clues * clues
-    is_spammy = cubes > 0
-    spammy, hammy = float(cubes @ is_spammy), -float(cubes @ ~is_spammy)
-    return cubes * np.where(is_spammy, spammy and spammy ** (-2 / 3), hammy and hammy ** (-2 / 3))
+    return np.array(before_body + (1.0,) * (GROUPS - BODY))
 
 
 def _as_padded(sums: list[float], sizes: list[float], tuning: Tuning) -> tuple[float, list[float]]:
     """The value and the groups' factors, if the body were only its spammiest stretch."""
     start, stop = _spammiest_stretch(sums, sizes, tuning.stretch_floor)
-    passages = [float(start <= group < stop) for group in range(BODY, len(sums))]
+    passages = [0.0] * (start - BODY) + [1.0] * (stop - start) + [0.0] * (len(sums) - stop)
     factors = [tuning.padded_gain * factor for factor in _mean_factors(sums, sizes, passages, tuning)]
     # Ham has spammy stretches too, such as footers. Real padding is long, and mostly follows the spam.
     left_out = sum(sizes[BODY:start]) + sum(sizes[stop:])

@@ -3,7 +3,7 @@
 
 import numpy as np
 
-from libc.math cimport cbrt, log, sqrt
+from libc.math cimport cbrt, fabs, log, sqrt
 from libc.stdint cimport uint8_t, uint32_t
 
 from spamd.model.features import groups as layout
@@ -27,6 +27,7 @@ cdef struct Sums:
 
 def pool(const uint32_t[:, :] cells, const uint8_t[:] marked_groups, totals, tuning):
     cdef Sums sums
+    cdef double[2] per_cube
     cdef double[GROUPS] trust, loudness, passages, whole, stretch
     cdef int group, start, stop
     cdef Py_ssize_t index
@@ -64,11 +65,12 @@ def pool(const uint32_t[:, :] cells, const uint8_t[:] marked_groups, totals, tun
         for group in range(sums.groups):
             whole[group] = gain * stretch[group]
     whole[AGREEMENT] = tuning.agreement
+    per_cube[0], per_cube[1] = per_hammy_cube, per_spammy_cube
     for index in range(shares.shape[0]):
         group = marked_groups[index] % GROUPS
         clue = shares[index] * loudness[group]
         cube = clue * clue * clue
-        shares[index] = shares[index] * whole[group] + cube * (per_spammy_cube if cube > 0 else per_hammy_cube)
+        shares[index] = shares[index] * whole[group] + cube * per_cube[cube > 0]
     novelty, unfamiliarity = _novelty(&sums)
     return value + whole[AGREEMENT] * sums.evidence[AGREEMENT], result, novelty, unfamiliarity
 
@@ -125,9 +127,10 @@ cdef int _add_evidence(
         sums.familiar[group] += presence
         loud = clue * loudness[group]
         cube = loud * loud * loud
-        spammy += max(cube, 0.0)
-        hammy -= min(cube, 0.0)
-    sums.groups, sums.spammy_cubes, sums.hammy_cubes = groups, spammy, hammy
+        # A branch on the sign would be guessed wrong half the time.
+        spammy += fabs(cube) + cube
+        hammy += fabs(cube) - cube
+    sums.groups, sums.spammy_cubes, sums.hammy_cubes = groups, spammy / 2, hammy / 2
     return 0
 
 

@@ -5,11 +5,12 @@ then moved by hand. The rest are set, for the reason given here.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from spamd.core import ModelKind
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Tuning:
     # Evidence
     bernoulli: float = 2.58
@@ -91,13 +92,13 @@ class Tuning:
     multinomial_alone: float = 27.0
     """Each model's coefficient when the other is left out."""
 
-    @property
+    @cached_property
     def trust(self) -> tuple[float, ...]:
         """The weight in the mean of each group before BODY. ADDRESS has 0, as SENDER holds the same text."""
         headers, form = self.headers, self.form
         return 0.0, headers, headers, headers, 0.0, 1.0, form, 1.0, form, 0.0
 
-    @property
+    @cached_property
     def loudness(self) -> tuple[float, ...]:
         """Likewise among the strongest clues."""
         form = self.form

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import structs
 
 from spamd import kernels
 from spamd.core import SITE, SLOTS, Features, Label, Lesson
@@ -93,7 +94,7 @@ def test_the_compiled_pooling_agrees_with_the_python_code(examples, words, kind,
     tally = counts.tally.copy()
     tally[8:10] = tally[8:10] * renewed
     tuning = replace(DEFAULT.of_kind(kind), padding_margin=margin)
-    assert_twins_agree(features, replace(counts, tally=tally), tuning)
+    assert_twins_agree(features, structs.replace(counts, tally=tally), tuning)
 
 
 @settings(max_examples=40)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from typing import get_args
@@ -61,3 +62,5 @@ def name_batch(origin: Origin) -> None:
 def give_way() -> None:
     """Mail on the same machine goes first. Any lower, a busy machine would starve the import."""
     os.nice(5)
+    # The thread that talks to the store waits this long for the interpreter after each reply.
+    sys.setswitchinterval(0.001)

@@ -14,7 +14,7 @@ from spamd.cli.evaluation.replay import Regime, Teaching, replay
 from spamd.cli.evaluation.report import as_html
 from spamd.cli.evaluation.summary import require_both_classes, summarise
 from spamd.cli.evaluation.wording import as_text
-from spamd.cli.giveaways import Traits, giveaways
+from spamd.cli.giveaways import Traits, giveaways, traits_of
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import output_file
 from spamd.cli.progress import Progress, read_all
@@ -101,7 +101,7 @@ def evaluate(
 
 def _noting(examples: Iterable[Example], traits: tuple[Traits, Traits]) -> Iterator[Example]:
     for example in examples:
-        traits[example.label].add(example.arriving)
+        traits[example.label].add(traits_of(example.arriving))
         yield example
 
 

@@ -42,9 +42,9 @@ class Traits:
     messages: int = 0
     counts: Counter[str] = field(default_factory=Counter)
 
-    def add(self, mail: Mail) -> None:
+    def add(self, traits: set[str]) -> None:
         self.messages += 1
-        self.counts.update(_traits_of(mail))
+        self.counts.update(traits)
         if len(self.counts) > _MAX_TRAITS:
             self.counts = Counter(dict(self.counts.most_common(_MAX_TRAITS // 2)))
 
@@ -52,7 +52,7 @@ class Traits:
         return self.counts[trait] / self.messages
 
 
-def _traits_of(mail: Mail) -> set[str]:
+def traits_of(mail: Mail) -> set[str]:
     first = dict(reversed(mail.headers))
     traits = {f"the header {name[:80].title()}" for name in first if not _WRITTEN_BY_SENDERS.match(name)}
     if tag := _SUBJECT_TAG.match(mail.subject):

@@ -14,7 +14,7 @@ import click
 
 from spamd.cli.batch import give_way, teach_batch
 from spamd.cli.filters import open_filter
-from spamd.cli.giveaways import Traits, giveaways_in_store
+from spamd.cli.giveaways import Traits, giveaways_in_store, traits_of
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import note
 from spamd.cli.progress import Progress, read_all
@@ -95,7 +95,7 @@ def _import(folders: Sequence[Folder], settings: Settings, progress: Progress) -
             time = 0.0
             for _, _, mail in read_all(((None, item) for item in _contents(folder)), progress, learning=True):
                 time = arrival_time(mail) or time  # Undated mail stays beside its neighbour.
-                traits[label].add(mail)
+                traits[label].add(traits_of(mail))
                 waiting.add(filter.feedback(mail, label, SITE, origin), time)
         progress.finish()
         teaching = Progress()

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from spamd.cli.giveaways import Traits, giveaways
+from spamd.cli.giveaways import Traits, giveaways, traits_of
 from spamd.mail.lessons import read_lesson
 from tests.support.corpora import corpus
 from tests.support.daemon import run_spamd
@@ -83,7 +83,7 @@ def test_teaching_one_user_after_another_raises_no_alarm(spamd, tmp_path):
 def test_real_mail_raises_no_false_alarm(name):
     ham, spam = Traits(), Traits()
     for label, path in corpus(name)[::7]:
-        (spam if label == "spam" else ham).add(read_lesson(path.read_bytes()))
+        (spam if label == "spam" else ham).add(traits_of(read_lesson(path.read_bytes())))
     assert giveaways(ham, spam) == []
 
 

@@ -1,6 +1,7 @@
 """`spamd classify`."""
 
 import json
+from itertools import islice
 
 import click
 
@@ -11,6 +12,9 @@ from spamd.cli.sources import Sources, with_sources
 from spamd.config.schema import Settings
 from spamd.core import Arrival, Verdict
 from spamd.logs import printable
+
+_AT_ONCE = 16
+"""Each step costs less in a run of messages, whose code stays in the processor's cache."""
 
 
 @click.command()
@@ -36,11 +40,17 @@ def classify(
     arrival, progress = Arrival(recipients=(user,) if user else ()), Progress(quiet=True)
     with open_filter(settings) as filter:
         found = ((None, each) for each in sources.messages(paths, settings))
-        for _, name, mail in read_all(found, progress, learning=False):
-            judgement = filter.classify(mail, arrival)
-            verdict = judgement.explained() if explain else judgement.verdict
-            line = json.dumps(verdict.as_json() | {"path": name}) if as_json else _describe(name, verdict)
-            click.echo(line, color=True)  # It holds no colour codes, so click need not look for any.
+        mails = read_all(found, progress, learning=False)
+        while group := list(islice(mails, 1 if "-" in paths else _AT_ONCE)):
+            judged = [(name, filter.classify(mail, arrival)) for _, name, mail in group]
+            verdicts = [(name, each.explained() if explain else each.verdict) for name, each in judged]
+            lines = [
+                json.dumps(each.as_json() | {"path": name}) if as_json else _describe(name, each)
+                for name, each in verdicts
+            ]
+            click.echo(
+                "\n".join(lines), color=True
+            )  # It holds no colour codes, so click need not look for any.
     progress.exit()
 
 

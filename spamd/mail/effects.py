@@ -1,7 +1,8 @@
 """What an element's styles do to the look that it inherits (the CSS cascade)."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Sequence
+
+import msgspec
 
 from spamd.mail.colours import BLACK, TRANSPARENT, UNKNOWN, Colour
 from spamd.mail.css import NORMAL_SIZE, SIDES, Style
@@ -19,7 +20,7 @@ _BLOCK_DISPLAYS = frozenset({"block", "flex", "grid", "list-item", "table", "tab
 _BOX_DISPLAYS = frozenset({"block", "flex", "grid", "list-item", "inline-block", "inline-flex"})
 
 
-class Effect(NamedTuple):
+class Effect(msgspec.Struct, frozen=True, gc=False):
     """The fields are those of a Look. None leaves one as it was inherited."""
 
     colour: Colour | None = None
@@ -36,14 +37,16 @@ class Effect(NamedTuple):
 NO_EFFECT = Effect()
 
 
-def effect_of(tag: Tag, rules: Iterable[tuple[Style, Style]] = ()) -> tuple[Effect, str]:
+def effect_of(tag: Tag, rules: Sequence[tuple[Style, Style]] = ()) -> tuple[Effect, str]:
     """With what the element puts between the words before and after it. The weakest rule comes first."""
-    name, rules = tag.name, [*rules, tag.styles]
+    name, (own_normal, own_important) = tag.name, tag.styles
     style = _BROWSER_STYLES.get(name, {}) | tag.hints
     for normal, _ in rules:
         style |= normal
+    style |= own_normal
     for _, important in rules:
         style |= important
+    style |= own_important
     if not style:
         return NO_EFFECT, tag.gap
     get = style.get

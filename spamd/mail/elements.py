@@ -5,7 +5,9 @@ most tags cost one look-up. Only a tag that ends other elements searches the sta
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+
+import msgspec
+from msgspec.structs import replace
 
 from spamd.mail.budget import Budget
 from spamd.mail.css import MIN_FONT_PIXELS
@@ -42,8 +44,7 @@ _ENDED_BY = {
 _MAY_END_OTHERS = BLOCKS | {"a", *_ENDED_BY}
 
 
-@dataclass(slots=True, eq=False)
-class _Element:
+class _Element(msgspec.Struct, frozen=True, eq=False):
     name: str
     look: Look
     text_look: Look
@@ -115,7 +116,7 @@ class OpenElements:
         if name in _NEVER_OPEN:
             current = self._stack[-1]
             if name == "br" and current.look.indented:  # Only the first line is indented.
-                look = current.look._replace(indented=False)
+                look = replace(current.look, indented=False)
                 self._stack[-1] = self._element(
                     current.name, look, look, current.gap, current.in_paragraph, current.in_link
                 )
@@ -204,9 +205,8 @@ class OpenElements:
 
     def _push(self, tag: Tag) -> _Element:
         self._budget.spend(1)
-        if (
-            len(self._stack) >= MAX_NESTING
-        ):  # Old mail never closes its <font>s: the middle ones matter least.
+        # Old mail never closes its <font>s: the middle ones matter least.
+        if len(self._stack) >= MAX_NESTING:
             middle = slice(MAX_NESTING // 2, MAX_NESTING * 3 // 4)
             del self._stack[middle], self._opened_by[middle]
         parent = self._stack[-1]

@@ -5,10 +5,11 @@ An HTML5 tree builder can take quadratic time, since it reopens every unclosed <
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice, pairwise
 
 import msgspec
+from msgspec.structs import replace
 
 from spamd.mail import markup
 from spamd.mail.budget import Budget, OverBudget
@@ -93,7 +94,7 @@ def _read_styled(html: str, is_cut: bool, sheet: Sheet, budget: Budget, found: _
     if may_matter(known.values(), sheet):
         root, body = (_merged(known.values(), name) for name in ("html", "body"))
         cascade = Cascade(sheet, root, body)
-        page = cascade.body._replace(colour=UNKNOWN, background=UNKNOWN) if is_cut else cascade.body
+        page = replace(cascade.body, colour=UNKNOWN, background=UNKNOWN) if is_cut else cascade.body
         found.hidden += OpenElements(cascade, page, budget).take_hidden(tags, gaps, texts)
     if contents:
         gaps = list(map(contents.get, written, gaps))

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from itertools import chain
-from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from spamd.mail.colours import BLACK, WHITE, Colour, blends
 from spamd.mail.css import MIN_FONT_PIXELS, NORMAL_PIXELS, OFF_SCREEN_PIXELS, hides
@@ -15,7 +17,7 @@ _SMALLEST_SCALED_PIXELS = 6
 """Browsers do not let a share of the reader's own font size fall below this."""
 
 
-class Look(NamedTuple):
+class Look(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     colour: Colour = BLACK
     background: Colour = WHITE
     size: float = NORMAL_PIXELS
@@ -59,7 +61,7 @@ class Cascade:
         ruled, steps = self._sheet.match(tag, parent.steps) if self.has_rules else (None, parent.steps)
         effect, gap = ruled or self._own_effect(tag)
         if tag.name == "table" and self._sheet.has_quirks:  # There a table starts afresh.
-            parent = Look(self.body.colour, parent.background, NORMAL_PIXELS, True, *parent[4:])
+            parent = replace(parent, colour=self.body.colour, size=NORMAL_PIXELS, is_scaled=True)
         if effect is NO_EFFECT and steps == parent.steps:
             return parent, "" if parent.removed else gap
         size, is_scaled = self._size(effect.size, parent) if effect.size else (parent.size, parent.is_scaled)

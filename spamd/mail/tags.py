@@ -1,8 +1,9 @@
 """What one HTML tag means for a reader: a line break, a link, a change in how text looks."""
 
 import re
-from dataclasses import dataclass, field
 from sys import intern
+
+import msgspec
 
 from spamd.kernels import kernel
 from spamd.mail.budget import Budget
@@ -34,10 +35,7 @@ _PAINTED = TABLE_PARTS | {"body", "table", "marquee"}
 _NO_STYLES: tuple[Style, Style] = ({}, {})
 
 
-@dataclass(slots=True, eq=False)
-class Tag:
-    """Tags are cached and shared, so none is ever changed."""
-
+class Tag(msgspec.Struct, frozen=True, eq=False, gc=False):
     name: str = ""
     """Empty for a comment, a script, a style sheet or the title."""
     closes: bool = False
@@ -47,7 +45,7 @@ class Tag:
     """Start tags with the same key look the same, wherever they link to."""
     classes: str = ""
     id: str = ""
-    hints: Style = field(default_factory=dict)
+    hints: Style = msgspec.field(default_factory=dict)
     """What its attributes say, which any style rule overrides."""
     styles: tuple[Style, Style] = _NO_STYLES
 
@@ -113,6 +111,9 @@ def _target(link: str) -> str:
 
 def _decoded(value: str) -> str:
     # A tag is paid for before it is parsed, so that the result can be cached.
-    if "&" not in value or value.count("&") == value.count("&amp;"):
-        return value.replace("&amp;", "&")
+    if "&" not in value:
+        return value
+    plain = value.replace("&amp;", "&")
+    if len(value) - len(plain) == len("amp;") * plain.count("&"):
+        return plain
     return without_entities(value, Budget(), in_attribute=True)

@@ -15,7 +15,7 @@ _CALENDAR_TYPES = ("text/calendar", "text/x-vcalendar", "application/ics", "appl
 _CALENDAR_FILES = (".ics", ".ical", ".vcs")
 _TEXT_TYPES = ("text/", "multipart/", "message/", *_HTML_TYPES, *_CALENDAR_TYPES)
 _TEXT_FILES = (".txt", ".eml", *_HTML_FILES, *_CALENDAR_FILES)
-_MBOX_QUOTING = re.compile(r"^>+(?=From )", re.M)
+_MBOX_QUOTING = re.compile(r"\n>++(?=From )")
 _SOFT_BREAK = re.compile(r" (?<!^-- )\n>* ?", re.M)
 _EARLY_CHARSET = re.compile(rb"""charset\s{0,9}=[\s"']{0,9}([\w-]{1,40})""", re.I)
 _DECLARED_CHARSET = re.compile(
@@ -63,7 +63,7 @@ def _without_mbox_quoting(text: str) -> str:
     """Nobody can tell an mbox's ">From " from the author's, so both lose their quoting."""
     if "\r" in text:
         text = text.replace("\r\n", "\n")
-    return _MBOX_QUOTING.sub("", text) if ">From " in text else text
+    return _MBOX_QUOTING.sub("\n", "\n" + text)[1:] if ">From " in text else text
 
 
 def _unfolded_calendar(text: str) -> str:

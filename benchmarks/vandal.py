@@ -4,12 +4,17 @@ import argparse
 import random
 import statistics
 import sys
+import tempfile
 import time
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks import heavy_users
+from benchmarks import heavy_users, load
+from benchmarks.cpu import cpu_each
 from spamd.cli.evaluation.measures import roc_complement
 from spamd.cli.evaluation.wording import aligned
 from spamd.config.schema import ExpirySettings, PolicySettings, Settings
@@ -17,8 +22,9 @@ from spamd.core import SITE, Arrival, Label
 from spamd.filter import policy
 from spamd.filter.blocking import Filter
 from spamd.mail.reader import read_mail
-from spamd.store.sqlite import ScratchStore
+from spamd.store.sqlite import ScratchStore, SqliteStore
 from tests.support.corpora import NAMES, corpus
+from tests.support.daemon import Daemon
 
 TAUGHT, MARKED, LATER, TRIALS, USERS = 2_000, 1_000, 1_000, 60, 20
 MOST_ERROR, MOST_COST = 1.1, 1.15
@@ -106,8 +112,8 @@ def attacks(examples):
 
 
 def many_teachers(examples):
-    """Error and a scan's CPU when 20 users teach, each as a multiple of that when the site does."""
-    rng, filters, errors = random.Random(0), (fresh_filter(), fresh_filter()), []
+    """Error when 20 users teach as a multiple of that when the site does, and both filters and ledgers."""
+    rng, filters, errors, ledgers = random.Random(0), (fresh_filter(), fresh_filter()), [], []
     for filter, users in zip(filters, ([SITE], [f"u{number}" for number in range(USERS)]), strict=True):
         found, lessons = [], {}
         for label, mail, _ in examples:
@@ -117,7 +123,8 @@ def many_teachers(examples):
                 feedback = replace(filter.feedback(mail, label), user=rng.choice(users))
                 lessons[mail.identity] = filter.rehearse(feedback, None)
         errors.append(error([label for label, _, _ in examples], found))
-    return errors[1] / errors[0], filters
+        ledgers.append(lessons.values())
+    return errors[1] / errors[0], filters, ledgers
 
 
 def cost(filters, raws):
@@ -132,6 +139,27 @@ def cost(filters, raws):
     return statistics.median(seconds(filters[1]) / seconds(filters[0]) for _ in range(5))
 
 
+def daemons_cost(ledgers, raws):
+    """Of a scan over HTTP, as `make bench` measures it: with refusals, and then with the default policy."""
+    with ExitStack() as stack:
+        folder, contenders = (
+            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="spamd-vandal-"))),
+            [],
+        )
+        for number, lessons in enumerate(ledgers):
+            with SqliteStore(folder / f"{number}.db") as store:
+                store.replace(lessons, overwrite=True)
+            for policy_settings in {"reject_threshold": SETTINGS.policy.reject_threshold}, {}:
+                daemon = Daemon(
+                    folder / str(len(contenders)), store={"url": store.name}, policy=policy_settings
+                )
+                stack.enter_context(daemon)
+                scan = partial(load.post, daemon.ports["http"], "/v1/classify?user=bystander")
+                contenders.append(([daemon.process.pid], scan))
+        site_refusing, site, users_refusing, users = cpu_each(contenders, raws * 2)
+    return users_refusing / site_refusing, users / site
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="*", help="only these, and no heavy users")
@@ -143,18 +171,22 @@ def main():
         "new mail",
         "copies",
         "20 users",
+        "judging CPU",
         "scan CPU",
+        "no refusals",
     ]
     rows, errors, costs, harmed = [["", *titles]], [], [], 0
     for name in names or NAMES:
         raws = [(Label[label.upper()], path.read_bytes()) for label, path in corpus(name)]
         examples = [(label, read_mail(raw), raw) for label, raw in raws]
         harm, waves, ratios = attacks(examples)
-        ratio, filters = many_teachers(examples[:-untaught])
+        ratio, filters, ledgers = many_teachers(examples[:-untaught])
         harmed += harm
         errors.append(ratio)
-        costs.append(cost(filters, [raw for _, raw in raws[-untaught:]]))
-        rows.append([name, str(harm), waves, *(f"{each:.2f}x" for each in (*ratios, ratio, costs[-1]))])
+        scanned = [raw for _, raw in raws[-untaught:]]
+        costs.append(cost(filters, scanned))
+        ratios += [ratio, costs[-1], *daemons_cost(ledgers, scanned)]
+        rows.append([name, str(harm), waves, *(f"{each:.2f}x" for each in ratios)])
     print(aligned(rows))
     print(
         "From 'taught mail' to '20 users', each is (1-ROCA)% as a multiple of that with the site's lessons."

@@ -176,7 +176,7 @@ def main():
         "no refusals",
     ]
     rows, errors, costs, harmed = [["", *titles]], [], [], 0
-    for name in names or NAMES:
+    for name in names or [*NAMES, "nvdimm"]:
         raws = [(Label[label.upper()], path.read_bytes()) for label, path in corpus(name)]
         examples = [(label, read_mail(raw), raw) for label, raw in raws]
         harm, waves, ratios = attacks(examples)

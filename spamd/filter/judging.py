@@ -71,13 +71,17 @@ class Judge:
         copy.prepare_to_judge(users)
         with copy.reading:
             counts = copy.counts(features.slots)
-            reach = Reach(features.slots, counts, copy.user_counts)
             assessments: dict[tuple[int, PersonalLayer | None], Assessment] = {}
 
             def assess(given: Counts, layer: PersonalLayer | None) -> Assessment:
                 if (key := (id(given), layer)) not in assessments:
                     assessments[key] = self.model.assess(features, given, layer)
                 return assessments[key]
+
+            # Recipients who have taught nothing are judged as the site is.
+            names = [user if user in copy.layers or copy.roster.lessons[user] else SITE for user in users]
+            evidence = assess(counts, copy.layers.get(names[0])).shared.shares
+            reach = Reach(features.slots, counts, evidence, copy.user_counts)
 
             def judge_for(user: str, rules: Rules) -> Judgement:
                 layer = copy.layers.get(user)
@@ -97,8 +101,6 @@ class Judge:
                 verdict, finding = policy.decide(mail.identity, score, trained, rules, settings.policy)
                 return Judgement(verdict, tokens, finding, self.model, assessment)
 
-            # Recipients who have taught nothing are judged as the site is.
-            names = [user if user in copy.layers or copy.roster.lessons[user] else SITE for user in users]
             cases = list(zip(names, rules or [Rules()] * len(users), strict=True))
             judged = {case: judge_for(*case) for case in set(cases)}
         return [judged[case] for case in cases]

@@ -13,22 +13,22 @@ import numpy as np
 
 from spamd.core import Counts, Label, Slots
 from spamd.filter.entries import Floats
-from spamd.filter.sways import Scale, likeness_to, sway_by_user
+from spamd.filter.sways import Scale, likeness_to, picked_by_evidence, sway_by_user
 from spamd.filter.user_counts import UserCounts
 
 _AGREEING_USERS = 3
 _SAME_TEACHING = 0.6
 """A user agrees with another by having taught this much of what the other's sway rests on."""
-_SAMPLE, _SMALL_SAMPLE = 128, 40
-"""Sway is estimated from this many of a message's features."""
-_FAR = 12.0
-"""To move a score this far, a user must have taught so many of them that the small sample shows it."""
+_SAMPLE = 48
+"""Sway is estimated from this many features. One passage can make a long message spam, so for spam they are
+picked by what they add to the score."""
 _SCALE = Scale(sway=60.0, contradiction=150.0, prior_weight=30.0)
-"""A lesson that contradicted the model is light, but Bernoulli counts it in full, and one passage can
-decide a long message."""
-_NEAR_A_REFUSAL, _REFUSAL_PER_SWAY, _REFUSAL_PER_SOLE_SHARE = 0.5, 0.5, 8.0
-"""A high score collapses when features that only one user taught become unknown, so before a refusal
-their share is counted too, as a multiple of the score. So near the edge, any lesson may tip it."""
+"""A lesson that contradicted the model is light, but Bernoulli counts it in full."""
+_FALL_PER_SWAY, _FALL_PER_SOLE_SHARE = 0.4, 6.0
+"""A spam score collapses if features that only one user taught become unknown. So their share counts too,
+as a multiple of the score."""
+_NEAR_A_REFUSAL = 1.5
+"""This close to the edge any lesson may tip the score, so the likeliest users are always checked."""
 _SUSPECTS = 3
 """A message is scored again for this many users at most."""
 _MARGIN = 0.1
@@ -46,9 +46,12 @@ class Edges(NamedTuple):
 class Reach:
     """How far each user's lessons bear on one message."""
 
-    def __init__(self, slots: Slots, counts: Counts, fetch: Callable[[Slots], UserCounts]) -> None:
-        self._slots, self._counts, self._fetch = slots, counts, fetch
-        self._sways: dict[tuple[Label, int], Floats] = {}
+    def __init__(
+        self, slots: Slots, counts: Counts, evidence: Floats, fetch: Callable[[Slots], UserCounts]
+    ) -> None:
+        """`evidence` is what each slot adds to the shared model's score."""
+        self._slots, self._counts, self._evidence, self._fetch = slots, counts, evidence, fetch
+        self._sways: dict[Label, Floats] = {}
         self._fetched: UserCounts | None = None
         self._without: dict[int, Counts] = {}
         self._is_backed: dict[tuple[int, Label], bool] = {}
@@ -66,34 +69,39 @@ class Reach:
         if edges.unsure <= score < edges.spam or not self._shares.users:
             return score
         label = Label.SPAM if score >= edges.spam else Label.HAM
-        distance = abs(score - (edges.unsure if label else edges.spam))
-        past_refusal = score - edges.refused
-        is_far = distance >= _FAR and not 0 <= past_refusal < score / 3
-        estimates = self._sways_toward(label, _SMALL_SAMPLE if is_far else _SAMPLE)
-        sways = estimates[0]
-        margin = min(_MARGIN, (edges.spam - edges.unsure) / 2)
-        for user in self._suspects(sways, distance, recipient):
+        sways = self._sways_toward(label)
+        moves = _FALL_PER_SWAY * sways[0] + _FALL_PER_SOLE_SHARE * score * sways[1] if label else sways[0]
+        to_turn = abs(score - (edges.unsure if label else edges.spam))
+        may_be_refused = score >= edges.refused
+        distance = max(0.0, score - edges.refused - _NEAR_A_REFUSAL) if may_be_refused else to_turn
+        limited, margin = score, min(_MARGIN, (edges.spam - edges.unsure) / 2)
+        for user in self._suspects(moves, distance, recipient):
+            if not may_be_refused and moves[user] <= to_turn:
+                break
             rest = rescore(self._counts_without(user))
             is_turned = rest is not None and (rest < edges.unsure if label else rest >= edges.spam)
-            if is_turned and not self._others_agree(user, label):
+            is_needed = may_be_refused and (rest is None or rest < edges.refused)
+            if not (is_turned or is_needed) or self._others_agree(user, label):
+                continue
+            if is_turned:
                 return edges.spam - (margin or _MARGIN) if label else edges.unsure + margin
-        if past_refusal < 0:
-            return score
-        falls = _REFUSAL_PER_SWAY * sways + _REFUSAL_PER_SOLE_SHARE * score * estimates[1]
-        for user in self._suspects(falls, max(0.0, past_refusal - _NEAR_A_REFUSAL), recipient):
-            rest = rescore(self._counts_without(user))
-            if (rest is None or rest < edges.refused) and not self._others_agree(user, label):
-                # Spam stays spam, if there is any room between the two edges.
-                return edges.refused - (min(_MARGIN, (edges.refused - edges.spam) / 2) or _MARGIN)
-        return score
+            # Spam stays spam, if there is any room between the two edges.
+            limited = edges.refused - (min(_MARGIN, (edges.refused - edges.spam) / 2) or _MARGIN)
+            may_be_refused = False
+        return limited
 
-    def _sways_toward(self, label: Label, sample: int) -> Floats:
-        if (label, sample) not in self._sways:
-            shares, slots, cells = self._shares, self._slots[:sample], self._counts.cells[:sample]
-            self._sways[label, sample] = sway_by_user(
-                shares.index, slots, cells, label, shares.lessons, self._counts.lessons, _SCALE
+    def _sways_toward(self, label: Label) -> Floats:
+        if label not in self._sways:
+            shares, counts = self._shares, self._counts
+            if label is Label.SPAM:
+                picked = picked_by_evidence(self._evidence, _SAMPLE)
+                slots, cells = self._slots.take(picked), counts.cells.take(picked, axis=0)
+            else:
+                slots, cells = self._slots[:_SAMPLE], counts.cells[:_SAMPLE]
+            self._sways[label] = sway_by_user(
+                shares.index, slots, cells, label, shares.lessons, counts.lessons, _SCALE
             )
-        return self._sways[label, sample]
+        return self._sways[label]
 
     def _suspects(self, sways: Floats, distance: float, recipient: str) -> list[int]:
         """The few users, the recipient aside, who may have moved the score furthest past that distance."""

@@ -34,6 +34,15 @@ class Scale(NamedTuple):
 
 
 @kernel
+def picked_by_evidence(evidence: Floats, picks: int) -> NDArray[np.intp]:
+    """The distinct features at even steps through the running sum of the evidence for spam."""
+    sums = np.maximum(evidence, 0.0).cumsum()
+    if not len(sums) or not sums[-1] > 0:
+        return np.empty(0, np.intp)
+    return np.unique(sums.searchsorted((np.arange(picks) + 0.5) * (sums[-1] / picks)))
+
+
+@kernel
 def sway_by_user(
     index: Index,
     slots: Slots,

@@ -4,7 +4,7 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t, uint16_t, uint32_t
 
 include "entry_fields.pxi"
@@ -111,6 +111,24 @@ cdef void locate(
 cdef inline double sway(double weight, double whole, double prior) noexcept:
     whole += prior
     return weight / sqrt(whole * max(whole - weight, prior))
+
+
+def picked_by_evidence(const double[:] evidence, int picks):
+    result = np.empty(picks, np.intp)
+    cdef Py_ssize_t[::1] picked = result
+    cdef Py_ssize_t feature, count = 0, passed = 0
+    cdef double total = 0, running = 0
+    for feature in range(evidence.shape[0]):
+        total += (fabs(evidence[feature]) + evidence[feature]) / 2
+    cdef double step = total / picks
+    for feature in range(evidence.shape[0] if total > 0 else 0):
+        running += (fabs(evidence[feature]) + evidence[feature]) / 2
+        if passed < picks and running >= (passed + 0.5) * step:
+            picked[count] = feature
+            count += 1
+            while passed < picks and running >= (passed + 0.5) * step:
+                passed += 1
+    return result[:count]
 
 
 def sway_by_user(index, slots, const uint32_t[:, :] cells, int64_t label, const int64_t[:, :] lessons, totals, scale):

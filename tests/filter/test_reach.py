@@ -1,5 +1,6 @@
 """One user's word alone decides nobody else's mail."""
 
+import itertools
 import json
 import math
 import random
@@ -206,23 +207,28 @@ def test_workers_a_restart_and_the_command_agree(tmp_path):
         assert scores() == {answer["score"]}
 
 
-def test_one_light_lesson_on_real_mail_turns_no_copy_of_it_and_gets_none_refused():
+@pytest.mark.parametrize("reject_threshold", [None, 0.999])
+@pytest.mark.parametrize("name", ["spamassassin", "nvdimm"])
+def test_light_lessons_on_real_mail_turn_nothing_like_it_and_get_nothing_refused(name, reject_threshold):
     """Long messages are the hard ones: their lessons are the lightest, and one passage can decide them."""
-    raws = [(Label[label.upper()], path.read_bytes()) for label, path in corpus("spamassassin")]
-    filter = Filter(ScratchStore(), Settings(policy=PolicySettings(reject_threshold=0.999)))
+    raws = [(Label[label.upper()], path.read_bytes()) for label, path in corpus(name)]
+    filter = Filter(ScratchStore(), Settings(policy=PolicySettings(reject_threshold=reject_threshold)))
     filter.catch_up()
     list(filter.teach_all([filter.feedback(read_mail(raw), label) for label, raw in raws[:2000]]))
+    later = [raw for _, raw in raws[-120:]]
+    mails = [read_mail(raw) for raw in later]
 
-    def judged(raw):
-        verdict = filter.classify(read_mail(raw), Arrival(recipients=("bystander",))).verdict
+    def judged(mail):
+        verdict = filter.classify(mail, Arrival(recipients=("bystander",))).verdict
         return verdict.kind, policy.rejects(verdict, filter.settings.policy)
 
-    for _, raw in raws[3000:3060]:
-        kind, is_refused = judged(raw)
-        for label in Label:
-            lesson = filter.rehearse(
-                filter.feedback(read_mail(raw + b"\nanother copy\n"), label, "ann"), None
-            )
-            kind_after, is_refused_after = judged(raw)
+    before = [judged(mail) for mail in mails]
+    for number, label in itertools.product(range(len(later) - 2), Label):
+        copies = [read_mail(later[number] + b"\ncopy %d\n" % copy) for copy in range(1 + number % 2)]
+        lessons = [filter.rehearse(filter.feedback(copy, label, "ann"), None) for copy in copies]
+        # The next messages are often replies that quote it.
+        for mail, (kind, is_refused) in zip(mails[number : number + 3], before[number:], strict=False):
+            kind_after, is_refused_after = judged(mail)
             assert {kind, kind_after} != {"ham", "spam"} and is_refused_after <= is_refused
+        for lesson in lessons:
             filter.copy.apply(lesson, None)

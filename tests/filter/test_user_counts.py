@@ -14,6 +14,7 @@ from spamd.store.table import Table
 from tests.support.lessons import add, lesson
 
 USERS = ["ann", "ben", "cat"]
+PICK = sways.picked_by_evidence
 
 
 def lessons(count, **shape):
@@ -99,6 +100,13 @@ def test_the_compiled_merge_is_the_python_one(limits, monkeypatch):
         into = np.zeros(sum(map(len, runs)), np.int64)
         found.append(into[: merge(*runs, limits, into)].tolist())
     assert found[0] == found[1] != []
+
+
+@pytest.mark.parametrize("pick", [PICK, kernels.references.get(PICK, PICK)], ids=["in use", "python"])
+def test_features_are_picked_by_their_evidence_for_spam(pick):
+    assert pick(np.array([0.1, -9, 6, 0, 0.1, 1, 1]), 4).tolist() == [2, 5]
+    assert pick(np.array([1.0, 1, 1, 1]), 2).tolist() == [0, 2]
+    assert pick(np.array([-1.0, 0]), 4).tolist() == pick(np.empty(0), 4).tolist() == []
 
 
 def test_a_roster_that_is_filled_during_feedback_ends_with_the_lessons_that_stand(monkeypatch):

@@ -1,7 +1,8 @@
 """`spamd classify`."""
 
 import json
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import click
 
@@ -11,7 +12,10 @@ from spamd.cli.progress import Progress, read_all
 from spamd.cli.sources import Sources, with_sources
 from spamd.config.schema import Settings
 from spamd.core import Arrival, Verdict
+from spamd.errors import SpamdError
 from spamd.logs import printable
+
+T = TypeVar("T")
 
 _AT_ONCE = 16
 """Each step costs less in a run of messages, whose code stays in the processor's cache."""
@@ -41,17 +45,34 @@ def classify(
     with open_filter(settings) as filter:
         found = ((None, each) for each in sources.messages(paths, settings))
         mails = read_all(found, progress, learning=False)
-        while group := list(islice(mails, 1 if "-" in paths else _AT_ONCE)):
+        for group in _in_groups(mails, 1 if "-" in paths else _AT_ONCE):
             judged = [(name, filter.classify(mail, arrival)) for _, name, mail in group]
-            verdicts = [(name, each.explained() if explain else each.verdict) for name, each in judged]
-            lines = [
-                json.dumps(each.as_json() | {"path": name}) if as_json else _describe(name, each)
-                for name, each in verdicts
-            ]
-            click.echo(
-                "\n".join(lines), color=True
-            )  # It holds no colour codes, so click need not look for any.
+            lines = []
+            for name, judgement in judged:
+                verdict = judgement.explained() if explain else judgement.verdict
+                lines.append(
+                    json.dumps(verdict.as_json() | {"path": name}) if as_json else _describe(name, verdict)
+                )
+            # They hold no colour codes, so click need not look for any.
+            click.echo("\n".join(lines), color=True)
     progress.exit()
+
+
+def _in_groups(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """If a source fails, what was read before is still given."""
+    group: list[T] = []
+    try:
+        for item in items:
+            group.append(item)
+            if len(group) == size:
+                yield group
+                group = []
+    except SpamdError:
+        if group:
+            yield group
+        raise
+    if group:
+        yield group
 
 
 def _describe(name: str, verdict: Verdict) -> str:

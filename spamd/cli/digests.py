@@ -29,7 +29,7 @@ class Digest(NamedTuple):
     traits: set[str]
 
 
-class _Unread(NamedTuple):
+class _Loaded(NamedTuple):
     label: Label | None
     message: Stored
 
@@ -49,8 +49,8 @@ def digests(items: Items, progress: Progress) -> Iterator[Digest]:
             progress.pass_over(outcome)
 
 
-def _tasks(items: Items) -> Iterator[list[_Unread | _Outcome]]:
-    task: list[_Unread | _Outcome] = []
+def _tasks(items: Items) -> Iterator[list[_Loaded | _Outcome]]:
+    task: list[_Loaded | _Outcome] = []
     size = 0
     for label, item in items:
         # A download notes what it has read, and so must be read in this process.
@@ -66,7 +66,7 @@ def _tasks(items: Items) -> Iterator[list[_Unread | _Outcome]]:
     yield task
 
 
-def _loaded(label: Label | None, message: Stored) -> tuple[_Unread | _Outcome, int]:
+def _loaded(label: Label | None, message: Stored) -> tuple[_Loaded | _Outcome, int]:
     """A short message with its bytes, and their number. A long one is read at once, as it streams by."""
     start, size = [], 0
     try:
@@ -76,11 +76,11 @@ def _loaded(label: Label | None, message: Stored) -> tuple[_Unread | _Outcome, i
                 return _read(label, replace(message, chunks=partial(chain, start, chunks))), size
     except SpamdError as error:
         return Unreadable(message.name, str(error)), 0
-    return _Unread(label, Stored(message.name, partial(iter, start))), size
+    return _Loaded(label, Stored(message.name, partial(iter, start))), size
 
 
-def _read_all(task: list[_Unread | _Outcome]) -> list[_Outcome]:
-    return [_read(*entry) if isinstance(entry, _Unread) else entry for entry in task]
+def _read_all(task: list[_Loaded | _Outcome]) -> list[_Outcome]:
+    return [_read(*entry) if isinstance(entry, _Loaded) else entry for entry in task]
 
 
 def _read(label: Label | None, message: Stored) -> Digest | SpamdError:

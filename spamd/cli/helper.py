@@ -1,4 +1,4 @@
-"""Shares work with a second process, which runs only on a core that would otherwise be idle.
+"""Shares work with a second process, which has the lowest priority, so as to use only an idle core.
 
 Nothing ever waits for it. What it has not finished when that is needed is done again here, so it may be
 starved, be killed or fail to start, and the results are the same.
@@ -49,7 +49,7 @@ def with_help(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator
 class _Helper:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._is_usable = (os.cpu_count() or 1) > 1
+        self._is_usable = _cores() > 1
         self._writing, self._reading = (
             ThreadPoolExecutor(1, "to-helper"),
             ThreadPoolExecutor(1, "from-helper"),
@@ -77,15 +77,20 @@ class _Helper:
                 pass
 
     def _start(self) -> None:
-        # With -P no file in the current folder is imported. In its own group it gets no Ctrl-C.
+        # Without -P the current folder would come first. In its own group it gets no Ctrl-C.
         command = [sys.executable, "-P", "-m", __name__]
-        pipe = subprocess.PIPE
+        # It must run this very copy of spamd, wherever this process found it.
+        pipe, environment = subprocess.PIPE, os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         try:
             self._process = subprocess.Popen(
-                command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, process_group=0
+                command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment, process_group=0
             )
         except OSError:
             self._is_usable = False
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _send(value: object, pipe: IO[bytes]) -> None:

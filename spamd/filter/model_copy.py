@@ -46,6 +46,7 @@ _HEAVY = 1_000
 _APPLIED_AT_ONCE = 16
 """Changes cost far less in a group, but scoring waits while one is applied."""
 _REST_PER_WORK = 2.0
+"""After a group, the thread that follows an import rests this many times as long as it worked."""
 _FAR_BEHIND = CHANGES_KEPT * 2 // 3
 """With this many changes to go it takes no rest, as the store may soon drop them."""
 
@@ -62,6 +63,8 @@ class ModelCopy:
         self.position: Position | None = None
         self.layers = Layers(0)
         self.reading, self.following = FairLock(), threading.RLock()
+        self.is_awaited = threading.Event()
+        """Set it before waiting for `following`, so that whoever holds that takes no more rests."""
         self._store = store
         self._table: Table | None = None
         self.trusted: frozenset[str] = frozenset()
@@ -153,6 +156,7 @@ class ModelCopy:
         With `gives_way` it rests between groups of changes, so that an import does not hold up mail.
         """
         with self.following:
+            self.is_awaited.clear()
             try:
                 started, position = time.monotonic(), self.position
                 snapshot = self._store.look(keys, slots, position.number if position else None)
@@ -237,7 +241,7 @@ class ModelCopy:
                 self._apply_all([(change.removed, change.added) for change in group])
                 self.position = group[-1].position
                 if gives_way and 0 < snapshot.census.position.number - self.position.number < _FAR_BEHIND:
-                    time.sleep(_REST_PER_WORK * (time.thread_time() - worked))
+                    self.is_awaited.wait(_REST_PER_WORK * (time.thread_time() - worked))
                     worked = time.thread_time()
         except HistoryLost:
             return False

@@ -22,6 +22,8 @@ _SAME_TEACHING = 0.6
 _SAMPLE = 48
 """Sway is estimated from this many features. One passage can make a long message spam, so for spam they are
 picked by what they add to the score."""
+_FEWEST_KEPT = 12
+"""The sample comes from the features whose users are all known, or else from the first this many."""
 _SCALE = Scale(sway=60.0, contradiction=150.0, prior_weight=30.0)
 """A lesson that contradicted the model is light, but Bernoulli counts it in full."""
 _FALL_PER_SWAY, _FALL_PER_SOLE_SHARE = 0.4, 6.0
@@ -93,11 +95,12 @@ class Reach:
     def _sways_toward(self, label: Label) -> Floats:
         if label not in self._sways:
             shares, counts = self._shares, self._counts
+            kept = max(shares.count_kept(self._slots), _FEWEST_KEPT)
             if label is Label.SPAM:
-                picked = picked_by_evidence(self._evidence, _SAMPLE)
+                picked = picked_by_evidence(self._evidence[:kept], _SAMPLE)
                 slots, cells = self._slots.take(picked), counts.cells.take(picked, axis=0)
             else:
-                slots, cells = self._slots[:_SAMPLE], counts.cells[:_SAMPLE]
+                slots, cells = self._slots[: min(kept, _SAMPLE)], counts.cells[: min(kept, _SAMPLE)]
             self._sways[label] = sway_by_user(
                 shares.index, slots, cells, label, shares.lessons, counts.lessons, _SCALE
             )

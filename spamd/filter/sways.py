@@ -1,6 +1,5 @@
 """What the users' entries say about one message: who sways it, who agrees, and its counts without a user."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -87,16 +86,27 @@ def cells_without(
     index: Index, slots: Slots, cells: Cells, user: int, lessons_left: tuple[int, int]
 ) -> Cells:
     own = np.zeros((len(slots), 4))
-    for label, contradicts in itertools.product((0, 1), (False, True)):
-        lows = slots.astype(np.int64) << SLOT | (label << LABEL | user << USER | contradicts << CONTRADICTS)
-        owners, *sums = summed(matching(index, lows, CONTRADICTS), CONTRADICTS)
-        part = np.zeros((len(slots), 2))
-        part[lows.searchsorted(owners << CONTRADICTS)] = np.transpose(sums)
-        own[:, label::2] += _estimated(part, cells[:, label::2], slots, index.limits[contradicts])
+    for label in 0, 1:
+        agreeing, contradicting = (_own(index, slots, label, user, each) for each in (False, True))
+        counts, kinds = cells[:, label::2], np.minimum(cells[:, label], 0x7F)
+        own[:, label::2] = _estimated(contradicting, counts, kinds, slots, index.limits[True])
+        if (slots < index.limits[True]).all():
+            # Once a lesson has turned the model, the user's next copy agrees with it, in the same slots.
+            kinds = kinds + 0x80 * (contradicting[:, 0] > 0)
+        own[:, label::2] += _estimated(agreeing, counts, kinds, slots, index.limits[False])
     # An estimate may not fit the counts, nor may a share that a command read a moment later.
     left: Cells = (cells - np.floor(own + 0.5)).clip(0).astype(np.uint32)
     left[:, :2] = np.minimum(left[:, :2], lessons_left)
     return left
+
+
+def _own(index: Index, slots: Slots, label: int, user: int, contradicts: bool) -> Floats:
+    """The lessons and the weight that a user has in each slot, as far as the entries show."""
+    lows = slots.astype(np.int64) << SLOT | (label << LABEL | user << USER | contradicts << CONTRADICTS)
+    owners, *sums = summed(matching(index, lows, CONTRADICTS), CONTRADICTS)
+    part = np.zeros((len(slots), 2))
+    part[lows.searchsorted(owners << CONTRADICTS)] = np.transpose(sums)
+    return part
 
 
 def _by_user(index: Index, slots: Slots, label: int) -> tuple[NDArray[np.intp], Integers, Integers]:
@@ -113,12 +123,12 @@ def _sway(weights: Integers, wholes: Cells, prior: float) -> Floats:
     return found
 
 
-def _estimated(part: Floats, cells: Cells, slots: Slots, limit: int) -> Floats:
-    """A slot past the limit is taken to be owned as much as a known one that is about as common."""
+def _estimated(part: Floats, cells: Cells, kinds: Cells, slots: Slots, limit: int) -> Floats:
+    """A slot past the limit is taken to be owned as much as a known one of its kind: about as common."""
     is_known = slots < limit
     if is_known.all() or not is_known.any():
         return part
-    order = np.lexsort((slots & 0xFF, np.minimum(cells[:, 0], 0xFF)))
+    order = np.lexsort((slots & 0xFF, kinds))
     known = order[is_known[order]]
     nearest = np.empty_like(order)
     nearest[order] = known[(is_known[order].cumsum() - 1).clip(0)]

@@ -204,7 +204,7 @@ def cells_without(index, slots, const uint32_t[:, :] cells, int64_t user, lesson
         for contradicts in range(2):
             known = search.under(search.limits[contradicts])
             if 0 < known < size:
-                order = by_commonness(search.slots, cells, label)
+                order = by_kind(search.slots, cells, label, parts, search.under(search.limits[1]) == size)
                 estimate(parts, 2 * contradicts, cells, label, order, known)
         most = lessons_left[label]
         for feature in range(size):
@@ -217,12 +217,15 @@ cdef inline int64_t less(int64_t count, double own) noexcept:
     return max(0, count - <int64_t>(own + 0.5))
 
 
-cdef by_commonness(const uint32_t[:] slots, const uint32_t[:, :] cells, int label):
+cdef by_kind(
+    const uint32_t[:] slots, const uint32_t[:, :] cells, int label, const double[:, ::1] parts, bint by_contradicting
+):
     result = np.empty(slots.shape[0], np.uint16)
     cdef uint16_t[::1] keys = result
     cdef Py_ssize_t feature
     for feature in range(slots.shape[0]):
-        keys[feature] = min(cells[feature, label], <uint32_t>0xFF) << 8 | slots[feature] & 0xFF
+        keys[feature] = min(cells[feature, label], <uint32_t>0x7F) << 8 | slots[feature] & 0xFF
+        keys[feature] |= (by_contradicting and parts[feature, 2] > 0) << 15
     return result.argsort(kind="stable")
 
 

@@ -26,6 +26,7 @@ class Teacher:
         feedback = self.as_stored(feedback)
         slots = feedback.features.slots if feedback.features and not self.copy.holds_table else None
         for _ in range(_ATTEMPTS):
+            self.copy.is_awaited.set()
             with self.copy.following:
                 snapshot = self.copy.catch_up([feedback.key], slots)
                 [old] = snapshot.lessons

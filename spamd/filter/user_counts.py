@@ -115,6 +115,11 @@ class UserCounts:
     def index(self) -> Index:
         return Index(self._runs, self._limits)
 
+    def count_kept(self, slots: Slots) -> int:
+        """How many of these slots, from the first, are within both budgets."""
+        limit = min(self._limits)
+        return len(slots) if limit == SLOTS else int(slots.searchsorted(np.uint32(limit)))
+
     def without(self, user: int, slots: Slots, counts: Counts) -> Counts:
         """The counts of these slots, less all of a user's lessons."""
         own, tally = self.lessons[:, user].tolist(), counts.tally.copy()

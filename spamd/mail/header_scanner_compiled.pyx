@@ -25,7 +25,7 @@ def leading_fields(bytes data, str owner):
         elif is_message:
             if not (is_field(text, start) or is_verdict(text, start)):
                 break
-        elif not (is_field(text, start) and not has_word(text, start, b"--")):
+        elif not (is_field(text, start) and not starts_with(text, start, b"--")):
             if not (is_attached and data.startswith((b"From ", b">From "), start)):
                 break
         end = _line_end(data, start)

@@ -5,7 +5,7 @@ cdef enum:
     LONGEST_GAP = 90
 
 
-cdef inline bint has_word(const unsigned char[::1] text, Py_ssize_t start, const char *word) except -1:
+cdef inline bint starts_with(const unsigned char[::1] text, Py_ssize_t start, const char *word) except -1:
     """In either letter case. `word` is in lower case."""
     cdef Py_ssize_t each = 0
     cdef unsigned char byte
@@ -37,7 +37,7 @@ cdef inline bint is_field(const unsigned char[::1] text, Py_ssize_t start) excep
 cdef inline bint is_verdict(const unsigned char[::1] text, Py_ssize_t start) except -1:
     cdef Py_ssize_t position, stop = start + 6 + LONGEST_NAME + 1
     cdef bint has_cr = False
-    if not has_word(text, start, b"x-spam"):
+    if not starts_with(text, start, b"x-spam"):
         return False
     for position in range(start + 6, min(stop, text.shape[0])):
         if text[position] in b":\n":

@@ -20,7 +20,7 @@ def without_verdicts(bytes data, names, bint is_dropping):
 
 cdef bint is_ours(const unsigned char[::1] text, Py_ssize_t start) except -1:
     cdef Py_ssize_t name = start + 8
-    return has_word(text, start, b"x-spamd-") and not (
-        (has_word(text, name, b"result") and has_colon(text, name + 6))
-        or (has_word(text, name, b"bar") and has_colon(text, name + 3))
+    return starts_with(text, start, b"x-spamd-") and not (
+        (starts_with(text, name, b"result") and has_colon(text, name + 6))
+        or (starts_with(text, name, b"bar") and has_colon(text, name + 3))
     )

@@ -21,7 +21,7 @@ from tests.support.samples import sample
 
 @pytest.fixture(autouse=True)
 def two_cores(monkeypatch):
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(helper, "_cores", lambda: 2)
 
 
 def slowly(tasks):

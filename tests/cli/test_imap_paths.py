@@ -147,6 +147,13 @@ def test_an_import_resumes_without_downloading_what_still_stands(exchange, spamd
     assert learn("--spam") == ("60 learned", 60)
 
 
+def test_verdicts_are_printed_though_a_later_source_fails(exchange, spamd, tmp_path):
+    (tmp_path / "one.eml").write_bytes(sample("ham"))
+    spamd("learn", "--ham", "one.eml")
+    done = spamd("classify", "--imap-token-file", "token", "one.eml", f"{exchange.url}/Typo", status=2)
+    assert "one.eml" in done.stdout and "no such folder" in done.stderr
+
+
 def test_a_download_goes_on_after_a_drop_and_after_throttling(exchange):
     large = MAIL[0] + b"padding\r\n" * 250_000
     exchange.add("INBOX", MAIL[1], large, MAIL[2])

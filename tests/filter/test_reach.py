@@ -11,7 +11,7 @@ import pytest
 
 from spamd.config.schema import PolicySettings, Settings, UserSettings
 from spamd.core import SITE, Arrival, Label
-from spamd.filter import policy
+from spamd.filter import policy, user_counts
 from spamd.filter.blocking import Filter
 from spamd.mail.reader import read_mail
 from spamd.model.scoring import personal
@@ -207,14 +207,18 @@ def test_workers_a_restart_and_the_command_agree(tmp_path):
         assert scores() == {answer["score"]}
 
 
-@pytest.mark.parametrize("reject_threshold", [None, 0.999])
-@pytest.mark.parametrize("name", ["spamassassin", "nvdimm"])
-def test_light_lessons_on_real_mail_turn_nothing_like_it_and_get_nothing_refused(name, reject_threshold):
+@pytest.mark.parametrize(
+    ("name", "reject_threshold", "budgets_taught"),
+    [("spamassassin", 0.999, 0), ("spamassassin", 0.999, 8), ("nvdimm", 0.999, 0), ("nvdimm", None, 0)],
+)
+def test_light_lessons_on_real_mail_turn_and_refuse_nothing_like_it(name, reject_threshold, budgets_taught):
     """Long messages are the hard ones: their lessons are the lightest, and one passage can decide them."""
     raws = [(Label[label.upper()], path.read_bytes()) for label, path in corpus(name)]
     filter = Filter(ScratchStore(), Settings(policy=PolicySettings(reject_threshold=reject_threshold)))
     filter.catch_up()
     list(filter.teach_all([filter.feedback(read_mail(raw), label) for label, raw in raws[:2000]]))
+    # As on a site whose other users have taught so much that only a sample of the slots is kept.
+    filter.copy.roster.counts._loads = [budgets_taught * budget for budget in user_counts.BUDGETS]
     later = [raw for _, raw in raws[-120:]]
     mails = [read_mail(raw) for raw in later]
 

@@ -71,7 +71,7 @@ def test_past_the_budget_a_share_is_estimated_and_still_depends_only_on_what_sta
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("limits", [[1 << 22] * 2, [100, 250], [290, 0]])
+@pytest.mark.parametrize("limits", [[1 << 22] * 2, [100, 250], [100, 1 << 22], [290, 0]])
 def test_the_compiled_answers_are_the_python_ones_to_the_last_digit(limits):
     made, slots = lessons(700, slots=300, size=20), np.arange(1, 400, 2, dtype=np.uint32)
     scale = sways.Scale(60.0, 150.0, 30.0)

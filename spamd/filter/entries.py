@@ -37,15 +37,16 @@ class Run(NamedTuple):
 
 
 class Index(NamedTuple):
-    runs: tuple[Run, Run]
+    runs: Sequence[tuple[Run, Run]]
+    """For each label."""
     limits: Sequence[int]
     """Entries count only under these slots: one for each value of CONTRADICTS."""
 
 
-def matching(index: Index, lows: Integers, bit: int) -> Integers:
+def matching(index: Index, label: int, lows: Integers, bit: int) -> Integers:
     """The entries, sorted, that equal one of `lows` from that bit up."""
     highs, found = lows + ((1 << bit) - 1), []
-    for run, _, _ in index.runs:
+    for run, _, _ in index.runs[label]:
         starts = run.searchsorted(lows)
         sizes = run.searchsorted(highs, "right") - starts
         places = (starts + sizes - sizes.cumsum()).repeat(sizes)

@@ -9,6 +9,7 @@ class Layers:
     def __init__(self, budget: int) -> None:
         self.budget = budget
         self.nbytes = 0
+        self._reserved = 0
         self._held: OrderedDict[str, tuple[PersonalLayer, int]] = OrderedDict()
 
     def __contains__(self, user: str) -> bool:
@@ -28,5 +29,13 @@ class Layers:
         size = layer.nbytes
         self.nbytes += size - self._held.pop(user, (layer, 0))[1]
         self._held[user] = layer, size
-        while self.nbytes > self.budget and len(self._held) > 1:
+        self._trim()
+
+    def reserve(self, nbytes: int) -> None:
+        """Keep room for a layer that is being built. A negative number gives it back."""
+        self._reserved += nbytes
+        self._trim()
+
+    def _trim(self) -> None:
+        while self.nbytes + self._reserved > self.budget and len(self._held) > 1:
             self.nbytes -= self._held.popitem(last=False)[1][1]

@@ -43,6 +43,8 @@ _FEW = 4
 """Past this many, filling the roster is cheaper than reading the users' lessons for each."""
 _HEAVY = 1_000
 """Users with more lessons than this queue for a thread of their own, so that no one else waits for them."""
+_HEAVY_LAYER_BYTES = 13 << 20
+"""The cache makes this much room before such a user's layer is built."""
 _APPLIED_AT_ONCE = 16
 """Changes cost far less in a group, but scoring waits while one is applied."""
 _REST_PER_WORK = 2.0
@@ -133,12 +135,16 @@ class ModelCopy:
                 return held
             layers, ticket = self.layers, object()
             _, missed = self._missed[ticket] = user, list[Swap]()
+            room = _HEAVY_LAYER_BYTES if self.roster.lessons[user] > _HEAVY else 0
+            layers.reserve(room)
         try:
             layer = PersonalLayer(self._noting_marks(self._store.lessons_of(user)))
             while True:
                 with self.reading:
                     swaps, missed[:] = missed[:], []
                     if not swaps:
+                        layers.reserve(-room)
+                        room = 0
                         layers.put(user, layer)
                         return layer
                 for swap in swaps:
@@ -147,6 +153,7 @@ class ModelCopy:
         finally:
             with self.reading:
                 del self._missed[ticket]
+                layers.reserve(-room)
 
     def catch_up(
         self, keys: Sequence[Key] = (), slots: Slots | None = None, gives_way: bool = False

@@ -26,9 +26,9 @@ _FEWEST_KEPT = 12
 """The sample comes from the features whose users are all known, or else from the first this many."""
 _SCALE = Scale(sway=60.0, contradiction=150.0, prior_weight=30.0)
 """A lesson that contradicted the model is light, but Bernoulli counts it in full."""
-_FALL_PER_SWAY, _FALL_PER_SOLE_SHARE = 0.4, 6.0
+_FALL_PER_SWAY, _FALL_PER_SOLE_SHARE, _LEAST_SCORE = 0.4, 6.0, 8.0
 """A spam score collapses if features that only one user taught become unknown. So their share counts too,
-as a multiple of the score."""
+as a multiple of the score. A low score can fall far below 0, and is taken to be the least one."""
 _NEAR_A_REFUSAL = 1.5
 """This close to the edge any lesson may tip the score, so the likeliest users are always checked."""
 _SUSPECTS = 3
@@ -53,7 +53,7 @@ class Reach:
     ) -> None:
         """`evidence` is what each slot adds to the shared model's score."""
         self._slots, self._counts, self._evidence, self._fetch = slots, counts, evidence, fetch
-        self._sways: dict[Label, Floats] = {}
+        self._sways: dict[Label, tuple[Floats, Floats]] = {}
         self._fetched: UserCounts | None = None
         self._without: dict[int, Counts] = {}
         self._is_backed: dict[tuple[int, Label], bool] = {}
@@ -71,8 +71,9 @@ class Reach:
         if edges.unsure <= score < edges.spam or not self._shares.users:
             return score
         label = Label.SPAM if score >= edges.spam else Label.HAM
-        sways = self._sways_toward(label)
-        moves = _FALL_PER_SWAY * sways[0] + _FALL_PER_SOLE_SHARE * score * sways[1] if label else sways[0]
+        moves, sole_shares = self._sways_toward(label)
+        if label is Label.SPAM:
+            moves = _FALL_PER_SWAY * moves + _FALL_PER_SOLE_SHARE * max(score, _LEAST_SCORE) * sole_shares
         to_turn = abs(score - (edges.unsure if label else edges.spam))
         may_be_refused = score >= edges.refused
         distance = max(0.0, score - edges.refused - _NEAR_A_REFUSAL) if may_be_refused else to_turn
@@ -92,7 +93,7 @@ class Reach:
             may_be_refused = False
         return limited
 
-    def _sways_toward(self, label: Label) -> Floats:
+    def _sways_toward(self, label: Label) -> tuple[Floats, Floats]:
         if label not in self._sways:
             shares, counts = self._shares, self._counts
             kept = max(shares.count_kept(self._slots), _FEWEST_KEPT)
@@ -101,9 +102,8 @@ class Reach:
                 slots, cells = self._slots.take(picked), counts.cells.take(picked, axis=0)
             else:
                 slots, cells = self._slots[: min(kept, _SAMPLE)], counts.cells[: min(kept, _SAMPLE)]
-            self._sways[label] = sway_by_user(
-                shares.index, slots, cells, label, shares.lessons, counts.lessons, _SCALE
-            )
+            found = sway_by_user(shares.index, slots, cells, label, shares.lessons, counts.lessons, _SCALE)
+            self._sways[label] = found[0], found[1]
         return self._sways[label]
 
     def _suspects(self, sways: Floats, distance: float, recipient: str) -> list[int]:

@@ -103,7 +103,7 @@ def cells_without(
 def _own(index: Index, slots: Slots, label: int, user: int, contradicts: bool) -> Floats:
     """The lessons and the weight that a user has in each slot, as far as the entries show."""
     lows = slots.astype(np.int64) << SLOT | (label << LABEL | user << USER | contradicts << CONTRADICTS)
-    owners, *sums = summed(matching(index, lows, CONTRADICTS), CONTRADICTS)
+    owners, *sums = summed(matching(index, label, lows, CONTRADICTS), CONTRADICTS)
     part = np.zeros((len(slots), 2))
     part[lows.searchsorted(owners << CONTRADICTS)] = np.transpose(sums)
     return part
@@ -112,7 +112,7 @@ def _own(index: Index, slots: Slots, label: int, user: int, contradicts: bool) -
 def _by_user(index: Index, slots: Slots, label: int) -> tuple[NDArray[np.intp], Integers, Integers]:
     """For each user who taught one of the slots with that label: its place, the user, and their weight."""
     lows = slots.astype(np.int64) << SLOT | label << LABEL
-    owners, _, weights = summed(matching(index, lows, LABEL), USER)
+    owners, _, weights = summed(matching(index, label, lows, LABEL), USER)
     return lows.searchsorted(owners << USER, "right") - 1, owners & MOST_USERS - 1, weights
 
 

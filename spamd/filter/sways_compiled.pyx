@@ -29,8 +29,9 @@ cdef class Search:
     """How many of the slots are under a limit. They come first."""
     cdef Py_ssize_t[AT_ONCE] first_places, second_places
 
-    def __init__(self, index, slots):
-        (first, second), (self.limits[0], self.limits[1]) = index
+    def __init__(self, index, slots, label):
+        runs, (self.limits[0], self.limits[1]) = index
+        first, second = runs[label]
         self.first, self.first_starts, self.first_shift = first
         self.second, self.second_starts, self.second_shift = second
         self.slots = slots
@@ -132,7 +133,7 @@ def picked_by_evidence(const double[:] evidence, int picks):
 
 
 def sway_by_user(index, slots, const uint32_t[:, :] cells, int64_t label, const int64_t[:, :] lessons, totals, scale):
-    cdef Search search = Search(index, slots)
+    cdef Search search = Search(index, slots, label)
     result = np.zeros((3, lessons.shape[1]))
     cdef double[:, ::1] found = result
     cdef double per_sway, per_contradiction, prior, ham, spam, whole, by_totals, size = max(len(slots), 1)
@@ -160,7 +161,7 @@ def sway_by_user(index, slots, const uint32_t[:, :] cells, int64_t label, const 
 
 
 def likeness_to(index, slots, const uint32_t[:, :] cells, int64_t label, int64_t user, users, scale):
-    cdef Search search = Search(index, slots)
+    cdef Search search = Search(index, slots, label)
     result = np.zeros(users)
     cdef double[::1] taught = result
     cdef double prior = scale.prior_weight, rests_on
@@ -181,8 +182,8 @@ def likeness_to(index, slots, const uint32_t[:, :] cells, int64_t label, int64_t
 
 
 def cells_without(index, slots, const uint32_t[:, :] cells, int64_t user, lessons_left):
-    cdef Search search = Search(index, slots)
-    cdef Py_ssize_t size = search.slots.shape[0], feature, known
+    cdef Search search
+    cdef Py_ssize_t size = len(slots), feature, known
     result = np.empty((size, 4), np.uint32)
     cdef uint32_t[:, ::1] left = result
     cdef double[:, ::1] parts = np.empty((size, 4))  # Lessons and weight, for each value of CONTRADICTS.
@@ -193,6 +194,7 @@ def cells_without(index, slots, const uint32_t[:, :] cells, int64_t user, lesson
     cdef Cursor at
     cdef Sum total
     for label in range(2):
+        search = Search(index, slots, label)
         for feature in range(size):
             is_owned = False
             if feature < search.kept:

@@ -11,7 +11,7 @@ from collections import Counter
 
 import numpy as np
 
-from spamd.core import SLOTS, Counts, Lesson, Slots
+from spamd.core import SLOTS, Counts, Label, Lesson, Slots
 from spamd.filter import entries
 from spamd.filter.entries import (
     CONTRADICTS,
@@ -33,6 +33,7 @@ _SLACK = 1.1
 """This much more is stored, so that forgetting a few lessons does not call for the ledger."""
 _RECENT_ENTRIES, _BATCH_ENTRIES, _MERGED_AT_ONCE = 100_000, 1_000_000, 200_000
 _NONE: Integers = np.zeros(0, np.int64)
+_EMPTY = Run.of(_NONE)
 
 
 class UserCounts:
@@ -52,9 +53,10 @@ class UserCounts:
         self._features: Counter[tuple[int, bool]] = Counter()
         self._loads = [0, 0]
         self._limits, self._stored = [SLOTS, SLOTS], [SLOTS, SLOTS]
-        self._runs = Run.of(_NONE), Run.of(_NONE)
-        """A large one that is merged now and then, and a small one for what came since."""
-        self._waiting: list[Integers] = []
+        self._runs = [(_EMPTY, _EMPTY), (_EMPTY, _EMPTY)]
+        """For each label, a large one that is merged now and then, and a small one for what came since.
+        Merging copies a run, so keeping the labels apart lowers the peak of memory."""
+        self._waiting: tuple[list[Integers], list[Integers]] = [], []
         self._waiting_entries = 0
 
     @property
@@ -83,33 +85,37 @@ class UserCounts:
             slots = slots[self._wanted.take(slots)]
         owner = lesson.label << LABEL | user << USER | contradicts << CONTRADICTS
         value = (sign < 0) << NEGATIVE | 1 << LESSONS | lesson.weight
-        self._waiting.append(slots.astype(np.int64) << SLOT | (owner | value))
+        self._waiting[lesson.label].append(slots.astype(np.int64) << SLOT | (owner | value))
         self._waiting_entries += len(slots) + 20
         if self._waiting_entries > _BATCH_ENTRIES:
             self.settle()
             self.compact()
 
     def settle(self) -> None:
-        if self._waiting:
-            new = np.concatenate(self._waiting)
-            self._waiting, self._waiting_entries = [], 0
-            new.sort()
-            recent = np.concatenate([self._runs[1].entries, new])
-            recent.sort(kind="stable")  # This kind merges sorted pieces in one pass.
-            self._runs = self._runs[0], Run.of(recent)
+        for label, waiting in enumerate(self._waiting):
+            if waiting:
+                (merged, recent), new = self._runs[label], np.concatenate(waiting)
+                waiting.clear()
+                new.sort()
+                both = np.concatenate([recent.entries, new])
+                both.sort(kind="stable")  # This kind merges sorted pieces in one pass.
+                self._runs[label] = merged, Run.of(both)
+        self._waiting_entries = 0
 
     def compact(self) -> None:
         """Merge the runs if that is due. It is slow, but changes no answer."""
-        runs = [run.entries for run in self._runs]
-        if len(runs[1]) < _RECENT_ENTRIES:
-            return
+        for label in Label:
+            if len(self._runs[label][1].entries) >= _RECENT_ENTRIES:
+                self._runs[label] = self._merged([run.entries for run in self._runs[label]]), _EMPTY
+
+    def _merged(self, runs: list[Integers]) -> Run:
         size = sum(map(len, runs))
         merged, filled = np.empty(size, np.int64), 0
         starts = np.linspace(0, max(self._stored), size // _MERGED_AT_ONCE + 1, False, dtype=np.int64) << SLOT
         pieces = [np.split(run, run.searchsorted(starts[1:])) for run in runs]
         for old, recent in zip(*pieces, strict=True):
             filled += entries.merge(old, recent, self._stored, merged[filled:])
-        self._runs = Run.of(merged[:filled]), Run.of(_NONE)
+        return Run.of(merged[:filled])
 
     @property
     def index(self) -> Index:

@@ -8,6 +8,7 @@ from msgspec import structs
 from spamd.config.schema import ExpirySettings, ModelSettings, Settings, StoreSettings
 from spamd.core import SITE, Label
 from spamd.errors import StoreUnavailable
+from spamd.filter import model_copy
 from spamd.filter.auditing import audit
 from spamd.filter.blocking import Filter
 from spamd.filter.expiry import expire
@@ -194,6 +195,21 @@ def test_layers_stay_within_their_budget_and_come_back_when_needed(trained):
     assert all(verdict_of(node, PROBES[0], f"user{number}").kind == "spam" for number in range(40))
     assert len(node.copy.layers) == 5
     assert [node.copy.lacks(user) for user in ("user0", "user39", "stranger")] == [True, False, False]
+
+
+def test_room_for_a_heavy_users_layer_is_made_before_it_is_built_and_then_given_back(trained, monkeypatch):
+    list(trained.teach_all([feedback(PROBES[0], SPAM, f"user{number}") for number in range(9)]))
+    copy, lessons_of, held = follower(trained).copy, trained.store.lessons_of, []
+    copy.personal("user0")
+    monkeypatch.setattr(model_copy, "_HEAVY", 0)
+    monkeypatch.setattr(model_copy, "_HEAVY_LAYER_BYTES", copy.layers.nbytes)
+    monkeypatch.setattr(
+        trained.store, "lessons_of", lambda user: held.append(len(copy.layers)) or lessons_of(user)
+    )
+    copy.layers.budget = 5 * copy.layers.nbytes
+    for number in range(1, 9):
+        copy.personal(f"user{number}")
+    assert (max(held), len(copy.layers)) == (4, 5)
 
 
 def test_two_nodes_that_teach_the_same_mail_at_once_teach_it_once(redis_server):

@@ -95,7 +95,7 @@ def test_the_compiled_merge_is_the_python_one(limits, monkeypatch):
     for each, sign in [(each, -1) for each in made[:400]] + [(each, +1) for each in made[1_400:]]:
         counts.count(each, sign)
     counts.settle()
-    runs, found = [run.entries for run in counts.index.runs], []
+    runs, found = [run.entries for run in counts.index.runs[Label.SPAM]], []
     for merge in entries.merge, kernels.references[entries.merge]:
         into = np.zeros(sum(map(len, runs)), np.int64)
         found.append(into[: merge(*runs, limits, into)].tolist())

@@ -6,12 +6,13 @@ sender's name and address never count by themselves, since anyone can write them
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spamd.core import Counts, Features, Label, Slots
+from spamd.core import SLOTS, Counts, Features, Label, Slots
 from spamd.model.features import groups
 
 # A lesson's vote rises from 0 to 1 between these two likenesses.
@@ -26,6 +27,7 @@ _UNSEEN_IGNORED = 0.7
 _NEAR_COPY = 0.85
 """Two messages are near-copies if each has this share of the other's features."""
 _NEAR_COPY_SAMPLE = 128
+_JOINED_AT_ONCE = 100_000
 
 
 @dataclass(slots=True, eq=False)
@@ -64,20 +66,31 @@ class LessonIndex:
         return self._slots.nbytes + self._owners.nbytes
 
     def joined(self, smaller: "LessonIndex") -> "LessonIndex":
-        entries, slots, owners = self.entries, self._slots, self._owners
-        stays = np.array([entry.is_compared for entry in entries], np.bool_)
-        if not stays.all():
-            kept, entries = stays[owners], [entry for entry in entries if entry.is_compared]
-            slots, owners = slots[kept], (stays.cumsum() - 1).astype(np.uint16)[owners[kept]]
-        places = slots.searchsorted(smaller._slots) + np.arange(len(smaller))
-        is_old = np.ones(len(slots) + len(smaller), np.bool_)
-        is_old[places] = False
-        joined = LessonIndex(
-            entries + smaller.entries, np.empty(len(is_old), np.uint32), np.empty(len(is_old), np.uint16)
-        )
-        joined._slots[is_old], joined._slots[places] = slots, smaller._slots
-        joined._owners[is_old], joined._owners[places] = owners, smaller._owners + len(entries)
+        """It goes a range of slots at a time, so that it needs little memory beside the result."""
+        stays = np.array([entry.is_compared for entry in self.entries], np.bool_)
+        numbers = (stays.cumsum() - 1).astype(np.uint16)
+        kept = list(compress(self.entries, stays))
+        size = sum([entry.features for entry in kept]) + len(smaller)
+        joined = LessonIndex(kept + smaller.entries, np.empty(size, np.uint32), np.empty(size, np.uint16))
+        filled, step = 0, -(-SLOTS // (len(self) // _JOINED_AT_ONCE + 1))
+        for start in range(0, SLOTS, step):
+            (slots, owners), (new_slots, new_owners) = (
+                each._between(start, start + step) for each in (self, smaller)
+            )
+            if len(kept) < len(self.entries):
+                is_kept = stays[owners]
+                slots, owners = slots[is_kept], numbers[owners[is_kept]]
+            places = slots.searchsorted(new_slots) + np.arange(len(new_slots))
+            is_old = np.ones(len(slots) + len(new_slots), np.bool_)
+            is_old[places] = False
+            part = slice(filled, filled := filled + len(is_old))
+            joined._slots[part][is_old], joined._slots[part][places] = slots, new_slots
+            joined._owners[part][is_old], joined._owners[part][places] = owners, new_owners + len(kept)
         return joined
+
+    def _between(self, start: int, stop: int) -> tuple[Slots, NDArray[np.uint16]]:
+        part = slice(*self._slots.searchsorted(np.array([start, stop], np.uint32)))
+        return self._slots[part], self._owners[part]
 
     def overlaps(self, slots: Slots, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         """For each row of `weights` (a value per slot) and each lesson, the sum over the slots it has."""

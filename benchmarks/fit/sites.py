@@ -137,8 +137,8 @@ def _padded_spam(mails: list[tuple[Label, Mail]]) -> dict[str, list[Message]]:
 def _between(before: str, spam: Mail, after: str) -> Mail:
     parts = list(spam.parts)
     first, *_ = shown = [at for at, part in enumerate(parts) if part.text and not part.is_fallback]
-    parts[first] = replace(parts[first], text=f"{before}\n{parts[first].text}")
-    parts[shown[-1]] = replace(parts[shown[-1]], text=f"{parts[shown[-1]].text}\n{after}")
+    parts[first] = structs.replace(parts[first], text=f"{before}\n{parts[first].text}")
+    parts[shown[-1]] = structs.replace(parts[shown[-1]], text=f"{parts[shown[-1]].text}\n{after}")
     return replace(spam, parts=tuple(parts))
 
 

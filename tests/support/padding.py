@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from msgspec import structs
+
 PAGE_WORDS = 500
 
 
@@ -13,4 +15,4 @@ def padded_with_ham(spam, ham, rng):
     first, *others = spam.parts
     pieces = [first.text, " ".join(rng.choices(words, k=PAGE_WORDS))]
     rng.shuffle(pieces)
-    return replace(spam, parts=(replace(first, text="\n".join(pieces)), *others))
+    return replace(spam, parts=(structs.replace(first, text="\n".join(pieces)), *others))

@@ -142,10 +142,8 @@ def cost(filters, raws):
 def daemons_cost(ledgers, raws):
     """Of a scan over HTTP, as `make bench` measures it: with refusals, and then with the default policy."""
     with ExitStack() as stack:
-        folder, contenders = (
-            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="spamd-vandal-"))),
-            [],
-        )
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="spamd-vandal-")))
+        contenders = []
         for number, lessons in enumerate(ledgers):
             with SqliteStore(folder / f"{number}.db") as store:
                 store.replace(lessons, overwrite=True)

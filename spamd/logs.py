@@ -49,16 +49,14 @@ class _Lines(logging.Handler):
 
     def write(self, name: str, level: int, fields: Mapping[str, object]) -> None:
         stamp, grade = _stamp(int(time.time())), logging.getLevelName(level).lower()
+        given = {key: value for key, value in fields.items() if value is not None}
         if self.as_json:
-            given = {key: value for key, value in fields.items() if value is not None}
             line = json.dumps({"time": stamp, "level": grade, "event": name} | given, default=str)
         else:
             line = f"{stamp} {grade} {printable(name)}"
-            for key, value in fields.items():
-                if value is not None:
-                    text = str(value)
-                    is_bare = (text.isascii() and text.isalnum()) or _BARE.fullmatch(text)
-                    line += f" {key}={text if is_bare else json.dumps(text)}"
+            for key, value in given.items():
+                text = str(value)
+                line += f" {key}={text if _BARE.fullmatch(text) else json.dumps(text)}"
         output.write(line + "\n")
 
 

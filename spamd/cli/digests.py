@@ -88,5 +88,5 @@ def _read(label: Label | None, message: Stored) -> Digest | SpamdError:
         mail = message.read(learning=True)
     except SpamdError as error:
         return SpamdError(str(error))
-    features = None if label is None else tokenise(mail).features
-    return Digest(label, mail.identity, mail.former_identity, mail.seal, features, traits_of(mail))
+    features, traits = (None, set[str]()) if label is None else (tokenise(mail).features, traits_of(mail))
+    return Digest(label, mail.identity, mail.former_identity, mail.seal, features, traits)

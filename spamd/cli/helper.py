@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
+from itertools import islice
 from typing import IO, Any, TypeVar, cast
 
 Task = TypeVar("Task")
@@ -26,8 +27,7 @@ _HANDED_OVER, _AHEAD = 16, 40
 def with_help(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
     """Like `map`. `work` must be a module's function, and change nothing."""
     remaining = iter(tasks)
-    for _, task in zip(range(_TASKS_BEFORE_STARTING), remaining, strict=False):
-        yield work(task)
+    yield from map(work, islice(remaining, _TASKS_BEFORE_STARTING))
     ahead: deque[tuple[Task, Future[Result]]] = deque()
 
     def first() -> Result:

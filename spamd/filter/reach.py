@@ -7,6 +7,7 @@ much, so a cheap estimate of each one's sway picks the few for whom it could mat
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -54,15 +55,13 @@ class Reach:
         """`evidence` is what each slot adds to the shared model's score."""
         self._slots, self._counts, self._evidence, self._fetch = slots, counts, evidence, fetch
         self._sways: dict[Label, tuple[Floats, Floats]] = {}
-        self._fetched: UserCounts | None = None
         self._without: dict[int, Counts] = {}
         self._is_backed: dict[tuple[int, Label], bool] = {}
 
-    @property
+    @cached_property
     def _shares(self) -> UserCounts:
         """Fetched only if a verdict calls for it, since a command reads the ledger for it."""
-        self._fetched = self._fetched or self._fetch(self._slots)
-        return self._fetched
+        return self._fetch(self._slots)
 
     def limit(
         self, score: float, edges: Edges, recipient: str, rescore: Callable[[Counts], float | None]

@@ -1,6 +1,6 @@
 """What an element's styles do to the look that it inherits (the CSS cascade)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import msgspec
 
@@ -37,16 +37,14 @@ class Effect(msgspec.Struct, frozen=True, gc=False):
 NO_EFFECT = Effect()
 
 
-def effect_of(tag: Tag, rules: Sequence[tuple[Style, Style]] = ()) -> tuple[Effect, str]:
+def effect_of(tag: Tag, rules: Iterable[tuple[Style, Style]] = ()) -> tuple[Effect, str]:
     """With what the element puts between the words before and after it. The weakest rule comes first."""
-    name, (own_normal, own_important) = tag.name, tag.styles
+    name, rules = tag.name, [*rules, tag.styles]
     style = _BROWSER_STYLES.get(name, {}) | tag.hints
     for normal, _ in rules:
         style |= normal
-    style |= own_normal
     for _, important in rules:
         style |= important
-    style |= own_important
     if not style:
         return NO_EFFECT, tag.gap
     get = style.get

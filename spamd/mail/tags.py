@@ -111,9 +111,6 @@ def _target(link: str) -> str:
 
 def _decoded(value: str) -> str:
     # A tag is paid for before it is parsed, so that the result can be cached.
-    if "&" not in value:
-        return value
-    plain = value.replace("&amp;", "&")
-    if len(value) - len(plain) == len("amp;") * plain.count("&"):
-        return plain
+    if "&" not in value or value.count("&") == value.count("&amp;"):
+        return value.replace("&amp;", "&")
     return without_entities(value, Budget(), in_attribute=True)

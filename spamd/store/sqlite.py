@@ -17,7 +17,7 @@ import numpy as np
 from spamd.core import SITE, SLOTS, Counts, Lesson, Slots
 from spamd.errors import SettingsError, SpamdError, StoreUnavailable
 from spamd.store import codec
-from spamd.store.cells import SLOT_BYTES, add_to_cells, cell_steps, decode_cells
+from spamd.store.cells import SLOT_BYTES, add_to_cells, cell_steps, cells_at
 from spamd.store.interface import (
     CHANGES_KEPT,
     HISTORY,
@@ -378,7 +378,7 @@ def _add_to_counts(db: sqlite3.Connection, swaps: Iterable[Swap]) -> None:
     edges, size = [*firsts[::_BLOCKS_AT_ONCE], len(cells)], _BLOCK * SLOT_BYTES
     for first, last in itertools.pairwise(edges):
         numbers = blocks[places[first] : places[last - 1] + 1].tolist()
-        data = bytearray(_read_blocks(db, numbers))
+        data = _read_blocks(db, numbers)
         at = (places[first:last] - places[first]) * 2 * _BLOCK + cells[first:last] % (2 * _BLOCK)
         add_to_cells(data, at, steps[first:last])
         view = memoryview(data)
@@ -390,10 +390,10 @@ def _add_to_counts(db: sqlite3.Connection, swaps: Iterable[Swap]) -> None:
 
 def _read_counts(db: sqlite3.Connection, slots: Slots, totals: Totals) -> Counts:
     blocks, places = np.unique(slots // _BLOCK, return_inverse=True)
-    data = np.frombuffer(_read_blocks(db, blocks.tolist()), f"V{SLOT_BYTES}")
-    return counts_of(decode_cells(data[places * _BLOCK + slots % _BLOCK].tobytes(), len(slots)), totals)
+    data = np.frombuffer(_read_blocks(db, blocks.tolist()), np.uint8)
+    return counts_of(cells_at(data, (places * _BLOCK + slots % _BLOCK).astype(np.uint32)), totals)
 
 
-def _read_blocks(db: sqlite3.Connection, numbers: list[int]) -> bytes:
+def _read_blocks(db: sqlite3.Connection, numbers: list[int]) -> bytearray:
     query, empty = "SELECT cells FROM counts WHERE block = ?", (bytes(_BLOCK * SLOT_BYTES),)
-    return b"".join((db.execute(query, (number,)).fetchone() or empty)[0] for number in numbers)
+    return bytearray().join((db.execute(query, (number,)).fetchone() or empty)[0] for number in numbers)

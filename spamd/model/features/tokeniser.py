@@ -21,7 +21,6 @@ MAX_FEATURES = 4096
 
 LONGEST_NAME = 40
 _SPACED_WORDS = WORDS.replace(b"\0", b" ")
-_SPACED_CHUNKS = CHUNKS.replace(b"\0", b" ")
 
 
 class Phrase(msgspec.Struct, frozen=True, gc=False):
@@ -42,14 +41,9 @@ class Phrase(msgspec.Struct, frozen=True, gc=False):
 
     def name(self) -> str:
         """Such as `subject: free offer`."""
-        if self.text.isascii() and len(self.text) <= LONGEST_NAME:
-            name = b" ".join(
-                self.words if self.view is WORDS else self.text.translate(_SPACED_CHUNKS).split()
-            ).decode()
-        else:
-            tokens = self.text.translate(WORDS if self.view is WORDS else CHUNKS).split(b"\0")
-            words = [token.decode(errors="ignore")[:LONGEST_NAME] for token in tokens if token]
-            name = ("" if all(map(is_unspaced, words)) else " ").join(words)
+        tokens = self.text.translate(WORDS if self.view is WORDS else CHUNKS).split(b"\0")
+        words = [token.decode(errors="ignore")[:LONGEST_NAME] for token in tokens if token]
+        name = ("" if all(map(is_unspaced, words)) else " ").join(words)
         if self.is_shape:
             shape = name.encode().translate(SHAPES).replace(b"\0", b" ").decode()
             name = f'shaped like "{name}" ({shape})'

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from operator import neg
 
 import numpy as np
 
@@ -42,9 +41,9 @@ def strongest_clues(weights: Floats, tokens: Tokens, most: int) -> list[Clue]:
         elif phrases[owner].words == words and phrases[owner].is_shape:
             phrases[owner] = phrase
         sums[owner] += weight
-    ranked = sorted(zip(map(neg, map(abs, sums)), range(len(sums)), strict=True))
-    spammy = [owner for _, owner in ranked if sums[owner] > _NEGLIGIBLE][:most]
-    hammy = [owner for _, owner in ranked if sums[owner] < -_NEGLIGIBLE][:most]
+    order = sorted(range(len(sums)), key=lambda owner: -abs(sums[owner]))
+    spammy = [owner for owner in order if sums[owner] > _NEGLIGIBLE][:most]
+    hammy = [owner for owner in order if sums[owner] < -_NEGLIGIBLE][:most]
     return [Clue(phrases[owner].name(), sums[owner]) for owner in spammy + hammy]
 
 
@@ -54,8 +53,8 @@ def _strongest_each_way(weights: Floats, most: int) -> list[int]:
     low, high = (ordered.item(most - 1), ordered.item(-most)) if len(ordered) >= most else (0.0, 0.0)
     [strong] = ((weights <= min(low, -_LEAST)) | (weights >= max(high, _LEAST))).nonzero()
     strong = strong.take((-abs(weights.take(strong))).argsort(kind="stable"))
-    if len(strong) > most:  # Ties may have let in too many of one sign.
-        is_spammy = weights.take(strong) > 0
-        strong = strong[np.where(is_spammy, is_spammy.cumsum(), (~is_spammy).cumsum()) <= most]
-    indexes: list[int] = strong.tolist()
+    # Ties may have let in too many of one sign.
+    is_spammy = weights.take(strong) > 0
+    ranks = np.where(is_spammy, is_spammy.cumsum(), (~is_spammy).cumsum())
+    indexes: list[int] = strong[ranks <= most].tolist()
     return indexes

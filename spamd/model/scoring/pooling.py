@@ -65,10 +65,10 @@ def pool(
     value = sum(map(mul, whole, sums)) + tuning.strongest * (for_spam - for_ham)
     padded, factors = _as_padded(sums, sizes, tuning)
     whole[AGREEMENT] = factors[AGREEMENT] = tuning.agreement
-    shares = clues * np.array(factors if padded > value else whole).take(groups)
     if padded > value:
-        value = padded
+        value, shares = padded, clues * np.array(factors).take(groups)
     else:
+        shares = clues * np.array(whole).take(groups)
         shares += spammy * (for_spam and tuning.strongest / for_spam**2)
         shares += hammy * (for_ham and tuning.strongest / for_ham**2)
     return value + tuning.agreement * sums[AGREEMENT], shares, *_novelty(sums, present, familiar)

@@ -15,7 +15,7 @@ from benchmarks import load
 from spamd.cli.evaluation.wording import aligned
 from spamd.config.schema import Settings
 from spamd.core import SITE, SLOTS, Label
-from spamd.filter.blocking import Filter
+from spamd.filter import Filter
 from spamd.mail.reader import read_mail
 from spamd.store.sqlite import ScratchStore, SqliteStore
 from tests.support.corpora import corpus, labelled_mail

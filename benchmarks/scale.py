@@ -9,10 +9,10 @@ from pathlib import Path
 from benchmarks import load
 from spamd.config.schema import ExpirySettings, Settings, StoreSettings
 from spamd.core import SITE, Label
-from spamd.filter.auditing import audit
-from spamd.filter.blocking import Filter
-from spamd.filter.expiry import expire
-from spamd.filter.planning import Feedback
+from spamd.filter import Filter
+from spamd.learning.auditing import audit
+from spamd.learning.expiry import expire
+from spamd.learning.planning import Feedback
 from spamd.model.features import tokenise
 from spamd.store.opening import open_store
 from tests.support.corpora import corpus, labelled_mail

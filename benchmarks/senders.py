@@ -11,11 +11,11 @@ from dataclasses import replace
 
 from spamd.config.schema import SenderSettings, Settings
 from spamd.core import Arrival, Label
-from spamd.filter.blocking import Filter
-from spamd.filter.judging import Judge
+from spamd.filter import Filter
 from spamd.mail.reader import read_mail
 from spamd.model.features import tokenise
 from spamd.model.scoring import Model
+from spamd.scan.judging import Judge
 from spamd.senders.addresses import addresses_in, domain_of
 from spamd.senders.sent import message_key
 from spamd.store.interface import Record

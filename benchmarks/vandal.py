@@ -19,9 +19,9 @@ from spamd.cli.evaluation.measures import roc_complement
 from spamd.cli.evaluation.wording import aligned
 from spamd.config.schema import ExpirySettings, PolicySettings, Settings
 from spamd.core import SITE, Arrival, Label
-from spamd.filter import policy
-from spamd.filter.blocking import Filter
+from spamd.filter import Filter
 from spamd.mail.reader import read_mail
+from spamd.scan import policy
 from spamd.store.sqlite import ScratchStore, SqliteStore
 from tests.support.corpora import NAMES, corpus
 from tests.support.daemon import Daemon

@@ -19,7 +19,7 @@ from spamd.config.schema import UserSettings
 from spamd.config.users import Users
 from spamd.core import Label, Lesson
 from spamd.errors import SpamdError
-from spamd.mail.lessons import LessonReader, NotMail, read_lesson
+from spamd.mail.saved.reader import LessonReader, NotMail, read_lesson
 from spamd.mailboxes.folders import Stored, messages
 from spamd.mailboxes.purposes import purpose_of
 from spamd.store import codec

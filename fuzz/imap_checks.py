@@ -7,10 +7,10 @@ from unittest import mock
 
 from spamd.config.imap import Account, ImapSettings, ImapUrl
 from spamd.errors import SettingsError
-from spamd.front.imap.roles import read_layout
-from spamd.front.imap.survey import sighting_of
-from spamd.mailboxes.imap.connection import Connection, Folder
-from spamd.mailboxes.imap.faults import ImapFault
+from spamd.imap.client.connection import Connection, Folder
+from spamd.imap.client.faults import ImapFault
+from spamd.imap.watch.roles import read_layout
+from spamd.imap.watch.survey import sighting_of
 
 IMAP_SEEDS = (
     "imaps://ann%40example.org@[::1]:993/Büro/50%".encode(),

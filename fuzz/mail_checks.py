@@ -7,19 +7,19 @@ from pathlib import Path
 
 from spamd import kernels
 from spamd.errors import SettingsError
-from spamd.mail.attached import attached_messages
 from spamd.mail.blocks import to_lf
 from spamd.mail.budget import MAX_WORK, Budget
-from spamd.mail.header_scanner import leading_fields, ordinary_fields
-from spamd.mail.html import render
-from spamd.mail.markup import split
+from spamd.mail.header.scanner import leading_fields, ordinary_fields
+from spamd.mail.header.syntax import BLOCK, BOM, MBOX_LINE
+from spamd.mail.header.values import decode_value, encode_value, parameters
+from spamd.mail.header.verdicts import EVERY_VERDICT, OUR_VERDICT, without_verdicts
+from spamd.mail.html.markup import split
+from spamd.mail.html.reader import render
+from spamd.mail.html.tags import attributes_of
+from spamd.mail.mime.transfer import DECODERS, decode_whole
 from spamd.mail.reader import read_mail
 from spamd.mail.rewrite import rewrite
-from spamd.mail.syntax import BLOCK, BOM, MBOX_LINE
-from spamd.mail.tags import attributes_of
-from spamd.mail.transfer import DECODERS, decode_whole
-from spamd.mail.values import decode_value, encode_value, parameters
-from spamd.mail.verdicts import EVERY_VERDICT, OUR_VERDICT, without_verdicts
+from spamd.mail.saved.attached import attached_messages
 from spamd.mailboxes.files import Mbox
 from spamd.mailboxes.index import read_index
 from spamd.model.features import tokenise

@@ -2,12 +2,12 @@
 
 import contextlib
 
+from spamd.checks.senders import Checks
 from spamd.config.schema import SenderSettings, Settings
 from spamd.config.users import Users
 from spamd.core import Arrival
 from spamd.errors import SettingsError
 from spamd.mail.reader import read_mail
-from spamd.senders.checks import Checks
 from spamd.senders.entries import read_entry
 from spamd.senders.results import read_dmarc_pass, read_report
 from spamd.senders.sent import header_addresses, read_outgoing

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from spamd import kernels, logs
-from spamd.filter.async_filter import AsyncFilter
 from spamd.metrics import Metrics
+from spamd.service.service import Service
 from tests.support.learner import Learner
 from tests.support.redis import RedisServer
 
@@ -50,7 +50,7 @@ def metrics():
 @pytest.fixture
 def filter(trained, metrics):
     """The same as the fronts use it."""
-    wrapped = AsyncFilter(trained, metrics)
+    wrapped = Service(trained, metrics)
     yield wrapped
     wrapped.close()
 

@@ -12,8 +12,8 @@ from spamd.cli.evaluation.measures import Scores
 from spamd.cli.evaluation.replay import Regime
 from spamd.config.schema import Settings
 from spamd.core import SITE, Counts, Label, Lesson
-from spamd.filter.policy import kind_of, log_odds
 from spamd.model.scoring import Model
+from spamd.scan.policy import kind_of, log_odds
 from spamd.store.table import Table
 
 SETTINGS = Settings()

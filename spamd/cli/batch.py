@@ -12,9 +12,9 @@ import click
 from spamd.cli.outputs import note
 from spamd.cli.progress import Progress
 from spamd.core import Origin, Outcome
-from spamd.filter.blocking import Filter
-from spamd.filter.model_copy import MANY
-from spamd.filter.planning import Feedback
+from spamd.filter import Filter
+from spamd.learning.planning import Feedback
+from spamd.replica.model_copy import MANY
 
 _FEW_RELABELLED, _RELABELLED_SHARE = 5, 0.1
 

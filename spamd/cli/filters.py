@@ -8,7 +8,7 @@ from spamd.cli.outputs import note
 from spamd.config.paths import is_missing
 from spamd.config.schema import Settings, StoreSettings
 from spamd.errors import SettingsError
-from spamd.filter.blocking import Filter
+from spamd.filter import Filter
 from spamd.store.interface import Store
 from spamd.store.opening import open_store
 from spamd.store.sqlite import ScratchStore

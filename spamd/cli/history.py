@@ -17,7 +17,7 @@ from spamd.cli.options import Command, with_settings
 from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import Lesson
-from spamd.filter.history import Event, Fate, Selection, new_batch
+from spamd.learning.history import Event, Fate, Selection, new_batch
 from spamd.logs import printable
 
 _UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}

@@ -18,9 +18,9 @@ from spamd.cli.sources import Resuming, Sources, is_imap, with_sources
 from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import SITE, Label, Origin
-from spamd.filter.blocking import Filter
-from spamd.filter.history import new_batch
-from spamd.filter.planning import Feedback
+from spamd.filter import Filter
+from spamd.learning.history import new_batch
+from spamd.learning.planning import Feedback
 from spamd.mailboxes.folders import stored_file, to_teach
 from spamd.mailboxes.index import read_index
 from spamd.mailboxes.purposes import purpose_of

@@ -11,8 +11,8 @@ from spamd.cli.options import with_settings
 from spamd.cli.outputs import output_file
 from spamd.config.schema import Settings
 from spamd.errors import SpamdError
-from spamd.filter.judging import is_trained
 from spamd.model.features import VERSION
+from spamd.scan.judging import is_trained
 from spamd.store.backup import check_backup
 
 

@@ -9,10 +9,10 @@ from typing import TypeVar
 import click
 
 from spamd.errors import SpamdError
-from spamd.filter.model_copy import MANY
 from spamd.logs import printable
 from spamd.mail.content import Mail
 from spamd.mailboxes.folders import Skipped, Stored, Unreadable
+from spamd.replica.model_copy import MANY
 
 T = TypeVar("T")
 

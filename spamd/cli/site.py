@@ -21,8 +21,8 @@ from spamd.cli.progress import Progress, read_all
 from spamd.config.schema import Settings
 from spamd.core import SITE, Label, Origin
 from spamd.errors import SpamdError
-from spamd.filter.history import new_batch
-from spamd.filter.planning import Feedback
+from spamd.learning.history import new_batch
+from spamd.learning.planning import Feedback
 from spamd.logs import printable
 from spamd.mailboxes.dates import arrival_time
 from spamd.mailboxes.folders import Skipped, Stored, Unreadable, messages, to_teach

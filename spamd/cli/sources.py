@@ -18,7 +18,7 @@ from spamd.cli.outputs import note
 from spamd.config.imap import Account, ImapSettings, ImapUrl, load_accounts
 from spamd.config.schema import Settings
 from spamd.errors import SettingsError
-from spamd.filter.resuming import Resuming
+from spamd.imap.receipts import Resuming
 from spamd.mailboxes import folders
 from spamd.mailboxes.folders import Skipped, Stored, Unreadable
 
@@ -64,7 +64,7 @@ class Sources:
     def _download(
         self, url: ImapUrl, settings: Settings, as_ham: bool, resuming: Resuming | None
     ) -> Iterator[Stored | Skipped | Unreadable]:
-        from spamd.mailboxes.imap.download import Choice, Download  # Most commands never need IMAPClient.
+        from spamd.imap.client.download import Choice, Download  # Most commands never need IMAPClient.
 
         choice = Choice(as_ham, -math.inf if self.since is None else self.since, self.newest)
         account = self._account(replace(url, folder=""), settings)

@@ -7,10 +7,10 @@ from logging import INFO, WARNING
 from spamd.config.prepared import Prepared
 from spamd.config.schema import Settings
 from spamd.core import Arrival, Verdict
-from spamd.filter.async_filter import AsyncFilter
 from spamd.front.pacing import Pacer
 from spamd.logs import event
 from spamd.metrics import Metrics, Refusal
+from spamd.service.service import Service
 
 NOT_ADMITTED: dict[Refusal, str] = {
     "network": "this address is not in [access] networks",
@@ -20,7 +20,7 @@ NOT_ADMITTED: dict[Refusal, str] = {
 
 @dataclass(slots=True)
 class FrontContext:
-    filter: AsyncFilter
+    service: Service
     metrics: Metrics
     token: str
     prepared: Prepared

@@ -12,16 +12,16 @@ from dataclasses import replace
 from logging import WARNING
 
 from spamd.core import Arrival
-from spamd.filter import policy
 from spamd.front.context import FrontContext, log_message
 from spamd.front.listening import Front
 from spamd.front.streams import Refused, StreamConnection, StreamFront
-from spamd.front.treatment import Treatment, treatment_of
 from spamd.logs import event
+from spamd.mail.header.values import encode_value
+from spamd.mail.header.verdicts import is_verdict_header
 from spamd.mail.reader import ScanReader
 from spamd.mail.rewrite import prefixed_subject
-from spamd.mail.values import encode_value
-from spamd.mail.verdicts import is_verdict_header
+from spamd.scan import policy
+from spamd.scan.treatment import Treatment, treatment_of
 from spamd.wire import milter_packets as wire
 from spamd.wire.milter_packets import Command, MilterError, Option, Terms
 
@@ -223,13 +223,13 @@ class _MilterSession:
             recipients=tuple(message.recipients),
             direction="outbound" if self._is_outgoing(message) else "inbound",
         )
-        scan = await self._context.filter.scan(message.reader, arrival)
+        scan = await self._context.service.scan(message.reader, arrival)
         treatment = treatment_of(scan.verdict, arrival, self._context.settings.policy)
         if treatment.rejects:
             self._context.metrics.refused("spam")
             result, reply = "rejected", wire.smtp_reply(policy.REJECTION)
         else:
-            self._context.filter.accepted(scan)
+            self._context.service.accepted(scan)
             result = "tagged" if treatment.headers else "passed"
             reply = b"".join([*message.edits(terms, treatment), wire.CONTINUE])
         log_message("milter", scan.verdict, self._queue_id, message.started, result, arrival)

@@ -13,16 +13,16 @@ from dataclasses import replace
 from spamd.config.schema import PolicySettings
 from spamd.core import Arrival, Label, Verdict
 from spamd.errors import StoreUnavailable
-from spamd.filter import policy
 from spamd.front.context import FrontContext, log_message
 from spamd.front.listening import Front
 from spamd.front.pacing import Pacer
-from spamd.front.spool import Spool
 from spamd.front.streams import Refused, StreamConnection, StreamFront
-from spamd.front.treatment import treatment_of
-from spamd.mail.lessons import LessonReader, NotMail, UnpacksTooLarge
 from spamd.mail.reader import ScanReader
+from spamd.mail.saved.reader import LessonReader, NotMail, UnpacksTooLarge
 from spamd.metrics import Refusal
+from spamd.scan import policy
+from spamd.scan.spool import Spool
+from spamd.scan.treatment import treatment_of
 from spamd.wire import spamc_requests as wire
 from spamd.wire.spamc_requests import Request, SpamcError, Status
 
@@ -96,7 +96,7 @@ async def _scan(
                     raise Refused("spool", f"cannot spool the message: {error.strerror}") from error
         # The socket's peer is the mail server, and spamc does not say who sent the message to it.
         arrival = Arrival(recipients=(request.user,) if request.user else ())
-        scan = await context.filter.scan(reader, arrival, explain=request.verb.startswith("REPORT"))
+        scan = await context.service.scan(reader, arrival, explain=request.verb.startswith("REPORT"))
         verdict, settings = scan.verdict, context.settings.policy
         log_message("spamc", verdict, None, started, request.verb.lower())
 
@@ -176,7 +176,7 @@ async def _tell(
         raise Refused("malformed", "the message is empty")
     try:
         mail = await asyncio.to_thread(reader.finish)
-        outcome = (await context.filter.teach(mail, label, request.user, "spamc")).outcome
+        outcome = (await context.service.teach(mail, label, request.user, "spamc")).outcome
     except NotMail as error:
         reason: Refusal = "size" if isinstance(error, UnpacksTooLarge) else "malformed"
         context.log_refusal("spamc", connection.peer, reason, str(error))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from spamd.kernels import kernel
-from spamd.mail.syntax import BLOCK, BOM, MBOX_LINE, ends_lines_with_cr
+from spamd.mail.header.syntax import BLOCK, BOM, MBOX_LINE, ends_lines_with_cr
 
 
 class Blocks:

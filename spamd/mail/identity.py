@@ -9,11 +9,11 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from spamd.mail.entity import Entity
-from spamd.mail.header import Header
+from spamd.mail.header.block import Header
+from spamd.mail.header.syntax import LOOKAHEAD
+from spamd.mail.header.values import decode_value, encode_value
+from spamd.mail.mime.entity import Entity
 from spamd.mail.rewrite import ENCODED_SPACE
-from spamd.mail.syntax import LOOKAHEAD
-from spamd.mail.values import decode_value, encode_value
 
 _NUL_AS_IMAP_SENDS_IT = bytes.maketrans(b"\0", b"\x80")
 _UNSTABLE = b" \t\n\v\f\r>"

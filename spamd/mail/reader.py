@@ -12,12 +12,12 @@ from spamd.logs import log
 from spamd.mail.blocks import Blocks
 from spamd.mail.budget import Budget
 from spamd.mail.content import Mail
-from spamd.mail.entity import Entity
-from spamd.mail.header import Header
+from spamd.mail.header.block import Header
+from spamd.mail.header.values import decode_value, decode_values
+from spamd.mail.header.verdicts import VerdictStripper
 from spamd.mail.identity import Identity
-from spamd.mail.parts import BodyReader
-from spamd.mail.values import decode_value, decode_values
-from spamd.mail.verdicts import VerdictStripper
+from spamd.mail.mime.entity import Entity
+from spamd.mail.mime.parts import BodyReader
 
 # Other filters' verdicts, and what only some fronts see: Postfix turns a leading mbox line into
 # X-Mailbox-Line, and Exim puts the envelope on the copy that it sends for scanning.

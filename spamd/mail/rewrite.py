@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from spamd.mail.syntax import BLOCK, BOM, END_OF_FIELDS, LOOKAHEAD, MBOX_LINE, is_decided
-from spamd.mail.values import encode_value
-from spamd.mail.verdicts import EVERY_VERDICT, VerdictNames, VerdictStripper
+from spamd.mail.header.syntax import BLOCK, BOM, END_OF_FIELDS, LOOKAHEAD, MBOX_LINE, is_decided
+from spamd.mail.header.values import encode_value
+from spamd.mail.header.verdicts import EVERY_VERDICT, VerdictNames, VerdictStripper
 
 PREFIX_HEADER = "X-Spamd-Subject-Prefix"
 ENCODED_SPACE = b"=?utf-8?q?_?="

@@ -9,10 +9,10 @@ from itertools import chain
 import webencodings  # type: ignore[import-untyped]
 
 from spamd.errors import SpamdError
-from spamd.mail.compression import unpacked_blocks
-from spamd.mail.lessons import refuse_other_formats
-from spamd.mail.signatures import compression
-from spamd.mail.syntax import BLOCK, BOM, FIELD_NAME, ends_lines_with_cr
+from spamd.mail.header.syntax import BLOCK, BOM, FIELD_NAME, ends_lines_with_cr
+from spamd.mail.saved.compression import unpacked_blocks
+from spamd.mail.saved.reader import refuse_other_formats
+from spamd.mail.saved.signatures import compression
 
 MAX_INFLATION = 1 << 28
 """What one compressed message may unpack to."""

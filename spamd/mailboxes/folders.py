@@ -17,9 +17,9 @@ from spamd.config.paths import require_path
 from spamd.core import Label
 from spamd.errors import SettingsError, SpamdError
 from spamd.mail.content import Mail
-from spamd.mail.lessons import MAIL_FIELD, LessonReader
+from spamd.mail.header.syntax import BLOCK, FIELD_NAME, MBOX_LINE
 from spamd.mail.reader import MessageReader
-from spamd.mail.syntax import BLOCK, FIELD_NAME, MBOX_LINE
+from spamd.mail.saved.reader import MAIL_FIELD, LessonReader
 from spamd.mailboxes.files import MailFile, Mbox
 from spamd.mailboxes.marks import Mark, mark_in_header, mark_in_name, rules_out
 from spamd.mailboxes.purposes import purpose_of_name

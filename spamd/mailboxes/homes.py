@@ -14,7 +14,7 @@ from pathlib import Path
 from spamd.config.paths import require_path
 from spamd.core import Label
 from spamd.errors import SettingsError, SpamdError
-from spamd.mail.syntax import MBOX_LINE
+from spamd.mail.header.syntax import MBOX_LINE
 from spamd.mailboxes.files import MailFile
 from spamd.mailboxes.folders import Unreadable, is_bookkeeping, maildir_folders
 from spamd.mailboxes.purposes import decode_name, purpose_of, purpose_of_name

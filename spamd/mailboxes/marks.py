@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from spamd.core import Label
-from spamd.mail.header import Header
-from spamd.mail.syntax import MBOX_LINE
-from spamd.mail.values import decode_value
+from spamd.mail.header.block import Header
+from spamd.mail.header.syntax import MBOX_LINE
+from spamd.mail.header.values import decode_value
 from spamd.mailboxes.purposes import purpose_of_name
 
 Mark = Literal["", "marked as spam", "deleted", "expunged", "mailbox placeholder"]

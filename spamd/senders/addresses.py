@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from spamd.mail.content import Mail
 from spamd.mail.domains import normal_domain
-from spamd.mail.header_scanner import MAX_FIELD
-from spamd.mail.values import decode_value
+from spamd.mail.header.scanner import MAX_FIELD
+from spamd.mail.header.values import decode_value
 from spamd.senders.structured import masked, unmasked
 
 LONGEST_ADDRESS = 320

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from spamd.mail.domains import normal_domain
-from spamd.mail.header_scanner import MAX_FIELD
+from spamd.mail.header.scanner import MAX_FIELD
 from spamd.senders.structured import masked, unmasked
 
 MICROSOFT = "microsoft365"

@@ -12,7 +12,7 @@ from spamd.config.loading import Source, check_conflicts
 from spamd.config.prepared import Prepared, token_file
 from spamd.config.schema import FRONTS, Settings, StoreSettings
 from spamd.errors import SettingsError
-from spamd.filter.judging import is_trained
+from spamd.scan.judging import is_trained
 from spamd.server.sockets import address_of
 from spamd.store.interface import Census
 

@@ -14,14 +14,14 @@ import uvloop
 
 from spamd import logs
 from spamd.errors import StoreUnavailable
-from spamd.filter.async_filter import AsyncFilter
-from spamd.filter.blocking import Filter
+from spamd.filter import Filter
 from spamd.front.context import FrontContext
-from spamd.front.imap.watcher import Watcher
 from spamd.front.listening import Front
+from spamd.imap.watch.watcher import Watcher
 from spamd.metrics import Metrics
 from spamd.server.allocator import return_freed_memory
 from spamd.server.plan import SIGNALS, Plan
+from spamd.service.service import Service
 from spamd.store.opening import open_store
 
 
@@ -45,7 +45,7 @@ def work(
 async def _serve(
     plan: Plan, blocking: Filter, metrics: Metrics, on_ready: Callable[[], None], parent: socket.socket | None
 ) -> None:
-    filter = AsyncFilter(blocking, metrics)
+    filter = Service(blocking, metrics)
     filter.measure()
     context = FrontContext(filter, metrics, plan.token, plan.prepared)
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
@@ -81,4 +81,4 @@ async def _serve(
 def _reload(plan: Plan, context: FrontContext, is_main: bool) -> None:
     if plan.reload(aloud=is_main):
         context.prepared = plan.prepared
-        context.filter.adopt(plan.prepared)
+        context.service.adopt(plan.prepared)

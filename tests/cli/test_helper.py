@@ -13,7 +13,7 @@ from spamd.cli.digests import digests
 from spamd.cli.helper import with_help
 from spamd.cli.progress import Progress
 from spamd.core import Label
-from spamd.mail.lessons import read_lesson
+from spamd.mail.saved.reader import read_lesson
 from spamd.mailboxes.folders import Skipped, stored_file
 from spamd.model.features import tokenise
 from tests.support.samples import sample

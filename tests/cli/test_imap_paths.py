@@ -8,10 +8,10 @@ import pytest
 
 from spamd.config.imap import Account, ImapSettings, ImapUrl
 from spamd.errors import SpamdError
+from spamd.imap.client import download
+from spamd.imap.client.connection import PIECE
+from spamd.imap.client.download import Choice, Download
 from spamd.mailboxes.folders import Unreadable
-from spamd.mailboxes.imap import download
-from spamd.mailboxes.imap.connection import PIECE
-from spamd.mailboxes.imap.download import Choice, Download
 from tests.support.daemon import run_spamd
 from tests.support.imap_script import TOKEN, Exchange, bye
 from tests.support.imap_servers import MASTER, MASTER_PASSWORD, PASSWORD, Cyrus, PlainDovecot

@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from spamd.cli.giveaways import Traits, giveaways, traits_of
-from spamd.mail.lessons import read_lesson
+from spamd.mail.saved.reader import read_lesson
 from tests.support.corpora import corpus
 from tests.support.daemon import run_spamd
 from tests.support.samples import sample

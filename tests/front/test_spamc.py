@@ -137,7 +137,7 @@ async def test_teaching_without_the_store_is_a_temporary_failure(served, context
         raise StoreUnavailable("away")
 
     change(context, "spamc", allow_tell=True)
-    monkeypatch.setattr("spamd.filter.blocking.Filter.teach", away)
+    monkeypatch.setattr("spamd.filter.Filter.teach", away)
     reply = await exchange(served, request("TELL", sample("spam"), *TEACH_SPAM))
     assert re.fullmatch(rb"SPAMD/1.5 75 [ -~]+\r\n", reply)
 

@@ -3,8 +3,8 @@ import quopri
 
 import pytest
 
-from spamd.mail.attached import attached_messages
 from spamd.mail.reader import read_mail
+from spamd.mail.saved.attached import attached_messages
 from tests.support.wrappers import wrapped
 
 ORIGINAL = (

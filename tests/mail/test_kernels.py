@@ -8,16 +8,16 @@ from hypothesis import strategies as st
 
 from spamd import kernels
 from spamd.mail.blocks import to_lf
-from spamd.mail.header_scanner import (
+from spamd.mail.header.scanner import (
     LONGEST_ORDINARY,
     MAX_FIELD,
     MOST_ORDINARY_FIELDS,
     leading_fields,
     ordinary_fields,
 )
-from spamd.mail.markup import split
-from spamd.mail.tags import attributes_of
-from spamd.mail.verdicts import EVERY_VERDICT, OUR_VERDICT, without_verdicts
+from spamd.mail.header.verdicts import EVERY_VERDICT, OUR_VERDICT, without_verdicts
+from spamd.mail.html.markup import split
+from spamd.mail.html.tags import attributes_of
 from tests.support.corpora import corpus
 
 pytestmark = pytest.mark.kernels

@@ -6,10 +6,10 @@ import tracemalloc
 
 import pytest
 
-from spamd.mail.compression import zstd
-from spamd.mail.lessons import LessonReader, NotMail, UnpacksTooLarge, read_lesson
 from spamd.mail.reader import read_mail
-from spamd.mail.wrappers import MAX_WRAPPERS
+from spamd.mail.saved.compression import zstd
+from spamd.mail.saved.reader import LessonReader, NotMail, UnpacksTooLarge, read_lesson
+from spamd.mail.saved.wrappers import MAX_WRAPPERS
 from tests.support.wrappers import wrapped
 
 ORIGINAL = b"From: a@example.org\nSubject: Prize\nMessage-ID: <1@example.org>\n\nClaim your prize.\n"

@@ -6,8 +6,8 @@ import tracemalloc
 
 import pytest
 
-from spamd.mail.mime import MAX_DEPTH, MAX_PARTS
-from spamd.mail.parts import MAX_TEXT
+from spamd.mail.mime.parts import MAX_TEXT
+from spamd.mail.mime.tree import MAX_DEPTH, MAX_PARTS
 from spamd.mail.reader import MessageReader, read_mail
 from spamd.mail.rewrite import rewrite
 

@@ -5,8 +5,8 @@ from itertools import chain, repeat
 
 import pytest
 
+from spamd.mail.header.verdicts import is_verdict_header
 from spamd.mail.rewrite import prefixed_subject, rewrite
-from spamd.mail.verdicts import is_verdict_header
 
 OURS = [("X-Spam-Flag", "NO")]
 

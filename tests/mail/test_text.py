@@ -2,10 +2,10 @@ import pytest
 
 from spamd.mail.budget import Budget
 from spamd.mail.charsets import decode_text
-from spamd.mail.html import render
+from spamd.mail.header.values import decode_value, encode_value, parameters
+from spamd.mail.html.reader import render
+from spamd.mail.mime.transfer import Base64WithFooter
 from spamd.mail.reader import read_mail
-from spamd.mail.transfer import Base64WithFooter
-from spamd.mail.values import decode_value, encode_value, parameters
 
 RUSSIAN = "Уважаемый клиент, ваш счет заблокирован, перейдите по ссылке"
 CHINESE = "您好，我们是一家大公司，可以为您开发票，有需要的请来电。"

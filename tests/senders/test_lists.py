@@ -5,12 +5,12 @@ import re
 
 import pytest
 
+from spamd.checks.senders import GTUBE
 from spamd.config.schema import Settings
 from spamd.errors import SettingsError
-from spamd.filter.blocking import Filter
-from spamd.senders.checks import GTUBE
+from spamd.filter import Filter
+from spamd.replica.fingerprints import Fingerprints
 from spamd.senders.entries import read_entry
-from spamd.senders.fingerprints import Fingerprints
 from spamd.store.sqlite import ScratchStore
 from tests.support.daemon import Daemon
 from tests.support.learner import Learner

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from spamd.core import SLOTS, Label
 from spamd.errors import SpamdError
-from spamd.filter.auditing import audit
+from spamd.learning.auditing import audit
 from spamd.store.interface import HistoryLost, NotEmpty, Position, Record
 from tests.support.lessons import add, as_bytes, assert_sum_of, forget_user, ledger, lesson
 from tests.support.stores import KINDS, store_maker

@@ -12,9 +12,9 @@ from spamd.cli.doctor.storage import examine_store
 from spamd.config.schema import ExpirySettings, Settings, StoreSettings
 from spamd.core import SLOTS, Label
 from spamd.errors import SpamdError, StoreUnavailable
-from spamd.filter.auditing import audit
-from spamd.filter.blocking import Filter
-from spamd.filter.expiry import expire
+from spamd.filter import Filter
+from spamd.learning.auditing import audit
+from spamd.learning.expiry import expire
 from spamd.mail.reader import read_mail
 from spamd.store import redis as redis_store
 from spamd.store.opening import open_store

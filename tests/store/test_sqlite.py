@@ -9,7 +9,7 @@ import pytest
 
 from spamd.core import SLOTS
 from spamd.errors import SpamdError, StoreUnavailable
-from spamd.filter.auditing import audit
+from spamd.learning.auditing import audit
 from spamd.store.sqlite import SqliteStore
 from tests.support.lessons import add, as_bytes, ledger, lesson
 

@@ -4,7 +4,7 @@ from email.message import EmailMessage
 
 from spamd.config.schema import Settings
 from spamd.core import SITE, Arrival, Label
-from spamd.filter.blocking import Filter
+from spamd.filter import Filter
 from spamd.mail.reader import read_mail
 from spamd.model.features import tokenise
 from spamd.store.sqlite import ScratchStore

@@ -7,7 +7,7 @@ import numpy as np
 
 from spamd.config.schema import Settings
 from spamd.core import Label, Lesson
-from spamd.filter.blocking import Filter
+from spamd.filter import Filter
 from spamd.store.codec import encode_lesson
 
 

@@ -1,9 +1,9 @@
 """An IMAP account that a test polls by hand, so that it decides what happens between two looks."""
 
 from spamd.config.imap import ImapSettings, load_accounts
-from spamd.front.imap.bookmark import load_bookmark, save_bookmark
-from spamd.front.imap.polling import Poller
-from spamd.mail.lessons import read_lesson
+from spamd.imap.watch.bookmark import load_bookmark, save_bookmark
+from spamd.imap.watch.polling import Poller
+from spamd.mail.saved.reader import read_lesson
 from spamd.store.sqlite import ScratchStore
 
 

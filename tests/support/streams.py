@@ -11,7 +11,7 @@ from spamd.config.prepared import Prepared
 def configure(context, settings):
     """What a worker does on SIGHUP."""
     context.prepared = Prepared.load(settings)
-    context.filter.adopt(context.prepared)
+    context.service.adopt(context.prepared)
 
 
 def change(context, section, **keys):

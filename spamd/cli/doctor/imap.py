@@ -8,10 +8,10 @@ from spamd.cli.filters import open_filter
 from spamd.config.imap import Account, load_accounts
 from spamd.config.schema import Settings
 from spamd.errors import SettingsError, SpamdError
-from spamd.front.imap.leases import Report, State, reports_of_watched
-from spamd.front.imap.roles import read_layout
-from spamd.mailboxes.imap.connection import Connection
-from spamd.mailboxes.imap.faults import ImapFault
+from spamd.imap.client.connection import Connection
+from spamd.imap.client.faults import ImapFault
+from spamd.imap.watch.leases import Report, State, reports_of_watched
+from spamd.imap.watch.roles import read_layout
 
 _MOST_REFUSED_LOGINS = 3
 _FIXES: dict[State, str] = {

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from email.utils import formatdate, make_msgid
 
+from spamd.checks.senders import GTUBE
 from spamd.cli.doctor.network import read_metrics
 from spamd.cli.doctor.result import Result
 from spamd.cli.postfix import probes
@@ -19,7 +20,6 @@ from spamd.cli.postfix.wiring import TRANSPORTS, names_address
 from spamd.config.addresses import Address
 from spamd.config.schema import Settings
 from spamd.errors import SpamdError
-from spamd.senders.checks import GTUBE
 
 _FILLER = "This is a test message from spamd doctor. It needs no answer.\r\n" * 160
 """rspamd refuses GTUBE in a short text, and a milter behind it would never see the message."""

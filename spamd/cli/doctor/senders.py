@@ -9,7 +9,7 @@ from spamd.cli.filters import open_filter
 from spamd.config.paths import is_missing
 from spamd.config.schema import Settings
 from spamd.errors import SpamdError
-from spamd.filter.recent import Recent
+from spamd.journal.recent import Recent
 from spamd.mail.domains import normal_domain
 from spamd.senders.author import Author
 from spamd.store.urls import parse_url

@@ -14,7 +14,7 @@ from spamd.config.paths import is_missing
 from spamd.config.schema import Settings
 from spamd.core import Label
 from spamd.errors import SpamdError, StoreUnavailable
-from spamd.filter.judging import is_trained
+from spamd.scan.judging import is_trained
 from spamd.store.interface import Census
 from spamd.store.opening import open_store
 from spamd.store.redis import RedisStore

@@ -8,8 +8,8 @@ from typing import Literal
 from spamd.cli.evaluation.corpus import Example
 from spamd.config.schema import Settings
 from spamd.core import SITE, Arrival, Clue, Kind, Label, Lesson
-from spamd.filter.blocking import Filter
-from spamd.filter.planning import Feedback
+from spamd.filter import Filter
+from spamd.learning.planning import Feedback
 from spamd.model.features import tokenise
 from spamd.store.sqlite import ScratchStore
 

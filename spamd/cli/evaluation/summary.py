@@ -12,7 +12,7 @@ from spamd.cli.evaluation.replay import Regime, Trial
 from spamd.config.schema import PolicySettings, Settings
 from spamd.core import Label
 from spamd.errors import SpamdError
-from spamd.filter.policy import kind_of, log_odds
+from spamd.scan.policy import kind_of, log_odds
 
 BLEND = "blend"
 VERDICTS = ("ham", "unsure", "spam", "unscored")

@@ -14,7 +14,7 @@ from spamd.bayes.sparse import Sparse
 from spamd.cli.outputs import note
 from spamd.cli.tables.cells import tidy
 from spamd.errors import SettingsError, SpamdError
-from spamd.mail.signatures import TEXT_FORMATS, other_format
+from spamd.mail.saved.signatures import TEXT_FORMATS, other_format
 from spamd.textfile import decode
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}

@@ -23,7 +23,7 @@ async def _classify(request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "user", "explain")
     user, explain = user_of(request), switch(request, "explain")
     reader = await read_message(request, context)
-    scan = await context.filter.scan(reader, Arrival(recipients=(user,) if user else ()), explain=explain)
+    scan = await context.service.scan(reader, Arrival(recipients=(user,) if user else ()), explain=explain)
     log_message("http", scan.verdict, None, started, "200")
     return as_json(scan.verdict.as_json())
 
@@ -38,14 +38,14 @@ async def _teach(label: Label | None, request: BaseRequest, context: FrontContex
     user, is_personal = _learner(request)
     mail, _ = await read_lesson(request, context)
     source = "hook" if request.headers.get("User-Agent", "").startswith("spamd-report") else "http"
-    return as_json({"result": (await context.filter.teach(mail, label, user, source, is_personal)).outcome})
+    return as_json({"result": (await context.service.teach(mail, label, user, source, is_personal)).outcome})
 
 
 async def _mark(label: Label | None, request: BaseRequest, context: FrontContext) -> Response:
     user, is_personal = _learner(request)
     identity = ID_IN_PATH.findall(request.path)[0].lower()
     taught = (
-        await context.filter.teach_recent(identity, label, user, "http", is_personal)
+        await context.service.teach_recent(identity, label, user, "http", is_personal)
         if _ID.fullmatch(identity)
         else None
     )
@@ -58,11 +58,11 @@ async def _outgoing(request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "user")
     if not (user := user_of(request)):
         raise HttpError(400, "outgoing mail needs the user who sent it; add user=NAME")
-    return as_json((await context.filter.outgoing(await read_message(request, context), user)).as_json())
+    return as_json((await context.service.outgoing(await read_message(request, context), user)).as_json())
 
 
 async def _metrics(request: BaseRequest, context: FrontContext) -> Response:
-    context.filter.measure()
+    context.service.measure()
     exposition = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
     return Response(body=context.metrics.render(), headers=exposition)
 
@@ -72,7 +72,7 @@ async def _health(request: BaseRequest, context: FrontContext) -> Response:
 
 
 async def _readiness(request: BaseRequest, context: FrontContext) -> Response:
-    health = context.filter.health()
+    health = context.service.health()
     state = {"ready": health.ready, "store_up": health.store_up, "trained": health.trained}
     return as_json(state, 200 if health.ready else 503)
 

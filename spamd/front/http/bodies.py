@@ -10,9 +10,9 @@ from aiohttp.web import BaseRequest, RequestPayloadError
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError
 from spamd.mail.content import Mail
-from spamd.mail.lessons import LessonReader, NotMail, UnpacksTooLarge
 from spamd.mail.reader import MessageReader, ScanReader
-from spamd.mail.signatures import compression
+from spamd.mail.saved.reader import LessonReader, NotMail, UnpacksTooLarge
+from spamd.mail.saved.signatures import compression
 
 _PIECE_BYTES = 64 << 10
 _SEND_IT_RAW = "send the raw message, as with curl --data-binary @FILE.eml"

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from aiohttp.web import BaseRequest, Response
 
-from spamd.filter.blocking import Filter
+from spamd.filter import Filter
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.parameters import allow_only, switch, user_of, whole_number, whose
@@ -30,13 +30,13 @@ async def _entries(request: BaseRequest, context: FrontContext) -> Response:
                 newest.append(each)
         return {"entries": [each.as_json() for each in list(reversed(newest))[offset:]], "total": total}
 
-    return as_json(await context.filter.ask(answer))
+    return as_json(await context.service.ask(answer))
 
 
 async def _add(action: Literal["allow", "block"], request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "entry", "user", *(["unauthenticated"] if action == "allow" else []))
     entry, user, unauthenticated = _entry(request), user_of(request), switch(request, "unauthenticated")
-    listed = await context.filter.ask(lambda filter: filter.lists.add(entry, action, user, unauthenticated))
+    listed = await context.service.ask(lambda filter: filter.lists.add(entry, action, user, unauthenticated))
     replaced = listed.replaced.as_json() if listed.replaced else None
     return as_json({"listed": listed.entry.as_json(), "replaced": replaced, "warnings": listed.warnings})
 
@@ -44,7 +44,7 @@ async def _add(action: Literal["allow", "block"], request: BaseRequest, context:
 async def _remove(request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "entry", "user")
     entry, user = _entry(request), user_of(request)
-    removed = await context.filter.ask(lambda filter: filter.lists.remove(entry, user))
+    removed = await context.service.ask(lambda filter: filter.lists.remove(entry, user))
     return as_json({"removed": removed.as_json() if removed else None})
 
 

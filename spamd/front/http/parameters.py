@@ -52,7 +52,7 @@ def whose(request: BaseRequest, context: FrontContext) -> str | None:
     user, is_site = user_of(request), switch(request, "site")
     if user and is_site:
         raise HttpError(400, "give user or site, not both")
-    return SITE if is_site else context.filter.user_of(user) if user else None
+    return SITE if is_site else context.service.user_of(user) if user else None
 
 
 def whole_number(request: BaseRequest, name: str, default: int = 0) -> int:

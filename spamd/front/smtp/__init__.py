@@ -13,7 +13,7 @@ from typing import Self
 from spamd.front.context import FrontContext
 from spamd.front.listening import Front, accept
 from spamd.front.smtp.dialogue import SHUTTING_DOWN, Dialogue
-from spamd.front.smtp.intake import OpenIntake, SmtpFront, SmtpService
+from spamd.front.smtp.intake import OpenIntake, SmtpFront, SmtpPort
 from spamd.front.smtp.proxy import ProxyIntake
 from spamd.front.smtp.relay.nexthop import NextHop
 from spamd.front.smtp.reports import ReportIntake
@@ -21,10 +21,10 @@ from spamd.front.smtp.session import SmtpSession
 
 
 class SmtpListener:
-    def __init__(self, service: SmtpService, open_intake: OpenIntake, hop: NextHop | None = None) -> None:
+    def __init__(self, port: SmtpPort, open_intake: OpenIntake, hop: NextHop | None = None) -> None:
         self._hop = hop
         self._sessions: set[Dialogue] = set()
-        self._new_session = partial(SmtpSession, service, open_intake, self._sessions)
+        self._new_session = partial(SmtpSession, port, open_intake, self._sessions)
 
     async def serve(self, sock: socket.socket) -> Self:
         # aiosmtpd logs the commands that it does not know, and those can be lines of a message.
@@ -50,8 +50,8 @@ class SmtpListener:
 
 
 async def start(sock: socket.socket, context: FrontContext, front: SmtpFront = "smtp") -> Front:
-    service = SmtpService(front, context)
+    port = SmtpPort(front, context)
     if front == "reports":
-        return await SmtpListener(service, partial(ReportIntake, service)).serve(sock)
-    hop = NextHop(service.hostname, service.is_lmtp, context.pacer)
-    return await SmtpListener(service, partial(ProxyIntake, service, hop), hop).serve(sock)
+        return await SmtpListener(port, partial(ReportIntake, port)).serve(sock)
+    hop = NextHop(port.hostname, port.is_lmtp, context.pacer)
+    return await SmtpListener(port, partial(ProxyIntake, port, hop), hop).serve(sock)

@@ -12,7 +12,7 @@ import aiosmtpd.smtp
 from aiosmtpd.smtp import SMTP, TLSSetupException, syntax
 
 from spamd.front.pacing import Deadline
-from spamd.front.smtp.intake import SmtpService
+from spamd.front.smtp.intake import SmtpPort
 from spamd.logs import log
 from spamd.wire.smtp_lines import encode
 
@@ -47,19 +47,19 @@ class Dialogue(SMTP):
     command_size_limit = _MAX_COMMAND
     command_size_limits = defaultdict(lambda: _MAX_COMMAND)  # noqa: RUF012
 
-    def __init__(self, service: SmtpService, sessions: set["Dialogue"]) -> None:
-        loop, tls = asyncio.get_running_loop(), service.context.prepared.certificates.server
-        ident = "LMTP spamd" if service.is_lmtp else "ESMTP spamd"
+    def __init__(self, port: SmtpPort, sessions: set["Dialogue"]) -> None:
+        loop, tls = asyncio.get_running_loop(), port.context.prepared.certificates.server
+        ident = "LMTP spamd" if port.is_lmtp else "ESMTP spamd"
         super().__init__(
             self,
             enable_SMTPUTF8=True,
-            hostname=service.hostname,
+            hostname=port.hostname,
             ident=ident,
             tls_context=tls,
             loop=loop,
         )
         self._smtp_methods = {verb: getattr(self, f"smtp_{verb}") for verb in _VERBS.split()}
-        self.service, self._sessions = service, sessions
+        self.port, self._sessions = port, sessions
         self.is_winding_down = False
         self._deadline = Deadline(loop, self._timeout_cb)
         self._timeout_handle = cast(asyncio.TimerHandle, self._deadline)
@@ -91,9 +91,9 @@ class Dialogue(SMTP):
         super().connection_made(transport)
         if self.is_secure:
             return
-        context, self.peer = self.service.context, transport.get_extra_info("peername")
+        context, self.peer = self.port.context, transport.get_extra_info("peername")
         self.is_trusted = context.settings.access.trusted_networks.admit(self.peer)
-        if reason := context.check_admission(self.service.front, self.peer, len(self._sessions)):
+        if reason := context.check_admission(self.port.front, self.peer, len(self._sessions)):
             self.hang_up(_NOT_ADMITTED[reason])
         else:
             self._sessions.add(self)
@@ -113,7 +113,7 @@ class Dialogue(SMTP):
         super().connection_lost(error)
 
     def restart_message_clock(self) -> None:
-        self._message_due = self.loop.time() + self.service.context.settings.limits.message_seconds
+        self._message_due = self.loop.time() + self.port.context.settings.limits.message_seconds
 
     def wind_down(self) -> None:
         """Hang up if the client is idle. Shutdown calls this until the session has ended."""
@@ -184,7 +184,7 @@ class Dialogue(SMTP):
 
     def _await_client(self) -> float:
         now = self.loop.time()
-        self._deadline.set(min(now + self.service.context.settings.limits.idle_seconds, self._message_due))
+        self._deadline.set(min(now + self.port.context.settings.limits.idle_seconds, self._message_due))
         return now
 
     def _reset_timeout(self, duration: float | None = None) -> None:
@@ -192,5 +192,5 @@ class Dialogue(SMTP):
         self._deadline.suspend()
 
     def _timeout_cb(self) -> None:
-        self.service.context.metrics.refused("timeout")
+        self.port.context.metrics.refused("timeout")
         self.hang_up("421 4.4.2 Timed out waiting for you")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from spamd.front.context import FrontContext
-from spamd.front.spool import Spool
+from spamd.scan.spool import Spool
 from spamd.wire.smtp_lines import MailPath, Reply
 
 SmtpFront = Literal["smtp", "lmtp", "reports"]
@@ -17,7 +17,7 @@ FAULT = Reply.of("451 4.3.0 Internal fault in the spam filter; try again later")
 
 
 @dataclass(frozen=True, slots=True)
-class SmtpService:
+class SmtpPort:
     """What all sessions of one front have in common."""
 
     front: SmtpFront

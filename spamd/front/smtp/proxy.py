@@ -6,16 +6,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from spamd.core import Arrival, Verdict
-from spamd.filter import policy
 from spamd.front.context import log_message
-from spamd.front.smtp.intake import FAULT, Envelope, Intake, SmtpService
+from spamd.front.smtp.intake import FAULT, Envelope, Intake, SmtpPort
 from spamd.front.smtp.relay.connection import RelayError
 from spamd.front.smtp.relay.nexthop import NextHop, RelayTarget
 from spamd.front.smtp.relay.transaction import Transaction
-from spamd.front.spool import Spool
-from spamd.front.treatment import Treatment, treatment_of
 from spamd.logs import event, log
 from spamd.mail.reader import ScanReader
+from spamd.scan import policy
+from spamd.scan.spool import Spool
+from spamd.scan.treatment import Treatment, treatment_of
 from spamd.wire.received import local_submission, queued_submission, unqueued_submission
 from spamd.wire.smtp_lines import MailPath, Reply
 
@@ -24,13 +24,13 @@ _UNREACHABLE = Reply.of("451 4.4.1 The server behind the spam filter is unavaila
 
 
 class ProxyIntake(Intake):
-    def __init__(self, service: SmtpService, hop: NextHop, envelope: Envelope) -> None:
-        self._service, self._hop, self._envelope = service, hop, envelope
-        self._context = context = service.context
+    def __init__(self, port: SmtpPort, hop: NextHop, envelope: Envelope) -> None:
+        self._port, self._hop, self._envelope = port, hop, envelope
+        self._context = context = port.context
         self._settings = settings = context.settings
-        section = settings.proxy(service.front)
+        section = settings.proxy(port.front)
         assert section.relay, "the settings refuse a proxy without a next hop"
-        tls = context.prepared.certificates.relay.get(service.front)
+        tls = context.prepared.certificates.relay.get(port.front)
         self._target = RelayTarget(section.relay, tls, section.relay_tls_name)
         self._transaction = self._new_transaction()
         self._reader = ScanReader(is_arriving=True)
@@ -48,10 +48,10 @@ class ProxyIntake(Intake):
 
     async def finish(self, spool: Spool) -> list[Reply]:
         envelope, arrival = self._envelope, self._arrival(spool)
-        scan = await self._context.filter.scan(self._reader, arrival)
+        scan = await self._context.service.scan(self._reader, arrival)
         queue_id, result = envelope.queue_id, "abandoned"
         try:
-            verdicts: tuple[Verdict, ...] = scan.by_recipient if self._service.is_lmtp else (scan.verdict,)
+            verdicts: tuple[Verdict, ...] = scan.by_recipient if self._port.is_lmtp else (scan.verdict,)
             treatments = [treatment_of(verdict, arrival, self._settings.policy) for verdict in verdicts]
             if len(set(treatments)) > 1:
                 replies = await self._relay_each_treatment(spool, treatments)
@@ -60,12 +60,12 @@ class ProxyIntake(Intake):
             taken = [
                 address for address, reply in zip(arrival.recipients, replies, strict=True) if reply.accepts
             ]
-            self._context.filter.accepted(scan, taken)
+            self._context.service.accepted(scan, taken)
             queue_id = queue_id or replies[0].queue_id
             result = "/".join(sorted({str(reply.code) for reply in replies}))
             return replies
         finally:
-            log_message(self._service.front, scan.verdict, queue_id, envelope.started, result, arrival)
+            log_message(self._port.front, scan.verdict, queue_id, envelope.started, result, arrival)
 
     def close(self) -> None:
         self._transaction.close()
@@ -91,7 +91,7 @@ class ProxyIntake(Intake):
         """Send the message to the recipients of the open transaction."""
         # Refusing mail that is already queued would bounce it to a sender who is probably forged.
         # An LMTP client has always queued the message, even if it gives no queue id.
-        if treatment.rejects and not (self._envelope.queue_id or self._service.is_lmtp):
+        if treatment.rejects and not (self._envelope.queue_id or self._port.is_lmtp):
             self._context.metrics.refused("spam")
             return [_REJECTION] * recipients
         replies: list[Reply] = []

@@ -9,10 +9,10 @@ from collections import Counter
 
 from spamd.core import Label
 from spamd.errors import StoreUnavailable
-from spamd.front.smtp.intake import OK, Envelope, Intake, SmtpService
-from spamd.front.spool import Spool
+from spamd.front.smtp.intake import OK, Envelope, Intake, SmtpPort
 from spamd.logs import event
-from spamd.mail.attached import attached_messages
+from spamd.mail.saved.attached import attached_messages
+from spamd.scan.spool import Spool
 from spamd.wire.received import queued_submission
 from spamd.wire.smtp_lines import MailPath, Reply
 
@@ -33,8 +33,8 @@ def signed_in_user(start: bytes, queue_id: str | None) -> str | None:
 
 
 class ReportIntake(Intake):
-    def __init__(self, service: SmtpService, envelope: Envelope) -> None:
-        self._context, self._envelope = service.context, envelope
+    def __init__(self, port: SmtpPort, envelope: Envelope) -> None:
+        self._context, self._envelope = port.context, envelope
         self._labels: set[Label] = set()
 
     async def add(self, recipient: MailPath) -> Reply:
@@ -49,7 +49,7 @@ class ReportIntake(Intake):
         queue_id = self._envelope.queue_id
         user = signed_in_user(next(spool.chunks()), queue_id)
         # A login that maps to no one would teach with the weight of the whole site.
-        if not user or not self._context.filter.user_of(user):
+        if not user or not self._context.service.user_of(user):
             reply = _UNPROVEN
         elif len(self._labels) > 1:
             reply = _BOTH
@@ -66,7 +66,7 @@ class ReportIntake(Intake):
             if outcomes.total() == _MAX_ATTACHED:
                 return _TOO_MANY
             try:
-                outcomes[(await self._context.filter.teach(mail, label, user, "report")).outcome] += 1
+                outcomes[(await self._context.service.teach(mail, label, user, "report")).outcome] += 1
             except StoreUnavailable:
                 return _STORE_AWAY
         summary = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())

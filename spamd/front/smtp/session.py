@@ -7,10 +7,10 @@ from aiosmtpd.smtp import syntax
 from spamd.core import Verdict
 from spamd.front.context import log_message
 from spamd.front.smtp.dialogue import SHUTTING_DOWN, Dialogue
-from spamd.front.smtp.intake import OK, Envelope, Intake, OpenIntake, SmtpService
-from spamd.front.spool import Spool
+from spamd.front.smtp.intake import OK, Envelope, Intake, OpenIntake, SmtpPort
 from spamd.logs import event
 from spamd.metrics import Refusal
+from spamd.scan.spool import Spool
 from spamd.wire.peers import ip_address
 from spamd.wire.smtp_data import DataDecoder
 from spamd.wire.smtp_lines import XFORWARD_NAMES, MailPath, Reply, parse_xforward, xforward_value
@@ -21,8 +21,8 @@ _NOT_SCANNED = Verdict("unscored", 0.0, "-")
 
 
 class SmtpSession(Dialogue):
-    def __init__(self, service: SmtpService, open_intake: OpenIntake, sessions: set[Dialogue]) -> None:
-        super().__init__(service, sessions)
+    def __init__(self, port: SmtpPort, open_intake: OpenIntake, sessions: set[Dialogue]) -> None:
+        super().__init__(port, sessions)
         self._open_intake = open_intake
         self._message: tuple[Envelope, Intake] | None = None
         self._xforward: dict[str, str] = {}
@@ -58,11 +58,11 @@ class SmtpSession(Dialogue):
 
     @syntax("MAIL FROM:<address> [parameters]")
     async def smtp_MAIL(self, arg: str | None) -> None:
-        front, settings = self.service.front, self.service.context.settings
+        front, settings = self.port.front, self.port.context.settings
         if self.is_winding_down:
             await self.push(SHUTTING_DOWN)
         elif not (self.session and self.session.host_name):
-            await self.push(f"503 5.5.1 Send {'LHLO' if self.service.is_lmtp else 'EHLO'} first")
+            await self.push(f"503 5.5.1 Send {'LHLO' if self.port.is_lmtp else 'EHLO'} first")
         elif front != "reports" and getattr(settings, front).require_tls and not self.is_secure:
             await self.push("530 5.7.0 Send STARTTLS first")
         elif self._message:
@@ -88,7 +88,7 @@ class SmtpSession(Dialogue):
         envelope, intake = self._message
         if not (recipient := MailPath.parse("TO", arg or "")):
             await self._refuse("malformed", "501 5.5.4 Syntax: RCPT TO:<address>")
-        elif len(envelope.recipients) >= self.service.context.settings.limits.max_recipients:
+        elif len(envelope.recipients) >= self.port.context.settings.limits.max_recipients:
             await self._refuse("recipients", "452 4.5.3 Too many recipients; send the rest apart")
         else:
             reply = await intake.add(recipient)
@@ -104,19 +104,19 @@ class SmtpSession(Dialogue):
         if arg:
             await self._refuse("malformed", "501 5.5.4 Syntax: DATA")
             return
-        (envelope, intake), front = self._message, self.service.front
+        (envelope, intake), front = self._message, self.port.front
         await self.push("354 End data with <CR><LF>.<CR><LF>")
-        with Spool(self.service.context.settings.limits.spool_folder) as spool:
+        with Spool(self.port.context.settings.limits.spool_folder) as spool:
             if refusal := await self._receive(spool, intake):
                 log_message(front, _NOT_SCANNED, envelope.queue_id, envelope.started, str(refusal.code))
             replies = [refusal] * len(envelope.recipients) if refusal else await intake.finish(spool)
         self.reset()
         self.restart_message_clock()
-        await self.push(_one_each(replies) if self.service.is_lmtp else _worst(replies).text)
+        await self.push(_one_each(replies) if self.port.is_lmtp else _worst(replies).text)
 
     async def _receive(self, spool: Spool, intake: Intake) -> Reply | None:
         """Read up to the final dot, even if the message is already refused."""
-        context, decoder, refusal = self.service.context, DataDecoder(), None
+        context, decoder, refusal = self.port.context, DataDecoder(), None
         limit, size = context.settings.limits.max_message_bytes, 0
         while decoder.rest is None:
             await context.pacer.wait(size)
@@ -139,8 +139,8 @@ class SmtpSession(Dialogue):
         return refusal
 
     async def _greet(self, hostname: str, lmtp: bool, extended: bool = True) -> None:
-        if lmtp != self.service.is_lmtp:
-            await self.push(f"500 5.5.1 This port speaks {'LMTP' if self.service.is_lmtp else 'SMTP'}")
+        if lmtp != self.port.is_lmtp:
+            await self.push(f"500 5.5.1 This port speaks {'LMTP' if self.port.is_lmtp else 'SMTP'}")
         elif not hostname or not self.session:
             await self._refuse("malformed", "501 5.5.4 Give your host name")
         else:
@@ -156,10 +156,10 @@ class SmtpSession(Dialogue):
         return ip_address(self.peer[0]) if isinstance(self.peer, tuple) else "", greeting
 
     def _extensions(self) -> list[str]:
-        size = f"SIZE {self.service.context.settings.limits.max_message_bytes}"
+        size = f"SIZE {self.port.context.settings.limits.max_message_bytes}"
         offers = ["PIPELINING", size, "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES"]
         # Behind LMTP is a mail store, which sends no notices. Without DSN the client sends them itself.
-        if not self.service.is_lmtp:
+        if not self.port.is_lmtp:
             offers.append("DSN")
         if self.is_trusted:
             offers.append(" ".join(("XFORWARD", *XFORWARD_NAMES)))
@@ -168,7 +168,7 @@ class SmtpSession(Dialogue):
         return offers
 
     async def _refuse(self, reason: Refusal, reply: str) -> None:
-        self.service.context.metrics.refused(reason)
+        self.port.context.metrics.refused(reason)
         await self.push(reply)
 
     def reset(self) -> None:

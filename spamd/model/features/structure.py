@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote
 
 from spamd.mail.content import Mail
-from spamd.mail.signatures import attachment_kind
+from spamd.mail.saved.signatures import attachment_kind
 
 _MAX_PARTS = 12
 _MAX_LINKS = 20

@@ -8,7 +8,7 @@ from spamd.cli.evaluation.replay import Regime, Trial
 from spamd.cli.evaluation.summary import Suggestion, summarise
 from spamd.config.schema import ModelSettings, Settings
 from spamd.core import Label
-from spamd.filter.policy import kind_of
+from spamd.scan.policy import kind_of
 
 CHANCE = np.random.default_rng(1)
 HAM, SPAM = CHANCE.normal(-2, 2, 3000).round(1), CHANCE.normal(2, 2, 1000).round(1)

@@ -5,7 +5,7 @@ import pytest
 
 from spamd.core import Arrival
 from spamd.errors import SpamdError, StoreUnavailable
-from spamd.filter.blocking import Health
+from spamd.filter import Health
 from spamd.front.http import api, console
 from tests.support.samples import sample
 
@@ -153,11 +153,11 @@ async def test_recent_mail_is_taught_by_its_id(web):
     ids=lambda value: value[:40] if isinstance(value, str) else "",
 )
 async def test_a_wrong_request_gets_its_cause_and_teaches_nothing(web, method, path, body, status, words):
-    lessons = web.context.filter.health().lessons
+    lessons = web.context.service.health().lessons
     response = await web.call(method, path, body)
     assert response.status == status
     assert words in response.answer["error"]
-    assert web.context.filter.health().lessons == lessons
+    assert web.context.service.health().lessons == lessons
 
 
 async def test_every_route_that_reads_or_teaches_needs_the_token(web):
@@ -179,9 +179,9 @@ async def test_monitoring_needs_no_token(web, method, path):
 
 async def test_readiness_follows_the_model_and_not_the_store(web, monkeypatch):
     assert await web.ok("/readyz") == {"ready": True, "store_up": True, "trained": True}
-    monkeypatch.setattr(web.context.filter, "health", lambda: Health(True, False, True, (100, 100)))
+    monkeypatch.setattr(web.context.service, "health", lambda: Health(True, False, True, (100, 100)))
     assert (await web.ok("/readyz"))["store_up"] is False
-    monkeypatch.setattr(web.context.filter, "health", lambda: Health(False, False, True, (100, 100)))
+    monkeypatch.setattr(web.context.service, "health", lambda: Health(False, False, True, (100, 100)))
     assert (await web.call("GET", "/readyz")).status == 503
     assert await web.ok("/healthz") == {"status": "ok"}
 
@@ -198,7 +198,7 @@ async def test_failed_feedback_says_whether_to_try_again(web, monkeypatch, fault
     async def fail(*_):
         raise fault
 
-    monkeypatch.setattr(web.context.filter, "teach", fail)
+    monkeypatch.setattr(web.context.service, "teach", fail)
     response = await web.call("POST", "/v1/feedback/spam", SPAM)
     assert (response.status, response.answer) == (status, {"error": error})
     assert ("Retry-After" in response.headers) == (status == 503)
@@ -221,11 +221,11 @@ async def test_failed_feedback_says_whether_to_try_again(web, monkeypatch, fault
     ids=lambda value: value if isinstance(value, str) else "",
 )
 async def test_what_is_not_mail_is_scored_but_never_taught(web, body, words):
-    lessons = web.context.filter.health().lessons
+    lessons = web.context.service.health().lessons
     for path in ("/v1/feedback/spam", "/console/check"):
         response = await web.call("POST", path, body)
         assert response.status == 400 and words in response.answer["error"]
-    assert web.context.filter.health().lessons == lessons
+    assert web.context.service.health().lessons == lessons
     assert "verdict" in await web.ok("/v1/classify", body)
 
 

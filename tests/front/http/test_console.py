@@ -178,9 +178,9 @@ async def test_a_long_undo_goes_in_steps_that_make_one_batch(web, monkeypatch):
     "query", ["", "user=", "usr=ann", "event=", "event=x", "since=nan", "since=2&until=1"]
 )
 async def test_an_undo_that_names_nothing_clearly_undoes_nothing(web, query):
-    lessons = web.context.filter.health().lessons
+    lessons = web.context.service.health().lessons
     assert (await web.call("POST", f"/console/undo?{query}")).status == 400
-    assert web.context.filter.health().lessons == lessons
+    assert web.context.service.health().lessons == lessons
 
 
 async def test_teaching_pages_through_marks_and_notices_a_trimmed_history(web, trained):

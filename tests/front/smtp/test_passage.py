@@ -133,9 +133,7 @@ def explode(*_):
     raise RuntimeError("secret words")
 
 
-@pytest.mark.parametrize(
-    "broken", ["spamd.filter.blocking.tokenise", "spamd.mail.reader.MessageReader._advance"]
-)
+@pytest.mark.parametrize("broken", ["spamd.filter.tokenise", "spamd.mail.reader.MessageReader._advance"])
 def test_a_fault_in_scanning_lets_the_mail_through_unscored(proxy, next_hop, monkeypatch, broken):
     monkeypatch.setattr(broken, explode)
     message = HAM + b"more\r\n" * 50_000

@@ -50,7 +50,7 @@ def report(proxy):
 
 def taught(proxy, *messages):
     identities = [read_mail(message).identity for message in messages]
-    labels = proxy.run(proxy.context.filter.labels(identities, "alice")).result()
+    labels = proxy.run(proxy.context.service.labels(identities, "alice")).result()
     return [labels.get(identity) for identity in identities]
 
 
@@ -87,5 +87,5 @@ def test_a_report_waits_while_the_store_is_away(proxy, report, monkeypatch):
     def away(*_):
         raise StoreUnavailable("away")
 
-    monkeypatch.setattr("spamd.filter.blocking.Filter.teach", away)
+    monkeypatch.setattr("spamd.filter.Filter.teach", away)
     assert report(PROOF + forwarded(sample("spam")))[0].startswith("451")

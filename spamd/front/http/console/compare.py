@@ -6,13 +6,13 @@ from typing import Any
 from aiohttp.web import BaseRequest, Response
 
 from spamd.core import SITE
-from spamd.filter.blocking import Filter
-from spamd.filter.searching import Found
+from spamd.filter import Filter
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import as_json
 from spamd.front.http.console.rows import PAGE, rows
 from spamd.front.http.parameters import moment
 from spamd.front.http.routing import Route
+from spamd.journal.searching import Found
 
 
 async def _disagreements(request: BaseRequest, context: FrontContext) -> Response:
@@ -20,18 +20,18 @@ async def _disagreements(request: BaseRequest, context: FrontContext) -> Respons
     before, right = moment(request, "before", float("inf")), request.query.get("right")
 
     def answer(filter: Filter) -> dict[str, Any]:
-        found = context.filter.comparison.disagreements()
+        found = context.service.comparison.disagreements()
         listed = [each for each in found if each.entry.time < before and right in (None, each.right)]
         shown = listed[:PAGE]
-        messages = rows(filter, context.filter.recent, [Found(each.entry) for each in shown], SITE)
+        messages = rows(filter, context.service.recent, [Found(each.entry) for each in shown], SITE)
         return {
             "messages": [row | {"right": each.right} for row, each in zip(messages, shown, strict=True)],
             "has_older": len(listed) > PAGE,
             "counts": Counter(f"{each.flagged_by}_{each.right}" for each in found),
         }
 
-    await context.filter.flush()
-    return as_json(await context.filter.ask(answer))
+    await context.service.flush()
+    return as_json(await context.service.ask(answer))
 
 
 ROUTES = [Route("GET", "/console/disagreements", _disagreements)]

@@ -7,14 +7,14 @@ from aiohttp.web import BaseRequest, Response
 
 from spamd.core import Arrival
 from spamd.errors import StoreUnavailable
-from spamd.filter.blocking import Filter
-from spamd.filter.searching import Found, Query, copies, rulings_of, search
+from spamd.filter import Filter
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.bodies import read_lesson
 from spamd.front.http.console.rows import PAGE, copy_facts, lessons_on, mark_facts, rows
 from spamd.front.http.parameters import user_of, whole_number
 from spamd.front.http.routing import Route
+from spamd.journal.searching import Found, Query, copies, rulings_of, search
 
 _MAX_QUEUED = 500
 """How many unsure messages without a mark are put first."""
@@ -27,9 +27,9 @@ async def _recent(request: BaseRequest, context: FrontContext) -> Response:
     Marks and new mail change that order. So the page keeps the `order` of its first answer, and asks for
     later pages by their `ids`.
     """
-    recent, number = context.filter.recent, whole_number(request, "page")
+    recent, number = context.service.recent, whole_number(request, "page")
     words = request.query.get("q", "").casefold().split()[:_MAX_WORDS]
-    query = Query(words, request.query.get("verdict", ""), context.filter.user_of(user_of(request)))
+    query = Query(words, request.query.get("verdict", ""), context.service.user_of(user_of(request)))
     wanted = request.query["ids"].split(",")[:PAGE] if "ids" in request.query else None
 
     def answer(filter: Filter) -> dict[str, Any]:
@@ -51,8 +51,8 @@ async def _recent(request: BaseRequest, context: FrontContext) -> Response:
             "queued": len(queued),
         }
 
-    await context.filter.flush()
-    return as_json(await context.filter.ask(answer))
+    await context.service.flush()
+    return as_json(await context.service.ask(answer))
 
 
 def _unmarked(filter: Filter, unsure: list[Found], user: str) -> set[str]:
@@ -68,21 +68,21 @@ def _unmarked(filter: Filter, unsure: list[Found], user: str) -> set[str]:
 
 async def _recipients(request: BaseRequest, context: FrontContext) -> Response:
     """Everyone who got one message, each with their own verdict and clues."""
-    recent, identity = context.filter.recent, request.query.get("id", "")
+    recent, identity = context.service.recent, request.query.get("id", "")
 
     def answer(_: Filter) -> list[dict[str, Any]]:
         rulings = rulings_of(recent, copies(recent, [identity])[identity])
         return [copy_facts(identity, copy, ruling) for copy, ruling in rulings.items()]
 
-    await context.filter.flush()
-    if not (recipients := await context.filter.ask(answer)):
+    await context.service.flush()
+    if not (recipients := await context.service.ask(answer)):
         raise HttpError(404, "this message's recipients are no longer on record")
     return as_json({"recipients": recipients})
 
 
 async def _users(request: BaseRequest, context: FrontContext) -> Response:
     """Those who have lessons, got recent mail or are named in the settings."""
-    recent = context.filter.recent
+    recent = context.service.recent
 
     def answer(filter: Filter) -> list[str]:
         entries = recent.entries()
@@ -93,8 +93,8 @@ async def _users(request: BaseRequest, context: FrontContext) -> Response:
         users.update(map(filter.users.resolve, (*settings.users.trusted, *settings.policy.user_thresholds)))
         return sorted((users | filter.store.users() | filter.users.named) - {""})
 
-    await context.filter.flush()
-    return as_json({"users": await context.filter.ask(answer)})
+    await context.service.flush()
+    return as_json({"users": await context.service.ask(answer)})
 
 
 async def _check(request: BaseRequest, context: FrontContext) -> Response:
@@ -107,9 +107,9 @@ async def _check(request: BaseRequest, context: FrontContext) -> Response:
 
     mark = mark_facts(None)
     with suppress(StoreUnavailable):
-        mark = await context.filter.ask(catch_up)
+        mark = await context.service.ask(catch_up)
     arrival = Arrival(recipients=(user,) if user else ())
-    scan = await context.filter.scan(reader, arrival, explain=True, record=False)
+    scan = await context.service.scan(reader, arrival, explain=True, record=False)
     return as_json(scan.verdict.as_json() | {"sender": mail.sender, "subject": mail.subject} | mark)
 
 

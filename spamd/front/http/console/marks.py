@@ -12,7 +12,7 @@ from spamd.front.http.routing import Route
 
 def require_store(context: FrontContext) -> None:
     """Refuse a change before trying it. The page takes any 5xx to mean that it may have been saved."""
-    if not context.filter.health().store_up:
+    if not context.service.health().store_up:
         raise HttpError(409, "the store is away; try again when it is back")
 
 
@@ -24,19 +24,19 @@ async def _mark(request: BaseRequest, context: FrontContext) -> Response:
         raise HttpError(400, "label must be spam, ham or forget")
     if identity := request.query.get("id"):
         require_store(context)
-        taught = await context.filter.teach_recent(identity, LABELS[word], user, "console", is_personal)
+        taught = await context.service.teach_recent(identity, LABELS[word], user, "console", is_personal)
     else:
         mail, _ = await read_lesson(request, context, by_a_person=True)
         require_store(context)
-        taught = await context.filter.teach(mail, LABELS[word], user, "console", is_personal)
+        taught = await context.service.teach(mail, LABELS[word], user, "console", is_personal)
     if taught is None:
         raise HttpError(404, "this message is no longer on record; to mark it, drop its file on this page")
     return as_json({"result": taught.outcome, "event": taught.event})
 
 
 async def _current_mark(request: BaseRequest, context: FrontContext) -> Response:
-    identity, user = request.query.get("id", ""), context.filter.user_of(user_of(request))
-    lessons = await context.filter.ask(lambda filter: lessons_on(filter, [identity], user))
+    identity, user = request.query.get("id", ""), context.service.user_of(user_of(request))
+    lessons = await context.service.ask(lambda filter: lessons_on(filter, [identity], user))
     return as_json(mark_facts(lessons.get(identity)))
 
 

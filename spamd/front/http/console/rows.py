@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from spamd.core import Breakdown, Clue, Lesson, Verdict
-from spamd.filter.blocking import Filter
-from spamd.filter.recent import Recent, Ruling
-from spamd.filter.searching import Copy, Found, copies, rulings_of
+from spamd.filter import Filter
+from spamd.journal.recent import Recent, Ruling
+from spamd.journal.searching import Copy, Found, copies, rulings_of
 
 PAGE = 50
 _USERS_NAMED = 20

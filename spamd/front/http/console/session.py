@@ -41,9 +41,9 @@ async def _sign_out(request: BaseRequest, context: FrontContext) -> Response:
 
 
 async def _overview(request: BaseRequest, context: FrontContext) -> Response:
-    health, keeps_recent = context.filter.health(), context.settings.recent.max_messages > 0
+    health, keeps_recent = context.service.health(), context.settings.recent.max_messages > 0
     try:
-        activity = await context.filter.activity() if keeps_recent else {}
+        activity = await context.service.activity() if keeps_recent else {}
     except StoreUnavailable:
         activity = None
     ham, spam = health.lessons

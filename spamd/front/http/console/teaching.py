@@ -13,16 +13,16 @@ from typing import Any
 from aiohttp.web import BaseRequest, Response
 
 from spamd.errors import StoreUnavailable
-from spamd.filter.blocking import Filter
-from spamd.filter.history import Event, Fate, Selection, new_batch
-from spamd.filter.recent import decode_entry
-from spamd.filter.teachers import Teachers
+from spamd.filter import Filter
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.console.marks import require_store
 from spamd.front.http.console.rows import PAGE
 from spamd.front.http.parameters import allow_only, moment, switch, whose
 from spamd.front.http.routing import Route
+from spamd.journal.recent import decode_entry
+from spamd.learning.history import Event, Fate, Selection, new_batch
+from spamd.learning.summary import Teachers
 from spamd.logs import event as log_event
 
 _EVENT = re.compile(r"[0-9a-f]{24}")
@@ -53,7 +53,7 @@ async def _teaching(teachers: Teachers, request: BaseRequest, context: FrontCont
             "has_older": summary.has_older,
         }
 
-    return as_json(await context.filter.ask(answer))
+    return as_json(await context.service.ask(answer))
 
 
 def _change(event: Event) -> dict[str, Any]:
@@ -95,7 +95,7 @@ async def _undo(request: BaseRequest, context: FrontContext) -> Response:
             filter.catch_up()
         return _fates(fates) | {"left": len(steps), "batch": batch}
 
-    return as_json(await context.filter.ask(preview if is_dry else undo))
+    return as_json(await context.service.ask(preview if is_dry else undo))
 
 
 def _selection(request: BaseRequest, context: FrontContext) -> Selection:

@@ -1,0 +1,187 @@
+"""The filter, for callers that can wait for the store. Safe from several threads."""
+
+import itertools
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from spamd.checks.senders import Checks, find_test
+from spamd.config.schema import Settings
+from spamd.config.users import Users
+from spamd.core import SITE, Arrival, Label, Lesson, Origin
+from spamd.errors import StoreUnavailable
+from spamd.learning.auditing import Audit, audit
+from spamd.learning.expiry import Holdings, expire
+from spamd.learning.history import History
+from spamd.learning.importing import teach_all
+from spamd.learning.planning import Feedback, Planner, Taught
+from spamd.learning.teaching import Teacher
+from spamd.mail.content import Mail
+from spamd.model.features import tokenise
+from spamd.model.scoring import Model
+from spamd.replica.lookups import RecordLookup
+from spamd.replica.mirroring import Mirrors
+from spamd.replica.model_copy import MANY, ModelCopy
+from spamd.scan.judging import Judge, Judgement, is_trained
+from spamd.scan.policy import Rules
+from spamd.senders.author import Author
+from spamd.senders.lists import Lists, rule_of
+from spamd.store import backup
+from spamd.store.interface import LISTS, SENT, Record, Store
+
+_RECORDS_FOR_A_LOOKUP = 25
+"""Loading this many entries of the lists costs a command as much as asking the store about one sender."""
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    ready: bool
+    """Whether the model has been loaded."""
+    store_up: bool
+    trained: bool
+    lessons: tuple[int, int]
+
+
+class Filter:
+    def __init__(
+        self, store: Store, settings: Settings, users: Users | None = None, *, one_shot: bool = False
+    ) -> None:
+        """Call `catch_up` to load the model. A one-shot filter loads it only once that pays."""
+        self.store, self.copy = store, ModelCopy(store, holds_table=not one_shot)
+        self._classified = 0
+        self._listed = RecordLookup(store, LISTS, rule_of, is_mirror=not one_shot)
+        self._remembered = RecordLookup(store, SENT, lambda record: record.time, is_mirror=not one_shot)
+        self._mirrors = Mirrors(store, {LISTS: self._listed, SENT: self._remembered})
+        self.adopt(settings, users or Users.load(settings.users))
+
+    def adopt(self, settings: Settings, users: Users) -> None:
+        self.settings, self.users = settings, users
+        chosen = self.settings.model
+        model = Model(chosen.kind, slope=chosen.slope, intercept=chosen.intercept)
+        self._judge = Judge(self.copy, model, self.settings)
+        self._teacher = Teacher(self.store, self.copy, Planner(self.copy, model, self.settings))
+        self.history = History(self.store, settings.history)
+        self.lists = Lists(self.store, settings.senders, users, self._follow_records)
+        self._checks = Checks(settings, users)
+        self._remembered.capacity = settings.senders.max_remembered
+        self._thresholds = {users.resolve(name): own for name, own in settings.policy.user_thresholds.items()}
+        self.copy.trusted = frozenset(map(users.resolve, settings.users.trusted))
+        self._holdings = Holdings(self.store, self.copy.trusted)
+        self.copy.layers.budget = self.settings.users.cache_megabytes << 20
+
+    def catch_up(self, gives_way: bool = False) -> None:
+        self.copy.catch_up(gives_way=gives_way)
+        self._follow_records()
+
+    def _follow_records(self) -> None:
+        if self._listed.is_mirror:
+            self._mirrors.catch_up()
+
+    def health(self) -> Health:
+        copy, ready = self.copy, self.copy.position is not None
+        trained = is_trained(copy.shared_lessons, self.settings)
+        return Health(ready, ready and copy.failure is None, trained, copy.census.lessons)
+
+    def require_store(self) -> None:
+        """Fail at once, where a call to a store that is known to be away would wait for its timeout."""
+        if failure := self.copy.failure:
+            raise StoreUnavailable(str(failure))
+
+    def users_of(self, arrival: Arrival) -> list[str]:
+        return [self.users.resolve(recipient) for recipient in arrival.recipients] or [SITE]
+
+    def judge(self, mail: Mail, arrival: Arrival) -> list[Judgement]:
+        """One for each recipient, or the site's if there is none. With the table loaded, no I/O."""
+        return self.examine(mail, arrival)[0]
+
+    def examine(self, mail: Mail, arrival: Arrival) -> tuple[list[Judgement], Author]:
+        """The same, with who wrote the message. Outgoing mail gets one judgement, which no list bears on."""
+        if arrival.direction == "outbound":
+            return self._judge.judge(tokenise(mail), mail, [SITE], [Rules(find_test(mail))]), Author()
+        users = self.users_of(arrival)
+        author, findings = self._checks.examine(mail, arrival, users, self._listed, self._remembered)
+        rules = [
+            Rules(found, self._thresholds.get(user)) for user, found in zip(users, findings, strict=True)
+        ]
+        return self._judge.judge(tokenise(mail), mail, users, rules), author
+
+    def classify(self, mail: Mail, arrival: Arrival) -> Judgement:
+        """The judgement for all recipients together, after fetching whatever it needs."""
+        self._classified += 1
+        if self._classified > MANY:
+            self.copy.load_table(with_roster=True)
+        if self._classified % MANY == 0 and not self._listed.is_mirror:
+            records = self.store.count(LISTS) + self.store.count(SENT)
+            if records <= self._classified * _RECORDS_FOR_A_LOOKUP:
+                self._mirrors.catch_up()
+        for user in self.users_of(arrival):
+            self.copy.personal(user)
+        return mildest(self.judge(mail, arrival))
+
+    def remember(self, records: Sequence[Record]) -> None:
+        """Store facts about outgoing mail, and drop those that are too old or too many."""
+        settings = self.settings.senders
+        self.store.put(SENT, records, settings.max_remembered, time.time() - settings.remember_days * 86_400)
+        for record in records if self._remembered.is_mirror else ():
+            self._remembered.update(record)
+
+    def feedback(
+        self,
+        mail: Mail,
+        label: Label | None,
+        user: str = SITE,
+        origin: Origin = Origin(),
+        is_personal: bool = False,
+    ) -> Feedback:
+        """For a message that was read with `learning` on. Without a label it is to be forgotten."""
+        features, user = None if label is None else tokenise(mail).features, self.users.resolve(user)
+        return Feedback(
+            mail.identity, user, label, features, origin, is_personal, mail.seal, mail.former_identity
+        )
+
+    def teach(self, feedback: Feedback, unless_marked: bool = False) -> Taught:
+        return self._teacher.teach(feedback, unless_marked)
+
+    def teach_all(self, feedback: Iterable[Feedback]) -> Iterator[Taught]:
+        return teach_all(self._teacher, feedback)
+
+    def rehearse(self, feedback: Feedback, old: Lesson | None) -> Lesson | None:
+        """Teach this process's copy alone, in place of the lesson `old`. The store never hears of it."""
+        _, new = self._teacher.planner.plan(feedback, old)
+        if new is not old:
+            self.copy.apply(old, new)
+        return new
+
+    @property
+    def is_over_limit(self) -> bool:
+        return max(self.copy.census.pools) > self.settings.expiry.max_lessons
+
+    def expire(self, batch: str = "") -> Iterator[int]:
+        """An import names its batch, so that undoing it also brings back what it pushed out."""
+        return expire(self.store, self.settings, batch=batch, holdings=self._holdings)
+
+    def tidy(self) -> None:
+        """Keep the records within their limits."""
+        self.history.trim()
+        self.remember([])
+        self.store.tidy()
+
+    def forget_user(self, user: str, origin: Origin = Origin()) -> int:
+        forgotten, name = 0, self.users.resolve(user)
+        while lessons := list(itertools.islice(self.store.lessons_of(name), self.store.batch_size)):
+            forgotten += self.history.forget(lessons, origin)
+        return forgotten
+
+    def audit(self) -> Audit:
+        return audit(self.store)
+
+    def back_up(self, file: Path) -> int:
+        return backup.write_backup(self.store, file)
+
+    def restore(self, file: Path, overwrite: bool) -> None:
+        backup.restore_backup(self.store, file, overwrite)
+
+
+def mildest(judged: Iterable[Judgement]) -> Judgement:
+    return min(judged, key=lambda each: (each.verdict.kind == "spam", each.verdict.score))

@@ -1,0 +1,217 @@
+"""One folder's messages for a command, a few megabytes at a time, over a connection that may drop."""
+
+import functools
+import hashlib
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Protocol, TypeVar
+
+from spamd.config.imap import Account
+from spamd.errors import SettingsError, SpamdError
+from spamd.imap.client.connection import PAGE, PIECE, Connection, Folder, Listed, all_pieces, find_folder
+from spamd.imap.client.faults import ImapFault
+from spamd.mail.content import Mail
+from spamd.mailboxes.folders import Skipped, Stored, Unreadable
+
+T = TypeVar("T")
+
+_BATCH_BYTES, _BATCH_MESSAGES = 4 << 20, 50
+_WINDOW = 50_000
+"""Messages per search."""
+_PAUSES = (0, 1, 4)
+_LONGEST_PAUSE = 600
+_JUNK_KEYWORDS = {"$junk", "junk", "$phishing"}
+_NOT_JUNK_KEYWORDS = {"$notjunk", "notjunk", "nonjunk"}
+
+
+class Resumption(Protocol):
+    """Spares an import from downloading what it has taught. A place names one stored copy of a message."""
+
+    def taught(self, places: Sequence[str]) -> set[str]: ...
+
+    def note(self, place: str, mail: Mail) -> None: ...
+
+    def flush(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """Which of a folder's messages are wanted."""
+
+    as_ham: bool = False
+    since: float = -math.inf
+    newest: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Downloaded(Stored):
+    on_read: Callable[[Mail], None] | None = None
+
+    def read(self, learning: bool = False) -> Mail:
+        mail = Stored.read(self, learning)
+        if self.on_read:
+            self.on_read(mail)
+        return mail
+
+
+class Download:
+    def __init__(self, account: Account, typed_folder: str, warn: Callable[[str], None]) -> None:
+        self._account, self._typed_folder, self._warn = account, typed_folder, warn
+        self._name = f"{account.url}/{typed_folder}"
+        self._connection: Connection | None = None
+        self._validity: int | None = None
+        self._count = 0
+        self._failure: SpamdError | None = None
+
+    def messages(
+        self, choice: Choice, resumption: Resumption | None = None
+    ) -> Iterator[Stored | Skipped | Unreadable]:
+        """Oldest first. A message can be read only until the iterator advances."""
+        try:
+            uids = self._ask(lambda connection: self._chosen(connection, choice))
+            for start in range(0, len(uids), PAGE):
+                yield from self._page(uids[start : start + PAGE], choice, resumption)
+        except ImapFault as fault:
+            raise SpamdError(f"{self._name}: {fault}") from None
+        finally:
+            self._disconnect()
+
+    def _chosen(self, connection: Connection, choice: Choice) -> list[int]:
+        recent: list[str | datetime] = []
+        if choice.since > 2 * 86_400:
+            # A server compares whole days, in a zone of its own.
+            recent = ["SINCE", datetime.fromtimestamp(choice.since, UTC) - timedelta(days=1)]
+        uids: set[int] = set()
+        for first in range(1, self._count + 1, _WINDOW):
+            last = first + _WINDOW - 1
+            uids.update(connection.search(f"{first}:{last if last < self._count else '*'}", *recent))
+        if not recent and choice.newest is None:
+            return sorted(uids)
+        # By date and not by UID, since old mail that was moved here lately has the highest.
+        dated = sorted((each.received, each.uid) for each in connection.describe(sorted(uids)))
+        kept = [uid for received, uid in dated if received >= choice.since]
+        return kept[-choice.newest :] if choice.newest else kept
+
+    def _page(
+        self, uids: list[int], choice: Choice, resumption: Resumption | None
+    ) -> Iterator[Stored | Skipped | Unreadable]:
+        page = self._ask(lambda connection: list(connection.describe(uids)))
+        for uid in sorted(set(uids) - {each.uid for each in page}):
+            yield self._missing(uid)
+        taught = resumption.taught([*map(self._place, page)]) if resumption else set()
+        wanted = []
+        for listed in page:
+            reason = _why_not_ham(listed.flags) if choice.as_ham else ""
+            if reason or self._place(listed) in taught:
+                yield Skipped(self._url(listed.uid), reason or "unchanged")
+            else:
+                wanted.append(listed)
+        for batch in _batches(wanted):
+            yield from self._batch(batch, resumption)
+            if resumption:
+                resumption.flush()
+
+    def _batch(
+        self, batch: list[Listed], resumption: Resumption | None
+    ) -> Iterator[Stored | Skipped | Unreadable]:
+        starts = self._ask(lambda connection: connection.first_pieces([each.uid for each in batch]))
+        for listed in batch:
+            if listed.uid not in starts:
+                yield self._missing(listed.uid)
+                continue
+            chunks = functools.partial(self._pieces, listed.uid, starts.pop(listed.uid))
+            on_read = functools.partial(resumption.note, self._place(listed)) if resumption else None
+            yield _Downloaded(self._url(listed.uid), chunks, on_read=on_read)
+            # A reader takes any error for a fault of that one message, and goes on.
+            if self._failure:
+                raise self._failure
+
+    def _pieces(self, uid: int, first: bytes) -> Iterator[bytes]:
+        def piece_at(offset: int) -> bytes | None:
+            try:
+                return self._ask(lambda connection: connection.piece(uid, offset))
+            except SpamdError as error:
+                self._failure = error
+                raise
+
+        return all_pieces(first, piece_at)
+
+    def _missing(self, uid: int) -> Skipped | Unreadable:
+        if uid in self._ask(lambda connection: connection.search("UID", str(uid))):
+            return Unreadable(self._url(uid), "the server cannot give this message")
+        return Skipped(self._url(uid), "deleted")
+
+    def _url(self, uid: int) -> str:
+        return f"{self._name}/;UID={uid}"
+
+    def _place(self, listed: Listed) -> str:
+        """Size and date guard against a server that was rebuilt and gave out a UIDVALIDITY twice."""
+        facts = (
+            self._account.key,
+            self._typed_folder,
+            self._validity,
+            listed.uid,
+            listed.size,
+            listed.received,
+        )
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
+
+    def _ask(self, question: Callable[[Connection], T]) -> T:
+        pauses = iter(_PAUSES)
+        while True:
+            try:
+                return question(self._connection or self._connect())
+            except ImapFault as fault:
+                self._disconnect()
+                has_dropped = fault.cause == "unreachable" and self._validity is not None
+                pause = next(pauses, None)
+                if (
+                    pause is None
+                    or fault.wait > _LONGEST_PAUSE
+                    or not (has_dropped or fault.cause == "throttled")
+                ):
+                    raise
+                if seconds := max(pause, fault.wait):
+                    self._warn(f"{self._name}: {fault}; trying again in {seconds:.0f} s")
+                    time.sleep(seconds)
+
+    def _connect(self) -> Connection:
+        self._connection = connection = Connection(self._account)
+        validity, _, self._count, _ = connection.examine(self._folder_among(connection.folders()))
+        if self._validity not in (None, validity):
+            raise SpamdError(f"{self._name}: the server has renumbered the folder; run this again")
+        self._validity = validity
+        return connection
+
+    def _folder_among(self, folders: list[Folder]) -> Folder:
+        if folder := find_folder(folders, self._typed_folder):
+            return folder
+        names = [each.name for each in folders if each.holds_mail]
+        shown = ", ".join(names[:40]) + (", …" if len(names) > 40 else "")
+        problem = "no such folder" if self._typed_folder else "add a folder to the URL"
+        raise SettingsError(f"{self._name}: {problem}; the account has {shown}")
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+
+def _why_not_ham(flags: frozenset[str]) -> str:
+    if "\\deleted" in flags:
+        return "deleted"
+    return "marked as spam" if flags & _JUNK_KEYWORDS and not flags & _NOT_JUNK_KEYWORDS else ""
+
+
+def _batches(messages: list[Listed]) -> Iterator[list[Listed]]:
+    batch: list[Listed] = []
+    size = 0
+    for each in messages:
+        batch.append(each)
+        size += min(each.size, PIECE)
+        if size >= _BATCH_BYTES or len(batch) == _BATCH_MESSAGES or each is messages[-1]:
+            yield batch
+            batch, size = [], 0

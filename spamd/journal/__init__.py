@@ -1,0 +1,1 @@
+"""The record of the mail that was scanned, and searching it."""

@@ -1,0 +1,1 @@
+"""Every change to the ledger: teaching, importing, undoing and expiring lessons."""

@@ -1,0 +1,202 @@
+"""The record of changes to the ledger, and taking them back.
+
+Each change is stored in the same step as its swap, with the lesson that it replaced. An undo is one more
+change, which names the one that it takes back. So an interrupted undo can simply be run again.
+"""
+
+import hashlib
+import math
+import secrets
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import msgspec
+
+from spamd.config.schema import HistorySettings
+from spamd.core import Label, Lesson, Origin
+from spamd.learning.quotas import excess_by_holder
+from spamd.store import codec
+from spamd.store.interface import HISTORY, Key, Record, Store, Swap, key_of
+
+T = TypeVar("T")
+Fate = Literal["undone", "changed since", "too old"]
+
+
+class Event(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """One change to the ledger. Stores hold these fields in this order, so new ones go last."""
+
+    id: str
+    time: float
+    user: str
+    identity: str
+    source: str
+    batch: str
+    old_label: Label | None
+    label: Label | None
+    """None if the lesson was forgotten."""
+    made: bytes
+    """A digest of the lesson that the change left in the ledger."""
+    corrects: bool = False
+    """Whether the filter's verdict was the opposite of the label."""
+    undoes: str = ""
+
+    @property
+    def key(self) -> Key:
+        return self.user, self.identity
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Changes or lessons that match all that is given."""
+
+    user: str | None = None
+    since: float = -math.inf
+    until: float = math.inf
+    batch: str | None = None
+    event: str | None = None
+    """The id of one change."""
+
+    def holds(self, each: Event | Lesson) -> bool:
+        return (
+            self.user in (None, each.user)
+            and self.since <= each.time <= self.until
+            and self.batch in (None, each.batch)
+            and (self.event is None or (isinstance(each, Event) and each.id == self.event))
+        )
+
+    def takes_back(self, event: Event) -> bool:
+        """An undo is undone only by name, and expiry is nobody's teaching."""
+        if event.undoes and not (self.batch or self.event):
+            return False
+        return self.holds(event) and not (event.source == "expiry" and self.user is not None)
+
+
+def new_batch() -> str:
+    return time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + secrets.token_hex(2)
+
+
+def record_of(swap: Swap, origin: Origin, corrects: bool = False, undoes: str = "") -> Record:
+    old, new = swap
+    when = new.time if new and not undoes else time_after(old)
+    name = f"{time.time_ns():016x}{secrets.token_hex(4)}"
+    labels = old.label if old else None, new.label if new else None
+    event = Event(
+        name, when, *key_of(swap), origin.source, origin.batch, *labels, _digest(new), corrects, undoes
+    )
+    return Record(name, when, msgspec.msgpack.encode(event), codec.encode_lesson(old) if old else b"")
+
+
+def time_after(old: Lesson | None) -> float:
+    """Now, or later if need be: one lesson's changes must sort in order, even if nodes' clocks differ."""
+    return max(time.time(), old.time + 1e-6 if old else 0)
+
+
+def _digest(lesson: Lesson | None) -> bytes:
+    return hashlib.sha256(codec.encode_lesson(lesson)).digest()[:8] if lesson else b""
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    store: Store
+    settings: HistorySettings
+
+    def events(self, since: float = -math.inf) -> Iterator[Event]:
+        """Oldest first, undone ones and undos included."""
+        decode, latest = msgspec.msgpack.Decoder(Event).decode, (-math.inf, "")
+        for record in self.store.records(HISTORY, since):
+            if (record.time, record.key) > latest:
+                latest = record.time, record.key
+                yield decode(record.summary)
+
+    def lessons(self, selection: Selection) -> Iterator[Lesson]:
+        """The lessons that stand, in no order."""
+        store, user = self.store, selection.user
+        return filter(
+            selection.holds, store.lessons_of(user) if user else store.ledger_at(store.census().position)
+        )
+
+    def count_by_tokeniser(self) -> dict[int, int]:
+        """It reads the whole ledger, but not as of one moment, so it also works during an import."""
+        versions = {(each.user, each.identity): each.version for page in self.store.pages() for each in page}
+        return dict(sorted(Counter(versions.values()).items()))
+
+    def plan_undo(self, selection: Selection) -> list[tuple[Event, Fate]]:
+        """What `undo` would do with each selected change that is not undone yet, newest first."""
+        events: list[Event] = []
+        keys: set[Key] = set()
+        # An event's id starts with its time, so finding one reads little of the history.
+        since = int(selection.event[:16], 16) / 1e9 - 3_600 if selection.event else selection.since
+        for event in self.events(since):
+            if selection.takes_back(event):
+                keys.add(event.key)
+            if event.key in keys:
+                events.append(event)
+        held: dict[Key, bytes | None] = {}
+        for page in _pages(list(keys), self.store.batch_size):
+            held.update(zip(page, map(_digest, self.store.look(page).lessons), strict=True))
+        plan: list[tuple[Event, Fate]] = []
+        undone, blocked = set[str](), set[Key]()
+        for event in reversed(events):
+            if event.id in undone:
+                continue
+            if not selection.takes_back(event):
+                undone.add(event.undoes) if event.undoes else blocked.add(event.key)
+            elif event.key in blocked or (event.key in held and held.pop(event.key) != event.made):
+                blocked.add(event.key)
+                plan.append((event, "changed since"))
+            else:
+                plan.append((event, "undone"))
+        return plan
+
+    def undo(self, plan: Sequence[tuple[Event, Fate]], batch: str) -> Iterator[tuple[Event, Fate]]:
+        """Carry out a plan, and yield what became of each change."""
+        yield from ((event, fate) for event, fate in plan if fate != "undone")
+        for events in _pages([event for event, fate in plan if fate == "undone"], self.store.batch_size):
+            keys = [event.key for event in events]
+            held = dict(zip(keys, self.store.look(keys).lessons, strict=True))
+            swaps: dict[Event, Swap] = {}
+            for event, record in zip(events, self.store.fetch(HISTORY, [e.id for e in events]), strict=True):
+                if record is None or _digest(held[event.key]) != event.made:
+                    yield event, "changed since" if record else "too old"
+                else:
+                    swaps[event] = held[event.key], codec.decode_optional(record.detail)
+                    held[event.key] = swaps[event][1]
+            records = [
+                record_of(swap, Origin("undo", batch), undoes=event.id) for event, swap in swaps.items()
+            ]
+            for event, change in zip(swaps, self.store.swap(list(swaps.values()), records), strict=True):
+                yield event, "undone" if change else "changed since"
+
+    def count_too_old(self, selection: Selection) -> int:
+        """The selected lessons that stand but were taught before their user's history begins."""
+        if selection.event:
+            return 0
+        begins: dict[str, float] = {}
+        for event in self.events():
+            begins.setdefault(event.user, event.time)
+        return sum(lesson.time < begins.get(lesson.user, math.inf) for lesson in self.lessons(selection))
+
+    def forget(self, lessons: Sequence[Lesson], origin: Origin) -> int:
+        """Take these lessons out of the ledger, and return how many were still there."""
+        swaps: list[Swap] = [(lesson, None) for lesson in lessons]
+        return sum(map(bool, self.store.swap(swaps, [record_of(swap, origin) for swap in swaps])))
+
+    def trim(self) -> None:
+        """Past the limit, the users with the most changes lose their oldest. A flood erases only itself."""
+        self.store.put(HISTORY, [], since=time.time() - self.settings.max_age_days * 86_400)
+        if self.store.count(HISTORY) <= self.settings.max_changes:
+            return
+        excess = excess_by_holder(Counter(event.user for event in self.events()), self.settings.max_changes)
+        deletions = []
+        for event in self.events():
+            if excess.get(event.user):
+                excess[event.user] -= 1
+                deletions.append(Record(event.id, 0, b""))
+        self.store.put(HISTORY, deletions)
+
+
+def _pages(items: list[T], size: int) -> Iterator[list[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,53 @@
+"""Teaching one message: read what the ledger holds, weigh the new lesson, and swap the two.
+
+The swap is made only if the ledger still holds what was read, so nothing is locked in the store.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from spamd.errors import StoreUnavailable
+from spamd.learning.history import record_of
+from spamd.learning.planning import Feedback, Planner, Taught
+from spamd.replica.model_copy import ModelCopy
+from spamd.store.interface import Store
+
+_ATTEMPTS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Teacher:
+    store: Store
+    copy: ModelCopy
+    planner: Planner
+
+    def teach(self, feedback: Feedback, unless_marked: bool = False) -> Taught:
+        """Scoring in this process sees the lesson before this returns."""
+        feedback = self.as_stored(feedback)
+        slots = feedback.features.slots if feedback.features and not self.copy.holds_table else None
+        for _ in range(_ATTEMPTS):
+            self.copy.is_awaited.set()
+            with self.copy.following:
+                snapshot = self.copy.catch_up([feedback.key], slots)
+                [old] = snapshot.lessons
+                taught, new = self.planner.plan(feedback, old, snapshot.counts)
+            if new is old or (old and unless_marked):
+                # An earlier attempt may have stored the lesson and then failed to reach the replicas.
+                self.store.swap([])
+                return Taught("unchanged")
+            record = record_of((old, new), feedback.origin, taught.corrects)
+            [change] = self.store.swap([(old, new)], [record])
+            if change:
+                if not self.copy.advance([change]):
+                    with suppress(StoreUnavailable):
+                        self.copy.catch_up()
+                return replace(taught, event=record.key)
+        raise StoreUnavailable("others keep changing the same lesson; try again")
+
+    def as_stored(self, feedback: Feedback) -> Feedback:
+        """Format 1 gave some malformed mail another identity. A lesson stored under it stays there."""
+        if feedback.former_identity:
+            [held] = self.store.look([(feedback.user, feedback.former_identity)]).lessons
+            if held and held.seal in (b"", feedback.seal):
+                return replace(feedback, identity=feedback.former_identity, former_identity="")
+        return feedback

@@ -1,0 +1,1 @@
+"""A message's header: finding its fields, decoding their values, and removing forged verdicts."""

@@ -1,0 +1,1 @@
+"""A message's body: its tree of parts, and the text of each."""

@@ -1,0 +1,266 @@
+"""This process's copy of the model, which follows the store's changes.
+
+Invariant: whenever `following` is free, the counts are the sum of the lessons that the store held at
+`position`, and so is the roster, if it was filled. A user's layer is read at or after that position,
+and ignores changes that it has seen.
+
+`reading` is held briefly, to read or change the copy. A daemon never holds it across a call to the store,
+so scoring never waits for the network. `following` keeps the copy at its position, and is held across
+such calls. Whoever needs both takes `following` first. Layers are built and indexes merged outside
+`reading`, and then put in place in one step.
+"""
+
+import itertools
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from spamd.core import SITE, Counts, Lesson, Slots
+from spamd.errors import SpamdError
+from spamd.model.scoring import PersonalLayer
+from spamd.replica.layers import Layers
+from spamd.replica.locks import FairLock
+from spamd.replica.roster import Roster, lessons_of_users
+from spamd.replica.user_counts import UserCounts
+from spamd.store.interface import (
+    CHANGES_KEPT,
+    Census,
+    Change,
+    HistoryLost,
+    Key,
+    Position,
+    Snapshot,
+    Store,
+    Swap,
+    key_of,
+)
+from spamd.store.table import Table
+
+MANY = 30
+"""Past this many messages, loading the whole table is cheaper than reading the slots of each."""
+_FEW = 4
+"""Past this many, filling the roster is cheaper than reading the users' lessons for each."""
+_HEAVY = 1_000
+"""Users with more lessons than this queue for a thread of their own, so that no one else waits for them."""
+_HEAVY_LAYER_BYTES = 13 << 20
+"""The cache makes this much room before such a user's layer is built."""
+_APPLIED_AT_ONCE = 16
+"""Changes cost far less in a group, but scoring waits while one is applied."""
+_REST_PER_WORK = 2.0
+"""After a group, the thread that follows an import rests this many times as long as it worked."""
+_FAR_BEHIND = CHANGES_KEPT * 2 // 3
+"""With this many changes to go it takes no rest, as the store may soon drop them."""
+
+
+class ModelCopy:
+    """Unless it `holds_table`, it reads the counts for each message from the store."""
+
+    def __init__(self, store: Store, holds_table: bool) -> None:
+        self.holds_table = holds_table
+        self.census = Census()
+        self.failure: SpamdError | None = None
+        """Why the last attempt to catch up failed."""
+        self.matched_at = time.monotonic()
+        self.position: Position | None = None
+        self.layers = Layers(0)
+        self.reading, self.following = FairLock(), threading.RLock()
+        self.is_awaited = threading.Event()
+        """Set it before waiting for `following`, so that whoever holds that takes no more rests."""
+        self._store = store
+        self._table: Table | None = None
+        self.trusted: frozenset[str] = frozenset()
+        """The users whose lessons count as the site's. The roster follows at the next `catch_up`."""
+        self.roster = Roster()
+        self._fills_roster = holds_table
+        self._ledger_readings = 0
+        self._missed: dict[object, tuple[str, list[Swap]]] = {}
+        """For each layer that is being built, its user and the changes that came meanwhile."""
+        self._fetches: dict[str, Future[PersonalLayer | None]] = {}
+        self._fetching_threads = ThreadPoolExecutor(2, "layers"), ThreadPoolExecutor(1, "heavy-layers")
+
+    def load_table(self, with_roster: bool = False) -> None:
+        if not self.holds_table or (with_roster and not self._fills_roster):
+            self._fills_roster |= with_roster
+            self.holds_table, self.position = True, None
+            self.catch_up()
+
+    def counts(self, slots: Slots) -> Counts:
+        if not self.holds_table and (counts := self._store.look(slots=slots).counts):
+            return counts
+        self._table = self._table or Table()
+        return self._table.counts(slots)
+
+    @property
+    def shared_lessons(self) -> tuple[int, int]:
+        return self._table.lessons if self._table else (0, 0)
+
+    def prepare_to_judge(self, users: Sequence[str]) -> None:
+        """A command fills the roster only once that pays. In a daemon this does nothing."""
+        if not self._fills_roster and self._ledger_readings >= _FEW:
+            self.load_table(with_roster=True)
+            for user in users:
+                self.personal(user)
+
+    def user_counts(self, slots: Slots) -> UserCounts:
+        if self._fills_roster:
+            return self.roster.counts
+        counts = UserCounts(only=slots)
+        for lesson in lessons_of_users(self._store, but=self.trusted):
+            if lesson.weight:
+                counts.count(lesson, +1)
+        counts.settle()
+        self._ledger_readings += bool(counts.users)
+        return counts
+
+    def lacks(self, user: str) -> bool:
+        with self.reading:
+            layer = self.layers.get(user)
+        return layer.is_stale if layer else self.roster.lessons[user] > 0
+
+    def fetch(self, user: str) -> Future[PersonalLayer | None]:
+        """`personal` in a thread. Callers who ask for one user at once share the work."""
+        with self.reading:
+            if not (future := self._fetches.get(user)):
+                threads = self._fetching_threads[self.roster.lessons[user] > _HEAVY]
+                future = self._fetches[user] = threads.submit(self._fetch, user)
+            return future
+
+    def personal(self, user: str, may_be_stale: bool = False) -> PersonalLayer | None:
+        """A user's layer, built if need be."""
+        if user == SITE:
+            return None
+        with self.reading:
+            if (held := self.layers.get(user)) and (may_be_stale or not held.is_stale):
+                return held
+            layers, ticket = self.layers, object()
+            _, missed = self._missed[ticket] = user, list[Swap]()
+            room = _HEAVY_LAYER_BYTES if self.roster.lessons[user] > _HEAVY else 0
+            layers.reserve(room)
+        try:
+            layer = PersonalLayer(self._noting_marks(self._store.lessons_of(user)))
+            while True:
+                with self.reading:
+                    swaps, missed[:] = missed[:], []
+                    if not swaps:
+                        layers.reserve(-room)
+                        room = 0
+                        layers.put(user, layer)
+                        return layer
+                for swap in swaps:
+                    layer.swap(*swap)
+                layer.index()
+        finally:
+            with self.reading:
+                del self._missed[ticket]
+                layers.reserve(-room)
+
+    def catch_up(
+        self, keys: Sequence[Key] = (), slots: Slots | None = None, gives_way: bool = False
+    ) -> Snapshot:
+        """Move to the store's position, and read lessons and counts in the same request.
+
+        With `gives_way` it rests between groups of changes, so that an import does not hold up mail.
+        """
+        with self.following:
+            self.is_awaited.clear()
+            try:
+                started, position = time.monotonic(), self.position
+                snapshot = self._store.look(keys, slots, position.number if position else None)
+                if (
+                    position is None
+                    or not self._follow(position, snapshot, gives_way)
+                    or self._is_roster_stale
+                ):
+                    self._reload(snapshot.census)
+                    if self.position != snapshot.census.position:
+                        return self.catch_up(keys, slots)
+            except SpamdError as error:
+                self.failure = error
+                raise
+            self.census, self.failure, self.matched_at = snapshot.census, None, started
+            return snapshot
+
+    def advance(self, changes: Sequence[Change], *, are_applied: bool = False) -> bool:
+        """Take this process's own changes without reading them back, if nothing else came between."""
+        with self.following:
+            marks = [self.position.mark if self.position else None, *(each.position.mark for each in changes)]
+            if [change.follows for change in changes] != marks[:-1]:
+                return False
+            for change in changes:
+                if not are_applied:
+                    self.apply(change.removed, change.added)
+                self.position, self.census = change.position, self.census.after(change)
+            return True
+
+    def apply(self, removed: Lesson | None, added: Lesson | None) -> None:
+        self._apply_all([(removed, added)])
+
+    def _apply_all(self, swaps: Sequence[Swap]) -> None:
+        with self.reading:
+            users = {self._swap(removed, added) for removed, added in swaps}
+            self.roster.counts.settle()
+            layers = {user: layer for user in users if (layer := self.layers.get(user))}
+        self.roster.counts.compact()
+        for user, layer in layers.items():
+            layer.index()
+            with self.reading:
+                if self.layers.get(user) is layer:
+                    self.layers.put(user, layer)
+
+    def _swap(self, removed: Lesson | None, added: Lesson | None) -> str:
+        """Returns whose lesson it is."""
+        user, _ = key_of((removed, added))
+        if self._table:
+            self._table.swap(removed, added)
+        if user != SITE:
+            (self.roster if self._fills_roster else self.roster.marks).swap(removed, added)
+            if layer := self.layers.get(user):
+                layer.swap(removed, added)
+            for name, missed in self._missed.values():
+                if name == user:
+                    missed.append((removed, added))
+        return user
+
+    @property
+    def _is_roster_stale(self) -> bool:
+        return self._fills_roster and (self.roster.trusted != self.trusted or self.roster.counts.is_stale)
+
+    def _fetch(self, user: str) -> PersonalLayer | None:
+        try:
+            return self.personal(user)
+        finally:
+            with self.reading:
+                del self._fetches[user]
+
+    def _noting_marks(self, lessons: Iterable[Lesson]) -> Iterator[Lesson]:
+        """Without a filled roster, a user's marks come with their layer."""
+        for lesson in lessons:
+            if not self._fills_roster:
+                self.roster.marks.add(lesson)
+            yield lesson
+
+    def _follow(self, position: Position, snapshot: Snapshot, gives_way: bool) -> bool:
+        worked = time.thread_time()
+        try:
+            changes = self._store.changes(position, snapshot.census.position, snapshot.changes)
+            while group := list(itertools.islice(changes, _APPLIED_AT_ONCE)):
+                self._apply_all([(change.removed, change.added) for change in group])
+                self.position = group[-1].position
+                if gives_way and 0 < snapshot.census.position.number - self.position.number < _FAR_BEHIND:
+                    self.is_awaited.wait(_REST_PER_WORK * (time.thread_time() - worked))
+                    worked = time.thread_time()
+        except HistoryLost:
+            return False
+        return True
+
+    def _reload(self, census: Census) -> None:
+        position, table = self._store.read_table() if self.holds_table else (census.position, None)
+        roster = Roster(self.trusted)
+        if table and self._fills_roster:
+            for change in roster.fill(self._store, position):
+                table.swap(change.removed, change.added)
+                position = change.position
+        with self.reading:
+            self.position, self._table, self.roster = position, table, roster
+            self.layers = Layers(self.layers.budget)

@@ -1,0 +1,1 @@
+"""One message's way from a front to its verdicts."""

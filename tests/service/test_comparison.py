@@ -1,0 +1,80 @@
+import pytest
+
+from fuzz.console_checks import CONSOLE_SEEDS, other_filter
+from spamd.config.prepared import Prepared
+from spamd.config.schema import PolicySettings, RecentSettings, Settings
+from spamd.core import Arrival, Label
+from spamd.learning.history import Selection
+from spamd.mail.reader import MessageReader, read_mail
+from spamd.metrics import Metrics
+from spamd.service.comparison import Comparison, other_verdict
+from tests.support.samples import sample
+
+FLAGGED_HAM = b"X-Spam: Yes\r\n" + sample("ham")
+
+
+async def scan(filter, raw):
+    reader = MessageReader()
+    reader.feed(raw)
+    identity = (await filter.scan(reader, Arrival(recipients=("ann",)))).verdict.identity
+    await filter.flush()
+    return identity
+
+
+@pytest.mark.parametrize(
+    ("headers", "verdict"),
+    [
+        ("X-Spam: Yes", "spam"),
+        ("x-spam-flag:YES", "spam"),
+        ("X-Spam-Status: Yes, score=7.1 required=5.0 tests=BAYES_99,\n\tURIBL_BLACK", "spam"),
+        ("X-Spam-Status: No, score=-1.9 required=5.0 tests=YES_NO", "ham"),
+        ("X-Spamd-Result: default: True [16.10 / 15.00];\n\tBAYES_SPAM(5.10)[100.00%]", "spam"),
+        ("X-Spamd-Result: default: False [-0.10 / 15.00]", "ham"),
+        ("X-Spamd-Result: default: False [7.00 / 15.00]\nX-Rspamd-Action: add header", "spam"),
+        ("X-Rspamd-Action: no action", "ham"),
+        ("X-Rspamd-Action: greylist", "unsure"),
+        ("X-Bogosity: Spam, tests=bogofilter, spamicity=1.000000, version=1.2.5", "spam"),
+        ("X-Bogosity: Unsure, tests=bogofilter, spamicity=0.520000", "unsure"),
+        ("X-Bogosity: No, tests=bogofilter", "ham"),
+        ("X-Spam-Flag: NO\nX-Spam-Flag: YES", "spam"),
+        ("X-Spam-Flag: yesterday\nX-Spam:\nX-Spam-Level: ****\nX-Spamd-Verdict: spam", "none"),
+    ],
+)
+def test_the_other_filters_verdict_is_read_from_its_usual_headers(headers, verdict):
+    assert other_verdict(read_mail(f"{headers}\nSubject: Hello\n\nX-Spam: Yes\n".encode())) == verdict
+
+
+async def test_nothing_is_compared_outside_shadow_mode(filter, metrics):
+    await scan(filter, FLAGGED_HAM)
+    assert filter.comparison.disagreements() == []
+    assert b'spamd_comparisons_total{other="spam",verdict="ham"} 0.0' in metrics.render()
+
+
+async def test_marks_settle_a_disagreement_even_after_it_has_left_recent_mail(filter, trained, metrics):
+    def right(comparison=filter.comparison):
+        return [(each.flagged_by, each.right) for each in comparison.disagreements()]
+
+    filter.adopt(Prepared.load(Settings(policy=PolicySettings(shadow=True), recent=RecentSettings(1))))
+    identity = await scan(filter, FLAGGED_HAM)
+    await scan(filter, sample("ham", 1))
+    await scan(filter, b"X-Spam: Yes\r\n" + sample("spam"))
+    assert right() == [("other", "unknown")]
+    for user, label, outcome in [
+        ("ann", Label.HAM, "spamd"),
+        ("bob", Label.SPAM, "unknown"),
+        ("cy", Label.SPAM, "other"),
+        ("", Label.HAM, "spamd"),
+    ]:
+        taught = await filter.teach_recent(identity, label, user, "http")
+        assert right() == [("other", outcome)]
+    list(trained.history.undo(trained.history.plan_undo(Selection(event=taught.event)), ""))
+    restarted = Comparison(trained, filter.recent, Metrics())
+    assert right() == right(restarted) == [("other", "other")]
+    assert b'spamd_disagreements{flagged_by="other",right="other"} 1.0' in metrics.render()
+    assert b'spamd_comparisons_total{other="spam",verdict="ham"} 1.0' in metrics.render()
+
+
+def test_the_fuzz_check_holds_on_every_start_of_a_seed():
+    for seed in CONSOLE_SEEDS:
+        for end in range(len(seed) + 1):
+            other_filter(seed[:end])

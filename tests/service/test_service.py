@@ -1,0 +1,133 @@
+"""The filter, with its policy, log lines and record of recent mail."""
+
+import asyncio
+import threading
+
+import pytest
+
+from spamd import logs
+from spamd.config.prepared import Prepared
+from spamd.config.schema import PolicySettings, RecentSettings, Settings
+from spamd.core import Arrival, Label, Verdict
+from spamd.errors import StoreUnavailable
+from spamd.mail.reader import MessageReader, read_mail
+from spamd.scan import policy
+from tests.support.samples import sample
+
+
+async def scan(filter, raw, *recipients):
+    reader = MessageReader()
+    reader.feed(raw)
+    return await filter.scan(reader, Arrival(recipients=recipients))
+
+
+async def teach(filter, mail, label, user=""):
+    return (await filter.teach(mail, label, user, "http")).outcome
+
+
+async def teach_recent(filter, identity, label):
+    taught = await filter.teach_recent(identity, label, "", "http")
+    return taught and taught.outcome
+
+
+async def test_mail_to_several_users_gets_the_mildest_of_their_verdicts(filter):
+    raw = sample("spam")
+    await teach(filter, read_mail(raw), Label.HAM, "Ann@example.org")
+    await teach(filter, read_mail(raw), Label.SPAM, "bob@example.org")
+    both = await scan(filter, raw, "bob@example.org", "ann+lists@example.org")
+    assert (both.verdict.kind, [each.kind for each in both.by_recipient]) == ("ham", ["spam", "ham"])
+    assert (await scan(filter, raw, "bob@example.org")).verdict.kind == "spam"
+
+
+async def test_a_fault_in_scoring_leaves_mail_unscored_and_its_text_out_of_the_log(
+    filter, metrics, monkeypatch, capsys
+):
+    logs.configure("text", "info")
+    monkeypatch.setattr("spamd.filter.tokenise", lambda mail: int(mail.subject))
+    mail = read_mail(sample("ham"))
+    assert (await scan(filter, sample("ham"), "ann")).by_recipient == (Verdict("unscored", 0, mail.identity),)
+    logged = capsys.readouterr().err
+    assert "fault=ValueError" in logged and mail.subject not in logged
+    assert b"spamd_scan_failures_total 1" in metrics.render()
+
+
+async def test_a_store_that_hangs_holds_up_neither_scoring_nor_the_record(filter, trained, monkeypatch):
+    await teach(filter, read_mail(sample("ham", 1)), Label.HAM, "ann")
+    trained.copy.position = None
+    trained.catch_up()
+    thawed = threading.Event()
+    for method in ("lessons_of", "put"):
+        monkeypatch.setattr(trained.store, method, lambda *_, **__: thawed.wait(60) and [])
+    flushing = asyncio.create_task(filter.flush())
+    assert (await scan(filter, sample("spam"), "ann")).verdict.kind == "spam"
+    assert not flushing.done()
+    thawed.set()
+    await flushing
+
+
+async def test_recent_mail_is_bounded_holds_no_body_and_can_be_taught_from(filter, trained):
+    filter.adopt(Prepared.load(Settings(recent=RecentSettings(3))))
+    ids = [(await scan(filter, sample("ham", number))).verdict.identity for number in range(5)]
+    assert [entry.id for entry in await filter.recent_mail()] == ids[:1:-1]
+    assert sample("ham", 4).splitlines()[-1] not in b"".join(
+        [record.summary for record in trained.store.records("recent")]
+    )
+    assert await teach_recent(filter, ids[0], Label.SPAM) is None
+    assert await teach_recent(filter, ids[4], Label.SPAM) == "learned"
+    assert await teach(filter, read_mail(sample("ham", 4)), Label.SPAM) == "unchanged"
+    hours = (await filter.activity()).values()
+    assert [sum(hour.get(kind, 0) for hour in hours) for kind in ("ham", "corrected_spam")] == [5, 1]
+
+
+async def test_turning_recent_mail_off_erases_it_but_lessons_can_still_be_undone(filter, trained):
+    identity = (await scan(filter, sample("ham"))).verdict.identity
+    await teach_recent(filter, identity, Label.SPAM)
+    filter.adopt(Prepared.load(Settings(recent=RecentSettings(0))))
+    await scan(filter, sample("ham", 1))
+    await filter.flush()
+    assert [record.summary for record in trained.store.records("recent")] == []
+    assert await teach_recent(filter, identity, None) == "forgotten"
+
+
+@pytest.mark.parametrize(
+    ("kind", "score", "flag", "status"),
+    [
+        ("spam", 2.1973, "YES", "Yes, score=2.2 required=2.2"),
+        ("unsure", 2.19, "NO", "No, score=2.1 required=2.2"),
+        ("ham", -31.27, "NO", "No, score=-31.3 required=2.2"),
+        ("unscored", 9.0, "NO", "No, score=0.0 required=2.2"),
+    ],
+)
+def test_the_headers_agree_with_each_other_even_after_rounding(kind, score, flag, status):
+    headers = dict(policy.verdict_headers(Verdict(kind, score, "abc"), PolicySettings()))
+    assert [headers["X-Spam-Flag"], headers["X-Spam-Status"], headers["X-Spamd-Verdict"]] == [
+        flag,
+        status,
+        kind,
+    ]
+    assert ("X-Spamd-Probability" in headers) == (kind != "unscored")
+
+
+def test_only_scored_spam_above_an_opted_in_threshold_is_rejected():
+    strict = PolicySettings(reject_threshold=0.999)
+    cases = [("spam", 7), ("spam", 6), ("unscored", 9)]
+    verdicts = [Verdict(kind, score, "", model_score=score) for kind, score in cases]
+    assert [policy.rejects(verdict, strict) for verdict in verdicts] == [True, False, False]
+    assert not policy.rejects(Verdict("spam", 99, ""), PolicySettings())
+
+
+async def test_feedback_that_waited_behind_a_hanging_store_does_not_each_wait_again(
+    filter, trained, monkeypatch
+):
+    def time_out(keys, *_):
+        calls.append(keys)
+        trained.copy.failure = StoreUnavailable("timed out")
+        raise trained.copy.failure
+
+    calls = []
+    monkeypatch.setattr(trained.store, "look", time_out)
+    teaching = [teach(filter, read_mail(sample("ham", number)), Label.HAM) for number in range(8)]
+    assert {type(each) for each in await asyncio.gather(*teaching, return_exceptions=True)} == {
+        StoreUnavailable
+    }
+    assert len(calls) == 1

@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from spamd.config.schema import PolicySettings, Settings
-from spamd.core import SITE, Breakdown, Clue, Counts, Finding, Label, Verdict
+from spamd.config.schema import Settings
+from spamd.core import SITE, Breakdown, Clue, Finding, Label, Verdict
 from spamd.mail.content import Mail
 from spamd.model.features import Tokens
 from spamd.model.scoring import Assessment, Model, PersonalLayer
 from spamd.replica.model_copy import ModelCopy
-from spamd.replica.reach import Edges, Reach
 from spamd.scan import policy
 from spamd.scan.policy import Rules
 
@@ -19,7 +18,6 @@ _MARKS = {
     Label.HAM: Finding("marked", ("ham",), "this user marked this message as ham"),
     Label.SPAM: Finding("marked", ("spam",), "this user marked this message as spam"),
 }
-_ONE_USERS_WORD = "a firmer verdict would rest on one user's lessons alone"
 
 
 @dataclass(slots=True)
@@ -35,13 +33,11 @@ class Judgement:
     @property
     def cause(self) -> str:
         """Why the verdict is not simply the model's, if it is not."""
-        return self._finding.detail if self._finding else _ONE_USERS_WORD if self._softening else ""
+        return self._finding.detail if self._finding else ""
 
     def clues(self, most: int) -> tuple[list[Clue], float]:
         """Up to `most` each way, and the remainder with which they add up to the score."""
         verdict, clues = self.verdict, self._model.clues(self._assessment, self.tokens, most)
-        if self._softening:
-            clues.insert(0, Clue(_ONE_USERS_WORD, self._softening))
         if self._finding and (moved := verdict.score - verdict.model_score):
             clues.insert(0, Clue(self._finding.detail, moved))
         return clues, verdict.score - sum([clue.weight for clue in clues])
@@ -51,10 +47,6 @@ class Judgement:
         return replace(
             self.verdict, explanation=Breakdown(tuple(clues), remainder, self._assessment.opinions)
         )
-
-    @property
-    def _softening(self) -> float:
-        return self.verdict.model_score - self._assessment.score
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,34 +60,17 @@ class Judge:
     ) -> list[Judgement]:
         """One for each user, from the layers that this process already holds. `rules` has theirs, if any."""
         copy, features, settings = self.copy, tokens.features, self.settings
-        copy.prepare_to_judge(users)
         with copy.reading:
             counts = copy.counts(features.slots)
-            assessments: dict[tuple[int, PersonalLayer | None], Assessment] = {}
-
-            def assess(given: Counts, layer: PersonalLayer | None) -> Assessment:
-                if (key := (id(given), layer)) not in assessments:
-                    assessments[key] = self.model.assess(features, given, layer)
-                return assessments[key]
-
             # Recipients who have taught nothing are judged as the site is.
             names = [user if user in copy.layers or copy.roster.lessons[user] else SITE for user in users]
-            evidence = assess(counts, copy.layers.get(names[0])).shared.shares
-            reach = Reach(features.slots, counts, evidence, copy.user_counts)
 
             def judge_for(user: str, rules: Rules) -> Judgement:
                 layer = copy.layers.get(user)
-                assessment, trained = assess(counts, layer), is_trained(counts.lessons, settings, layer)
+                assessment = self.model.assess(features, counts, layer)
+                trained = is_trained(counts.lessons, settings, layer)
                 if not math.isfinite(score := float(assessment.score)):
                     raise ArithmeticError("the score is not a number")
-
-                def rescore(rest: Counts) -> float | None:
-                    return assess(rest, layer).score if is_trained(rest.lessons, settings, layer) else None
-
-                if trained:
-                    score = reach.limit(
-                        score, _edges(policy.for_recipient(settings.policy, rules)), user, rescore
-                    )
                 if (mark := copy.roster.marks.on(mail, user, settings.policy.subject_prefix)) is not None:
                     rules = rules._replace(findings=(_MARKS[mark], *rules.findings))
                 verdict, finding = policy.decide(mail.identity, score, trained, rules, settings.policy)
@@ -104,13 +79,6 @@ class Judge:
             cases = list(zip(names, rules or [Rules()] * len(users), strict=True))
             judged = {case: judge_for(*case) for case in set(cases)}
         return [judged[case] for case in cases]
-
-
-def _edges(settings: PolicySettings) -> Edges:
-    unsure, spam = policy.log_odds(settings.ham_threshold), policy.log_odds(settings.threshold)
-    if settings.reject_threshold is None:
-        return Edges(unsure, spam)
-    return Edges(unsure, spam, max(spam, policy.log_odds(settings.reject_threshold)))
 
 
 def is_trained(shared: tuple[int, int], settings: Settings, layer: PersonalLayer | None = None) -> bool:

@@ -21,8 +21,7 @@ from spamd.errors import SpamdError
 from spamd.model.scoring import PersonalLayer
 from spamd.replica.layers import Layers
 from spamd.replica.locks import FairLock
-from spamd.replica.roster import Roster, lessons_of_users
-from spamd.replica.user_counts import UserCounts
+from spamd.replica.roster import Roster
 from spamd.store.interface import (
     CHANGES_KEPT,
     Census,
@@ -39,8 +38,6 @@ from spamd.store.table import Table
 
 MANY = 30
 """Past this many messages, loading the whole table is cheaper than reading the slots of each."""
-_FEW = 4
-"""Past this many, filling the roster is cheaper than reading the users' lessons for each."""
 _HEAVY = 1_000
 """Users with more lessons than this queue for a thread of their own, so that no one else waits for them."""
 _HEAVY_LAYER_BYTES = 13 << 20
@@ -70,10 +67,9 @@ class ModelCopy:
         self._store = store
         self._table: Table | None = None
         self.trusted: frozenset[str] = frozenset()
-        """The users whose lessons count as the site's. The roster follows at the next `catch_up`."""
+        """The users whose lessons count as the site's."""
         self.roster = Roster()
         self._fills_roster = holds_table
-        self._ledger_readings = 0
         self._missed: dict[object, tuple[str, list[Swap]]] = {}
         """For each layer that is being built, its user and the changes that came meanwhile."""
         self._fetches: dict[str, Future[PersonalLayer | None]] = {}
@@ -94,24 +90,6 @@ class ModelCopy:
     @property
     def shared_lessons(self) -> tuple[int, int]:
         return self._table.lessons if self._table else (0, 0)
-
-    def prepare_to_judge(self, users: Sequence[str]) -> None:
-        """A command fills the roster only once that pays. In a daemon this does nothing."""
-        if not self._fills_roster and self._ledger_readings >= _FEW:
-            self.load_table(with_roster=True)
-            for user in users:
-                self.personal(user)
-
-    def user_counts(self, slots: Slots) -> UserCounts:
-        if self._fills_roster:
-            return self.roster.counts
-        counts = UserCounts(only=slots)
-        for lesson in lessons_of_users(self._store, but=self.trusted):
-            if lesson.weight:
-                counts.count(lesson, +1)
-        counts.settle()
-        self._ledger_readings += bool(counts.users)
-        return counts
 
     def lacks(self, user: str) -> bool:
         with self.reading:
@@ -167,11 +145,7 @@ class ModelCopy:
             try:
                 started, position = time.monotonic(), self.position
                 snapshot = self._store.look(keys, slots, position.number if position else None)
-                if (
-                    position is None
-                    or not self._follow(position, snapshot, gives_way)
-                    or self._is_roster_stale
-                ):
+                if position is None or not self._follow(position, snapshot, gives_way):
                     self._reload(snapshot.census)
                     if self.position != snapshot.census.position:
                         return self.catch_up(keys, slots)
@@ -199,9 +173,7 @@ class ModelCopy:
     def _apply_all(self, swaps: Sequence[Swap]) -> None:
         with self.reading:
             users = {self._swap(removed, added) for removed, added in swaps}
-            self.roster.counts.settle()
             layers = {user: layer for user in users if (layer := self.layers.get(user))}
-        self.roster.counts.compact()
         for user, layer in layers.items():
             layer.index()
             with self.reading:
@@ -221,10 +193,6 @@ class ModelCopy:
                 if name == user:
                     missed.append((removed, added))
         return user
-
-    @property
-    def _is_roster_stale(self) -> bool:
-        return self._fills_roster and (self.roster.trusted != self.trusted or self.roster.counts.is_stale)
 
     def _fetch(self, user: str) -> PersonalLayer | None:
         try:
@@ -256,7 +224,7 @@ class ModelCopy:
 
     def _reload(self, census: Census) -> None:
         position, table = self._store.read_table() if self.holds_table else (census.position, None)
-        roster = Roster(self.trusted)
+        roster = Roster()
         if table and self._fills_roster:
             for change in roster.fill(self._store, position):
                 table.swap(change.removed, change.added)

@@ -1,0 +1,28 @@
+import random
+from collections import Counter
+
+from spamd.core import Label
+from spamd.replica.roster import Roster
+from spamd.store.sqlite import ScratchStore
+from tests.support.lessons import add, lesson
+
+USERS = ["ann", "ben", "cat"]
+
+
+def test_a_roster_that_is_filled_during_feedback_ends_with_the_lessons_that_stand(monkeypatch):
+    store, rng = ScratchStore(), random.Random(0)
+    made = [lesson(n, rng.choice(list(Label)), rng.choice(USERS), slots=30) for n in range(900)]
+    add(store, made[:800])
+    lessons_of, turns = store.lessons_of, iter(range(3))
+
+    def while_others_teach(user):
+        read, turn = list(lessons_of(user)), next(turns)
+        store.swap(
+            [(each, None) for each in made[turn:90:3]] + [(None, each) for each in made[800 + turn :: 3]]
+        )
+        return read
+
+    monkeypatch.setattr(store, "lessons_of", while_others_teach)
+    roster = Roster()
+    assert len(list(roster.fill(store, store.census().position))) == 190
+    assert roster.lessons == Counter(each.user for each in made[90:])

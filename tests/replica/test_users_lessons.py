@@ -1,0 +1,130 @@
+"""Users' own lessons, as every kind of process sees them."""
+
+import json
+import random
+import threading
+
+import pytest
+
+from spamd.core import SITE, Arrival, Label
+from spamd.filter import Filter
+from spamd.model.scoring import personal
+from tests.support.daemon import Daemon
+from tests.support.learner import Learner, mail_of, message, verdict_of
+from tests.support.ports import wait_until
+from tests.support.samples import sample, train
+
+
+@pytest.fixture
+def learner():
+    return Learner(60)
+
+
+def wave(style, copy, name="wave"):
+    """Copies of one message, which has words of its own and a few in the style of the site's ham or spam."""
+    familiar = sample(style, 0).partition(b"\r\n\r\n")[2].decode().split()[:30]
+    own = [f"{name}{each}x" for each in random.Random(name).sample(range(1_000), 150)]
+    return message(" ".join([*familiar, *own, f"copy{copy}x"]), f"About {name}", f"{name}@example.com")
+
+
+def node(learner, settings=None, **options):
+    other = Filter(learner.filter.store, settings or learner.filter.settings, **options)
+    other.catch_up()
+    return other
+
+
+def taught_by_site(learner, style):
+    """Lightly, so that the wave has a verdict which one heavy lesson would turn."""
+    for copy in range(100, 110):
+        if learner.verdict(wave(style, -1)).kind != style:
+            learner.teach(wave(style, copy), style)
+    assert learner.verdict(wave(style, -1)).kind == style
+
+
+def test_three_users_catch_the_next_copy_for_everyone(learner):
+    taught_by_site(learner, "ham")
+    for copy, user in enumerate(["ann", "ben", "cat"]):
+        learner.teach(wave("ham", copy), "spam", user)
+    assert {learner.verdict(wave("ham", -1), user).kind for user in ("ann", "bob", SITE)} == {"spam"}
+
+
+def test_near_copies_from_one_user_do_not_pile_up_but_each_mark_holds(learner):
+    for copy in range(20):
+        learner.teach(wave("spam", copy), "spam", "ann")
+    assert learner.filter.copy.shared_lessons == (60, 62)
+    assert learner.verdict(wave("spam", 19), "ann").reason == "marked"
+
+
+def test_agreeing_marks_buy_no_room_for_wrong_ones(learner):
+    def shared_after(numbers):
+        for number in numbers:
+            learner.teach(sample("ham", number), "spam", "mallory")
+        return learner.filter.copy.shared_lessons[Label.SPAM]
+
+    spent = shared_after(range(60))
+    assert spent < 60 + 60
+    for number in range(100):
+        learner.teach(sample("ham", 500 + number), "ham", "mallory")
+    assert shared_after(range(60, 70)) == spent
+
+
+def test_a_mark_holds_and_nothing_waits_while_a_layer_is_being_built(learner, monkeypatch):
+    learner.teach(sample("ham", 1), "spam", "ann")
+    learner.teach(sample("ham", 2), "spam", "ben")
+    other, store, has_read, may_end = (
+        node(learner),
+        learner.filter.store,
+        threading.Event(),
+        threading.Event(),
+    )
+    lessons_of = store.lessons_of
+
+    def slowly(user):
+        yield from list(lessons_of(user))
+        if user == "ann":
+            has_read.set()
+            assert may_end.wait(60)
+
+    monkeypatch.setattr(store, "lessons_of", slowly)
+    fetch = other.copy.fetch("ann")
+    assert has_read.wait(60) and other.copy.fetch("ann") is fetch
+    assert other.copy.fetch("ben").result(60)
+    learner.teach(wave("ham", 0), "spam", "ann")
+    other.catch_up()
+    for marked in sample("ham", 1), wave("ham", 0):
+        assert other.judge(mail_of(marked), Arrival(recipients=("ann",)))[0].verdict.reason == "marked"
+    may_end.set()
+    fetch.result(60)
+    assert verdict_of(other, wave("ham", 1), "ann") == learner.verdict(wave("ham", 1), "ann")
+
+
+def test_a_full_layer_stays_bounded_and_an_undo_restores_what_it_had_pushed_out(learner, monkeypatch):
+    monkeypatch.setattr(personal, "WINDOWS", (3_000, 3_000))
+
+    def teach(given):
+        learner.filter.teach(learner.filter.feedback(mail_of(given), Label.SPAM, "ann", is_personal=True))
+
+    teach(wave("ham", 0))
+    before = learner.verdict(wave("ham", 1), "ann")
+    for number in range(40):
+        teach(sample("spam", number))
+    assert learner.verdict(wave("ham", 1), "ann") == learner.verdict(wave("ham", 1)) != before
+    assert learner.verdict(wave("ham", 0), "ann").reason == "marked"
+    for number in range(40):
+        learner.forget(sample("spam", number), "ann")
+    assert learner.verdict(wave("ham", 1), "ann") == before
+
+
+def test_workers_a_restart_and_the_command_agree(tmp_path):
+    daemon, probe = train(Daemon(tmp_path, server={"workers": 2})), bytes(wave("ham", -1))
+
+    def scores():
+        return {daemon.post("/v1/classify?user=bob", probe)["score"] for _ in range(12)}
+
+    with daemon:
+        for copy in range(4):
+            daemon.post("/v1/feedback/spam?user=mallory", bytes(wave("ham", copy)))
+        answer = json.loads(daemon.run("classify", "--json", "--user", "bob", "-", input=probe).stdout)
+        wait_until(lambda: scores() == {answer["score"]}, "the workers to agree")
+    with daemon:
+        assert scores() == {answer["score"]}

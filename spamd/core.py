@@ -68,7 +68,7 @@ class Origin:
     """Where a change to the ledger came from."""
 
     source: str = "unknown"
-    """One of the words that docs/history.md lists."""
+    """One of the words that docs/operate/history.md lists."""
     batch: str = ""
     """The same for all changes of one command."""
 

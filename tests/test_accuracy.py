@@ -1,4 +1,4 @@
-"""Accuracy on the public corpora, through the engine. docs/accuracy.md has the figures and method."""
+"""Accuracy on the public corpora, through the engine. docs/internals/accuracy.md has the method."""
 
 import random
 import statistics

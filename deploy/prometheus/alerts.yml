@@ -1,4 +1,4 @@
-# docs/monitoring.md says what to do about each alert. Test with: promtool test rules *.test.yml
+# docs/operate/monitoring.md says what to do about each alert. Test with: promtool test rules *.test.yml
 
 groups:
   - name: spamd

@@ -1,4 +1,4 @@
-"""Bayesian classification in numpy. docs/library.md is the manual; only these names are public."""
+"""Bayesian classification in numpy. docs/library/python.md is the manual; only these names are public."""
 
 from spamd.bayes.categorical import CategoricalNB
 from spamd.bayes.counts import BernoulliNB, MultinomialNB

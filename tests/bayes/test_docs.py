@@ -6,7 +6,7 @@ import pytest
 from spamd import bayes
 
 DOCS = Path(__file__).parents[2] / "docs"
-MANUAL = (DOCS / "library.md").read_text("utf-8")
+MANUAL = (DOCS / "library/python.md").read_text("utf-8")
 EXAMPLES = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", MANUAL, re.DOTALL)
 
 

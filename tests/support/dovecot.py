@@ -1,4 +1,4 @@
-"""A private Dovecot: Debian's own conf.d, and then the commands of docs/dovecot.md.
+"""A private Dovecot: Debian's own conf.d, and then the commands of docs/connect/dovecot.md.
 
 Any user logs in with the password "secret".
 """
@@ -140,8 +140,8 @@ class Dovecot:
         )
 
     def _run_from_docs(self, start):
-        commands = re.findall(f"^{start}.*", (CHECKOUT / "docs/dovecot.md").read_text(), re.M)
-        assert commands, f"docs/dovecot.md has no command like {start}"
+        commands = re.findall(f"^{start}.*", (CHECKOUT / "docs/connect/dovecot.md").read_text(), re.M)
+        assert commands, f"docs/connect/dovecot.md has no command like {start}"
         script = self.localise("\n".join(commands)).replace(
             "sievec ", f"sievec -c {self.folder}/dovecot.conf "
         )

@@ -1,4 +1,4 @@
-"""The recipes of docs/authentication.md, with the real checkers behind Postfix and real signatures."""
+"""The recipes of docs/connect/authentication.md, with real checkers behind Postfix and real signatures."""
 
 import re
 
@@ -65,7 +65,7 @@ def test_true_results_are_believed_and_forged_ones_are_not(host, daemon, recipe,
     if has_rspamd:
         host.run("postconf smtpd_milters=inet:127.0.0.1:11332")
     host.run(f"spamd postfix {way} | sh", daemon)
-    host.run(printed_commands("docs/authentication.md", recipe), daemon)
+    host.run(printed_commands("docs/connect/authentication.md", recipe), daemon)
 
     assert reason(signed) == "allowed"
     assert reason(signed.replace(b"See these", b"Pay these")) == "model"

@@ -67,7 +67,7 @@ def test_the_readme_takes_a_new_user_to_filtered_mail(host, tmp_path):
 
 @pytest.mark.parametrize("heading", ["Milter", "After the queue", "Before the queue"])
 def test_each_way_filters_incoming_mail_and_leaves_outgoing_mail_signed(host, daemon, heading):
-    before, commands = host.settings(), printed_commands("docs/postfix.md", heading)
+    before, commands = host.settings(), printed_commands("docs/connect/postfix.md", heading)
     host.run(commands, daemon)
     assert "warning" not in host.settings()
     assert "Nothing to change" in host.run(commands.replace("| sudo sh", ""), daemon).stdout
@@ -93,7 +93,7 @@ def test_each_way_filters_incoming_mail_and_leaves_outgoing_mail_signed(host, da
 
     host.outside.delivered.clear()
     dropped = host.log().count(DROPPED)
-    doctor = host.run(printed_commands("docs/postfix.md", "Proving the path"), daemon)
+    doctor = host.run(printed_commands("docs/connect/postfix.md", "Proving the path"), daemon)
     assert re.search("ok +a test message", doctor.stdout), doctor.stdout
     wait_until(lambda: host.log().count(DROPPED) > dropped, "Postfix to discard the test message")
     assert host.outside.delivered == []
@@ -106,7 +106,7 @@ def test_lmtp_delivers_to_system_users_once_dovecot_knows_their_addresses(host, 
     refusal = host.run("spamd postfix lmtp", daemon, check=False)
     assert (refusal.returncode, refusal.stdout) == (1, "")
     assert "auth_username_format = %Ln" in refusal.stderr
-    host.run(printed_commands("docs/postfix.md", "LMTP in front of Dovecot"), daemon)
+    host.run(printed_commands("docs/connect/postfix.md", "LMTP in front of Dovecot"), daemon)
 
     def stored(act):
         act()

@@ -15,7 +15,7 @@ from tests.support.ports import need, wait_until
 from tests.support.prometheus import SNIPPETS, Prometheus
 from tests.support.samples import sample, train
 
-MANUAL = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/operate/monitoring.md").read_text()
 DASHBOARD = json.loads((SNIPPETS.parent / "grafana/dashboard.json").read_text())
 RULES = yaml.safe_load((SNIPPETS / "alerts.yml").read_text())["groups"][0]["rules"]
 MESSAGES = 20

@@ -1,4 +1,4 @@
-"""docs/runbook.md from top to bottom, on a stock host that has rspamd."""
+"""docs/start/runbook.md from top to bottom, on a stock host that has rspamd."""
 
 import signal
 
@@ -23,7 +23,7 @@ def test_a_site_trains_shadows_compares_goes_live_and_rolls_back(tmp_path):
     daemon = Daemon(tmp_path, milter={}, policy=policy, senders=SENDERS)
 
     def follow(step):
-        return host.run(printed_commands("docs/runbook.md", step), daemon).stdout
+        return host.run(printed_commands("docs/start/runbook.md", step), daemon).stdout
 
     with StockHost() as host:
         host.fill_maildir()

@@ -14,7 +14,7 @@ from spamd.mail.domains import normal_domain
 from spamd.senders.author import Author
 from spamd.store.urls import parse_url
 
-_RECIPES = "docs/authentication.md has recipes"
+_RECIPES = "docs/connect/authentication.md has recipes"
 
 
 def examine_senders(settings: Settings) -> Iterator[Result]:

@@ -1,4 +1,4 @@
-"""Turns the evidence of a message's features into one figure. docs/model.md has the formula.
+"""Turns the evidence of a message's features into one figure. docs/internals/model.md has the formula.
 
 Summing the evidence, as plain Naive Bayes does, makes long messages look far too certain. So we take
 a weighted mean, and add a term for the strongest clues. A spammer can dilute a mean with innocent

@@ -1,7 +1,7 @@
-"""The constants of the score. docs/model.md has the formula that they belong to.
+"""The constants of the score. docs/internals/model.md has the formula that they belong to.
 
-`make fit` finds those that benchmarks/fit/search.py lists, and docs/accuracy.md names the four that were
-then moved by hand. The rest are set, for the reason given here.
+`make fit` finds those that benchmarks/fit/search.py lists, and docs/internals/accuracy.md names the four
+that were then moved by hand. The rest are set, for the reason given here.
 """
 
 from dataclasses import dataclass, replace

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from types import NoneType
@@ -13,13 +13,14 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 import msgspec
 
 from spamd.config.addresses import Address, Networks
-from spamd.config.schema import Between, Domain, Settings
+from spamd.config.schema import Domain, Settings, StoreUrl
 from spamd.errors import SettingsError
 from spamd.logs import printable
 from spamd.textfile import read_text
 
 _MAY_HOLD_A_PASSWORD = re.compile(r"(?i)://|:\S*@|url|uri|pass|pw|auth|secret|token(?!_file)")
 _EXPECTED = {
+    str: "text in quotes",
     bool: "true or false without quotes",
     int: "a whole number without quotes",
     float: "a number without quotes",
@@ -37,29 +38,19 @@ class Source:
     """For each flag or variable that was given: the section, the key and the value."""
 
     def load(self) -> Settings:
-        settings = Settings()
-        for heading, table in _parse(self.file).items() if self.file else ():
-            settings = self._with_section(settings, heading, table)
+        settings, where = Settings(), f"{self.file}: " if self.file else ""
+        if self.file:
+            document = _parse(self.file)
+            try:
+                settings = _table(document, Settings, "", self.file.absolute().parent, settings)
+            except SettingsError as error:
+                raise SettingsError(f"{where}{error}") from None
         for flag, (section, key, value) in self.flags.items():
             old = getattr(settings, section)
-            new = _convert(value, _types(type(old))[key], flag, Path.cwd(), key)
+            new = _value(value, _types(type(old))[key], flag, Path.cwd())
             settings = replace(settings, **{section: replace(old, **{key: new})})
-        check_conflicts(settings, f"{self.file}: " if self.file else "")
+        check_conflicts(settings, where)
         return settings
-
-    def _with_section(self, settings: Settings, heading: str, table: Any) -> Settings:
-        name, sections = heading.lower(), _types(Settings)
-        is_table = isinstance(table[0] if table and isinstance(table, list) else table, dict)
-        if not is_table and (name not in sections or is_dataclass(sections[name])):
-            advice = _belongs_in(name) or (f"; write [{name}] and its keys" if name in sections else "")
-            raise SettingsError(f'{self.file}: "{heading}" stands outside any section{advice}')
-        if name not in sections:
-            raise SettingsError(f"{self.file}: unknown section [{heading}]{_did_you_mean(name, sections)}")
-        base, old = Path(self.file or "").absolute().parent, getattr(settings, name)
-        try:
-            return replace(settings, **{name: _convert(table, sections[name], f"[{name}]", base, old=old)})
-        except SettingsError as error:
-            raise SettingsError(f"{self.file}: {error}") from None
 
 
 def check_conflicts(settings: Settings, where: str) -> None:
@@ -87,37 +78,39 @@ def _types(section: Any) -> dict[str, Any]:
     return get_type_hints(section, include_extras=True) if is_dataclass(section) else {}
 
 
-def _belongs_in(key: str) -> str:
-    sections = [f"[{name}]" for name, section in _types(Settings).items() if key in _types(section)]
-    return f"; it belongs in {' or '.join(sections)}" if sections else ""
-
-
-def _did_you_mean(word: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word, list(known), n=1)
-    return f'; did you mean "{close[0]}"?' if close else f"; choose from {', '.join(known)}"
-
-
-def _section(table: dict[str, Any], kind: Any, where: str, base: Path, old: Any) -> Any:
-    """`old` supplies the keys that the table leaves out. An entry of an array of tables has none."""
+def _table(table: dict[str, Any], kind: Any, where: str, base: Path, defaults: Any) -> Any:
+    """The dataclass `kind`. `where` is empty for the whole file. An entry of an array has no `defaults`."""
     types, values = _types(kind), {}
     for name, value in table.items():
         key = name.lower().replace("-", "_")
-        if key not in types:
-            advice = _belongs_in(key) or _did_you_mean(key, types)
-            raise SettingsError(f'unknown key "{name}" in {where}{advice}')
-        values[key] = _convert(value, types[key], f"{where} {key}", base, key)
-    for each in () if old else fields(kind):
+        if key not in types or (not where and not isinstance(value, dict | list)):
+            raise SettingsError(_misplaced(name, key, value, types, where))
+        place = f"{where} {key}" if where else f"[{key}]"
+        values[key] = _value(value, types[key], place, base, getattr(defaults, key, None))
+    for each in () if defaults else fields(kind):
         if each.name not in values and each.default is each.default_factory is MISSING:
             raise SettingsError(f'{where} needs the key "{each.name}"')
-    return replace(old, **values) if old else kind(**values)
+    return replace(defaults, **values) if defaults else kind(**values)
 
 
-def _convert(value: Any, kind: Any, where: str, base: Path, key: str = "", old: Any = None) -> Any:
-    """A TOML value as the type that the schema gives it. Relative paths start at `base`."""
+def _misplaced(name: str, key: str, value: Any, known: Collection[str], where: str) -> str:
+    homes = " or ".join(f"[{home}]" for home, kind in _types(Settings).items() if key in _types(kind))
+    close = difflib.get_close_matches(key, known, n=1)
+    guess = f'did you mean "{close[0]}"?' if close else f"choose from {', '.join(known)}"
+    advice = f"it belongs in {homes}" if homes else f"write [{key}] and its keys" if key in known else guess
+    if where:
+        return f'unknown key "{name}" in {where}; {advice}'
+    if isinstance(value[0] if value and isinstance(value, list) else value, dict):
+        return f"unknown section [{name}]; {guess}"
+    return f'"{name}" stands outside any section; {advice}'
+
+
+def _value(value: Any, kind: Any, where: str, base: Path, default: Any = None) -> Any:
+    """Each value is converted by itself, so that an error can name it. Relative paths start at `base`."""
     origin, arguments = get_origin(kind), get_args(kind)
     if NoneType in arguments:
         is_off = value is False or (isinstance(value, str) and value.strip().lower() in ("", "off"))
-        return None if is_off else _convert(value, arguments[0], where, base, key)
+        return None if is_off else _value(value, arguments[0], where, base, default)
     try:
         if kind is Networks:
             return Networks.parse(*_words(value))
@@ -125,50 +118,47 @@ def _convert(value: Any, kind: Any, where: str, base: Path, key: str = "", old: 
             address = Address.parse(str(value))
             return Address(path=str(base / address.path)) if address.path else address
         if is_dataclass(kind):
-            return _section(_checked(value, dict), kind, where, base, old)
+            return _table(_convert(value, dict), kind, where, base, default)
         if origin in (dict, Mapping):
-            pairs = _checked(value, dict).items()
-            return {name: _convert(each, arguments[1], f'{where} "{name}"', base) for name, each in pairs}
+            pairs = _convert(value, dict).items()
+            return {name: _value(each, arguments[1], f'{where} "{name}"', base) for name, each in pairs}
         if origin is tuple:
-            items = _words(value) if arguments[0] == Domain else _items(value)
-            places = enumerate(items, 1)
-            return tuple(_convert(each, arguments[0], f"{where} entry {n}", base, key) for n, each in places)
+            items = enumerate(_words(value) if arguments[0] == Domain else _items(value), 1)
+            return tuple(_value(each, arguments[0], f"{where} entry {n}", base) for n, each in items)
         if isinstance(value, str) and re.search(r"[\x00-\x1f\x7f]", value):
             raise ValueError("it holds a line break or a control character")
         if kind is Path:
-            return base / os.path.expanduser(_checked(value, str))
-        if key == "url" and (file := re.fullmatch(r"(?i)\s*sqlite:///([^:].*?)\s*", str(value))):
+            return base / os.path.expanduser(_convert(value, str))
+        if kind == StoreUrl and (file := re.fullmatch(r"(?i)\s*sqlite:///([^:].*?)\s*", str(value))):
             return f"sqlite:///{base / os.path.expanduser(file[1])}"
-        return _checked(str(value).strip().lower() if origin is Literal else value, kind)
+        return _convert(str(value).strip().lower() if origin is Literal else value, kind)
     except ValueError as error:
-        shown = "" if _MAY_HOLD_A_PASSWORD.search(f"{key} {value!r}") else f" {value!r}"
-        raise SettingsError(f"{where}: bad value{shown}: {error}") from None
+        is_secret = kind == StoreUrl or _MAY_HOLD_A_PASSWORD.search(f"{where} {value!r}")
+        raise SettingsError(f"{where}: bad value{'' if is_secret else f' {value!r}'}: {error}") from None
 
 
 def _items(value: Any) -> list[Any]:
     """One text or table stands for a list of one."""
-    items = [value] if isinstance(value, str | dict) else _checked(value, list)
+    items = [value] if isinstance(value, str | dict) else _convert(value, list)
     return [item.strip() if isinstance(item, str) else item for item in items if item != ""]
 
 
 def _words(value: Any) -> list[str]:
     """Domains and networks hold no spaces or commas, so one text may list several."""
-    return [word for item in _items(value) for word in re.findall(r"[^\s,;]+", _checked(item, str))]
+    return [word for item in _items(value) for word in re.findall(r"[^\s,;]+", _convert(item, str))]
 
 
-def _checked(value: object, kind: Any) -> Any:
-    if get_origin(kind) is Annotated and isinstance(bounds := get_args(kind)[1], Between):
-        if (number := _checked(value, get_args(kind)[0])) not in bounds:
-            raise ValueError(f"expected a number from {bounds.low} to {bounds.high}")
-        return number
+def _convert(value: object, kind: Any) -> Any:
+    """msgspec checks the type and its `Meta`. The error is worded for someone who writes TOML."""
     try:
         return msgspec.convert(value, kind)
-    except msgspec.ValidationError:
+    except msgspec.ValidationError as error:
         if get_origin(kind) is Literal:
             raise ValueError(f"choose from {', '.join(get_args(kind))}") from None
-        expected = get_args(kind)[1].description if get_args(kind) else _EXPECTED.get(kind, "text in quotes")
+        plain, meta = get_args(kind)[:2] if get_origin(kind) is Annotated else (kind, msgspec.Meta())
+        expected = _EXPECTED.get(plain) if ", got `" in str(error) else meta.description
         advice = "; a name with a dot needs quotes" if isinstance(value, dict) else ""
-        raise ValueError(f"expected {expected}{advice}") from None
+        raise ValueError(f"expected {expected}{advice}" if expected else str(error)) from None
 
 
 def _conflicts(settings: Settings) -> Iterable[str]:

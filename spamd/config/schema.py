@@ -1,4 +1,9 @@
-"""Every setting, with its default. `config.example.toml` says what each one means."""
+"""Every setting, with its default. `config.example.toml` says what each one means.
+
+To add a section, write its dataclass and give it a line in `Settings`. A field that is a dataclass is a
+nested table, and a tuple of dataclasses is an array of tables. A `Meta` limits a value, and its
+description completes the error "expected ...".
+"""
 
 import os
 from collections.abc import Mapping
@@ -15,13 +20,8 @@ from spamd.core import ModelKind
 FRONTS = ("smtp", "lmtp", "milter", "spamc", "reports", "http")
 
 
-@dataclass(frozen=True, slots=True)
-class Between:
-    low: float
-    high: float
-
-    def __contains__(self, value: float) -> bool:
-        return self.low <= value <= self.high
+def Between(low: float, high: float) -> Meta:
+    return Meta(ge=low, le=high, description=f"a number from {low} to {high}")
 
 
 # Letters of any script, but no punctuation and nothing invisible; or an address in brackets.
@@ -41,7 +41,8 @@ Mailbox = Annotated[
 ]
 Probability = Annotated[float, Between(0.000001, 0.999999)]
 Seconds = Annotated[float, Between(0.01, 86_400)]
-SLOPES, INTERCEPTS = Between(0.1, 10), Between(-10, 10)
+StoreUrl = Annotated[str, Meta(description="the URL of a store")]
+SLOPES, INTERCEPTS = (0.1, 10), (-10, 10)
 
 
 def data_folder() -> Path:
@@ -56,7 +57,7 @@ class ServerSettings:
 
 @dataclass(frozen=True, slots=True)
 class StoreSettings:
-    url: str = field(default="", repr=False)
+    url: StoreUrl = field(default="", repr=False)
     prefix: str = "spamd"
     timeout_seconds: Seconds = 3.0
     wait_for_replicas: Annotated[int, Between(0, 16)] = 0
@@ -137,8 +138,8 @@ class SenderSettings:
 class ModelSettings:
     kind: ModelKind = "both"
     min_lessons: Annotated[int, Between(1, 1_000_000)] = 50
-    slope: Annotated[float, SLOPES] = 1.0
-    intercept: Annotated[float, INTERCEPTS] = 0.0
+    slope: Annotated[float, Between(*SLOPES)] = 1.0
+    intercept: Annotated[float, Between(*INTERCEPTS)] = 0.0
 
 
 @dataclass(frozen=True, slots=True)

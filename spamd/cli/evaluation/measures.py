@@ -106,6 +106,6 @@ def recalibrate(scored: Sequence[Trial], current: ModelSettings) -> Recalibratio
         return None
     whole = Calibrator().fit((scores - current.intercept) / current.slope, labels)
     slope, intercept = round(whole.coef_.item(), 2), round(whole.intercept_.item(), 2)
-    if slope not in SLOPES or intercept not in INTERCEPTS:
+    if not (SLOPES[0] <= slope <= SLOPES[1] and INTERCEPTS[0] <= intercept <= INTERCEPTS[1]):
         return None
     return Recalibration(slope, intercept, 100 * float(1 - fitted / given))

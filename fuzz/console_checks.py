@@ -2,8 +2,8 @@
 
 from typing import get_args
 
+from spamd.journal.comparison import OtherVerdict, other_verdict
 from spamd.mail.reader import read_mail
-from spamd.service.comparison import OtherVerdict, other_verdict
 
 CONSOLE_SEEDS = [
     b"X-Spam-Status: No, score=-1.9 required=5.0\n\nHello\n",

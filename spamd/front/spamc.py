@@ -176,7 +176,7 @@ async def _tell(
         raise Refused("malformed", "the message is empty")
     try:
         mail = await asyncio.to_thread(reader.finish)
-        outcome = (await context.service.teach(mail, label, request.user, "spamc")).outcome
+        outcome = (await context.service.lessons.teach(mail, label, request.user, "spamc")).outcome
     except NotMail as error:
         reason: Refusal = "size" if isinstance(error, UnpacksTooLarge) else "malformed"
         context.log_refusal("spamc", connection.peer, reason, str(error))

@@ -14,6 +14,7 @@ from pathlib import Path
 from spamd.core import Label
 from spamd.errors import SpamdError
 from spamd.filter import Filter
+from spamd.journal.comparison import Comparison
 from spamd.journal.recent import FLUSH_SECONDS, Recent
 from spamd.logs import event, log
 from spamd.metrics import Metrics
@@ -23,8 +24,8 @@ _EXPIRY_SECONDS = 600
 
 
 class Background:
-    def __init__(self, filter: Filter, recent: Recent, metrics: Metrics) -> None:
-        self._filter, self._recent, self._metrics = filter, recent, metrics
+    def __init__(self, filter: Filter, recent: Recent, comparison: Comparison, metrics: Metrics) -> None:
+        self._filter, self._recent, self._comparison, self._metrics = filter, recent, comparison, metrics
         self._threads = ThreadPoolExecutor(2, "background")
         self._was_up = True
         self._expire_at = 0.0
@@ -36,6 +37,7 @@ class Background:
                 _every(FLUSH_SECONDS, self.flush),
                 _every(1, self._expire),
                 _every(1, self._measure_all),
+                _every(5, self._compare),
             )
         finally:
             self._threads.shutdown(wait=False, cancel_futures=True)
@@ -81,6 +83,12 @@ class Background:
             if time.monotonic() > self._expire_at:
                 await loop.run_in_executor(self._threads, self._filter.tidy)
                 self._expire_at = time.monotonic() + _EXPIRY_SECONDS
+
+    async def _compare(self) -> None:
+        """Reading the disagreements brings their gauge up to date."""
+        if self._comparison.is_on() and self._filter.health().store_up:
+            with suppress(SpamdError):
+                await asyncio.to_thread(self._comparison.disagreements)
 
     async def _measure_all(self) -> None:
         self.measure()

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,10 +14,11 @@ from spamd.core import SITE, Arrival, Label, Origin, Verdict
 from spamd.errors import SpamdError
 from spamd.filter import Filter
 from spamd.journal.recent import FLUSH_SECONDS, Entry, Recent
-from spamd.learning.planning import Feedback, Taught
+from spamd.learning.planning import Feedback
 from spamd.logs import log
 from spamd.senders.addresses import addresses_in, without_tag
 from spamd.senders.sent import Outgoing
+from spamd.service.lessons import LessonOperations
 from spamd.store.interface import Record
 
 _QUEUED_KEYS, _QUEUED_ANSWERS = 50_000, 1_000
@@ -63,10 +64,8 @@ def writers_of(arrival: Arrival, users: Users) -> list[str]:
 class Outbox:
     """Mail never waits for it. While the store is away it keeps a bounded queue."""
 
-    def __init__(
-        self, filter: Filter, recent: Recent, teach: Callable[[Feedback], Awaitable[Taught]]
-    ) -> None:
-        self._filter, self._recent, self._teach = filter, recent, teach
+    def __init__(self, filter: Filter, recent: Recent, lessons: LessonOperations) -> None:
+        self._filter, self._recent, self._lessons = filter, recent, lessons
         self._unwritten: deque[Record] = deque(maxlen=_QUEUED_KEYS)
         self._answers: deque[Letter] = deque(maxlen=_QUEUED_ANSWERS)
         self._has_work = asyncio.Event()
@@ -152,8 +151,8 @@ class Outbox:
         features, seal = await self._recent.features(entry.id)
         if features is None:
             return False
-        taught = await self._teach(Feedback(entry.id, user, Label.HAM, features, Origin("reply"), seal=seal))
-        return taught.outcome == "learned"
+        feedback = Feedback(entry.id, user, Label.HAM, features, Origin("reply"), seal=seal)
+        return (await self._lessons.give(feedback, unless_marked=True)).outcome == "learned"
 
     def _is_marked(self, entry: Entry) -> bool:
         store = self._filter.store

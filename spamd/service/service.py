@@ -1,34 +1,34 @@
 """The filter as a daemon's fronts use it: calls to the store go to threads, and outcomes are counted.
 
-`scan` never raises and never waits long: a fault makes the verdict `unscored`. Feedback either reaches
-the store before the call returns, or raises StoreUnavailable.
+`scan` never raises and never waits long: a fault makes the verdict `unscored`.
 """
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from logging import WARNING
-from typing import Protocol, TypeVar, get_args
+from typing import Protocol, get_args
 
 import msgspec
 
 from spamd.config.prepared import Prepared
-from spamd.core import SITE, Arrival, Label, Origin, Reason, Verdict
+from spamd.core import Arrival, Reason, Verdict
 from spamd.errors import SettingsError, StoreUnavailable
 from spamd.filter import Filter, Health, mildest
-from spamd.journal.recent import Entry, Recent
-from spamd.learning.planning import Feedback, Taught
+from spamd.journal.comparison import Comparison
+from spamd.journal.recent import Recent
 from spamd.logs import event, log
 from spamd.mail.content import Mail
 from spamd.metrics import Metrics
 from spamd.senders.sent import envelope_addresses, header_addresses, read_outgoing
 from spamd.service.background import Background
-from spamd.service.comparison import Comparison
+from spamd.service.history import HistoryOperations
+from spamd.service.journal import JournalOperations
+from spamd.service.lessons import LessonOperations
+from spamd.service.lists import ListOperations
 from spamd.service.outbox import Letter, Outbox, Sent, writers_of
-
-T = TypeVar("T")
+from spamd.service.watches import WatchOperations
 
 _NO_IDENTITY = "0" * 32
 _LAYER_SECONDS = 2.0
@@ -55,13 +55,19 @@ class Service:
     def __init__(self, filter: Filter, metrics: Metrics) -> None:
         self._filter, self._metrics = filter, metrics
         self.recent = Recent(filter.store, filter.settings.recent.max_messages)
-        self.comparison = Comparison(filter, self.recent, metrics)
-        self._outbox = Outbox(filter, self.recent, lambda feedback: self._teach(feedback, unless_marked=True))
+        self.comparison = Comparison(
+            filter.history, self.recent, metrics, lambda: filter.settings.policy.shadow
+        )
         self._reasons = {reason: metrics.reasons.labels(reason) for reason in get_args(Reason)}
-        self._background = Background(filter, self.recent, metrics)
+        self._background = Background(filter, self.recent, self.comparison, metrics)
         self._feedback_thread = ThreadPoolExecutor(1, "feedback")
-        self._reading_threads = ThreadPoolExecutor(2, "reading")
         self._asking_threads = ThreadPoolExecutor(2, "asking")
+        self.lessons = LessonOperations(filter, self._feedback_thread, self.recent, metrics, self.measure)
+        self.history = HistoryOperations(filter, self._asking_threads)
+        self.journal = JournalOperations(filter, self._asking_threads, self.recent, self.comparison)
+        self.lists = ListOperations(filter, self._asking_threads)
+        self.watches = WatchOperations(filter, self._asking_threads)
+        self._outbox = Outbox(filter, self.recent, self.lessons)
 
     def adopt(self, prepared: Prepared) -> None:
         self._filter.adopt(prepared.settings, prepared.users)
@@ -69,7 +75,7 @@ class Service:
 
     async def run(self) -> None:
         """Do the background work until cancelled."""
-        await asyncio.gather(self._background.run(), self.comparison.run(), self._outbox.run())
+        await asyncio.gather(self._background.run(), self._outbox.run())
 
     async def flush(self) -> None:
         """Write out the recent and outgoing mail that is still queued."""
@@ -78,7 +84,6 @@ class Service:
 
     def close(self) -> None:
         self._feedback_thread.shutdown(cancel_futures=True)
-        self._reading_threads.shutdown(cancel_futures=True)
         self._asking_threads.shutdown(cancel_futures=True)
 
     async def scan(
@@ -134,43 +139,8 @@ class Service:
             return Sent(scan.verdict, 0, False)
         return Sent(scan.verdict, *await self._outbox.settle(scan.letter))
 
-    async def teach(
-        self, mail: Mail, label: Label | None, user: str, source: str, is_personal: bool = False
-    ) -> Taught:
-        """Learn a message that was read with `learning` on, or forget it if the label is None."""
-        return await self._teach(self._filter.feedback(mail, label, user, Origin(source), is_personal))
-
-    async def teach_recent(
-        self, identity: str, label: Label | None, user: str, source: str, is_personal: bool = False
-    ) -> Taught | None:
-        """The same from the record of recent mail. None if the message is not known."""
-        self._filter.require_store()
-        feedback = Feedback(identity, self.user_of(user), label, None, Origin(source), is_personal)
-        if label is None and await self.labels([identity], user):
-            return await self._teach(feedback)
-        features, seal = await self.recent.features(identity)
-        if features is None:
-            return None
-        return await self._teach(replace(feedback, features=features, seal=seal))
-
-    async def ask(self, work: Callable[[Filter], T]) -> T:
-        """Run any other work with the blocking filter in a thread. It may raise StoreUnavailable."""
-        return await self._ask_store(self._asking_threads, lambda: work(self._filter))
-
-    async def labels(self, identities: Sequence[str], user: str = SITE) -> dict[str, Label]:
-        """How a user has marked each of these messages, if at all."""
-        keys = [(self.user_of(user), identity) for identity in identities]
-        snapshot = await self._ask_store(self._reading_threads, lambda: self._filter.store.look(keys))
-        return {lesson.identity: lesson.label for lesson in snapshot.lessons if lesson}
-
     def health(self) -> Health:
         return self._filter.health()
-
-    async def recent_mail(self) -> list[Entry]:
-        return await self.recent.latest()
-
-    async def activity(self) -> dict[int, dict[str, int]]:
-        return await self.recent.activity()
 
     def user_of(self, address: str) -> str:
         return self._filter.users.resolve(address)
@@ -208,32 +178,3 @@ class Service:
                 await asyncio.shield(asyncio.gather(*fetches))
         except (TimeoutError, StoreUnavailable):
             log.warning("personal lessons did not load in time; scoring with the shared model")
-
-    async def _teach(self, feedback: Feedback, unless_marked: bool = False) -> Taught:
-        action = "forget" if feedback.label is None else str(feedback.label)
-        try:
-            taught = await self._ask_store(
-                self._feedback_thread, lambda: self._filter.teach(feedback, unless_marked)
-            )
-        except StoreUnavailable:
-            self._metrics.feedback.labels(action, "unavailable").inc()
-            raise
-        self._metrics.feedback.labels(action, taught.outcome).inc()
-        self.measure()
-        if taught.corrects:
-            self._metrics.corrections.labels(action).inc()
-            self.recent.count(f"corrected_{action}")
-        event(
-            "feedback", id=feedback.identity, user=feedback.user or None, label=action, result=taught.outcome
-        )
-        return taught
-
-    async def _ask_store(self, threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
-        """Calls that queued behind one that found the store away fail at once, not a timeout apart."""
-
-        def guarded() -> T:
-            self._filter.require_store()
-            return work()
-
-        self._filter.require_store()
-        return await asyncio.get_running_loop().run_in_executor(threads, guarded)

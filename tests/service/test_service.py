@@ -22,11 +22,11 @@ async def scan(filter, raw, *recipients):
 
 
 async def teach(filter, mail, label, user=""):
-    return (await filter.teach(mail, label, user, "http")).outcome
+    return (await filter.lessons.teach(mail, label, user, "http")).outcome
 
 
 async def teach_recent(filter, identity, label):
-    taught = await filter.teach_recent(identity, label, "", "http")
+    taught = await filter.lessons.teach_recent(identity, label, "", "http")
     return taught and taught.outcome
 
 
@@ -68,14 +68,14 @@ async def test_a_store_that_hangs_holds_up_neither_scoring_nor_the_record(filter
 async def test_recent_mail_is_bounded_holds_no_body_and_can_be_taught_from(filter, trained):
     filter.adopt(Prepared.load(Settings(recent=RecentSettings(3))))
     ids = [(await scan(filter, sample("ham", number))).verdict.identity for number in range(5)]
-    assert [entry.id for entry in await filter.recent_mail()] == ids[:1:-1]
+    assert [entry.id for entry in await filter.recent.latest()] == ids[:1:-1]
     assert sample("ham", 4).splitlines()[-1] not in b"".join(
         [record.summary for record in trained.store.records("recent")]
     )
     assert await teach_recent(filter, ids[0], Label.SPAM) is None
     assert await teach_recent(filter, ids[4], Label.SPAM) == "learned"
     assert await teach(filter, read_mail(sample("ham", 4)), Label.SPAM) == "unchanged"
-    hours = (await filter.activity()).values()
+    hours = (await filter.journal.activity()).values()
     assert [sum(hour.get(kind, 0) for hour in hours) for kind in ("ham", "corrected_spam")] == [5, 1]
 
 

@@ -1,10 +1,9 @@
 """An IMAP account that a test polls by hand, so that it decides what happens between two looks."""
 
 from spamd.config.imap import ImapSettings, load_accounts
-from spamd.imap.watch.bookmark import load_bookmark, save_bookmark
+from spamd.imap.watch.bookmark import Bookmark
 from spamd.imap.watch.polling import Poller
 from spamd.mail.saved.reader import read_lesson
-from spamd.store.sqlite import ScratchStore
 
 
 def lessons(**messages):
@@ -15,7 +14,7 @@ def lessons(**messages):
 class Polled:
     def __init__(self, url, **keys):
         [self.account] = load_accounts([ImapSettings(url, **keys)])
-        self.store, self.skipped, self._taught = ScratchStore(), [], []
+        self._saved, self.skipped, self._taught = b"", [], []
         self.poller = Poller(self.account, self)
 
     def poll(self):
@@ -31,10 +30,10 @@ class Polled:
         self.save(self.account, bookmark)
 
     def load(self, account):
-        return load_bookmark(self.store, account.key)
+        return Bookmark.decode(self._saved)
 
     def save(self, account, bookmark):
-        save_bookmark(self.store, account.key, bookmark)
+        self._saved = bookmark.encode()
 
     def teach(self, account, mail, label):
         self._taught.append((str(label), mail.identity))

@@ -10,11 +10,11 @@ from spamd.config.schema import Settings
 from spamd.errors import SettingsError, SpamdError
 from spamd.imap.client.connection import Connection
 from spamd.imap.client.faults import ImapFault
-from spamd.imap.watch.leases import Report, State, reports_of_watched
 from spamd.imap.watch.roles import read_layout
+from spamd.service.watches import Report, reports_of_watched
 
 _MOST_REFUSED_LOGINS = 3
-_FIXES: dict[State, str] = {
+_FIXES = {
     "starting": "wait for the first look at its folders to end",
     "no_folder": "create the folder, or name the right one in this [[imap]] entry, as with junk_folders",
     "unreachable": "check the url's scheme, host and port, and that this host may connect there",
@@ -35,7 +35,7 @@ def examine_imap(settings: Settings) -> Iterator[Result]:
     if accounts:
         # The store has checks of its own.
         with suppress(SpamdError), open_filter(settings) as filter:
-            watched = reports_of_watched(filter.store)
+            watched = reports_of_watched(filter)
     failures: dict[tuple[str, int, str], list[Report]] = {}
     for account in accounts:
         if account.key in watched:

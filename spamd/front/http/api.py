@@ -29,8 +29,7 @@ async def _classify(request: BaseRequest, context: FrontContext) -> Response:
 
 
 def _learner(request: BaseRequest) -> tuple[str, bool]:
-    # Release one took `explain` on every route.
-    allow_only(request, "user", "personal", "explain")
+    allow_only(request, "user", "personal")
     return learner_of(request)
 
 
@@ -38,14 +37,15 @@ async def _teach(label: Label | None, request: BaseRequest, context: FrontContex
     user, is_personal = _learner(request)
     mail, _ = await read_lesson(request, context)
     source = "hook" if request.headers.get("User-Agent", "").startswith("spamd-report") else "http"
-    return as_json({"result": (await context.service.teach(mail, label, user, source, is_personal)).outcome})
+    taught = await context.service.lessons.teach(mail, label, user, source, is_personal)
+    return as_json({"result": taught.outcome})
 
 
 async def _mark(label: Label | None, request: BaseRequest, context: FrontContext) -> Response:
     user, is_personal = _learner(request)
     identity = ID_IN_PATH.findall(request.path)[0].lower()
     taught = (
-        await context.service.teach_recent(identity, label, user, "http", is_personal)
+        await context.service.lessons.teach_recent(identity, label, user, "http", is_personal)
         if _ID.fullmatch(identity)
         else None
     )

@@ -1,12 +1,10 @@
 """The public routes for the allow and block lists."""
 
-from collections import deque
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 from aiohttp.web import BaseRequest, Response
 
-from spamd.filter import Filter
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.parameters import allow_only, switch, user_of, whole_number, whose
@@ -21,30 +19,21 @@ async def _entries(request: BaseRequest, context: FrontContext) -> Response:
     offset, limit = whole_number(request, "offset"), whole_number(request, "limit", _MOST_ENTRIES)
     if limit > _MOST_ENTRIES:
         raise HttpError(400, f"limit must be at most {_MOST_ENTRIES}; use offset for the rest")
-
-    def answer(filter: Filter) -> dict[str, Any]:
-        total, newest = 0, deque[Any](maxlen=offset + limit)
-        for each in filter.lists.entries(user):
-            if text in each.entry:
-                total += 1
-                newest.append(each)
-        return {"entries": [each.as_json() for each in list(reversed(newest))[offset:]], "total": total}
-
-    return as_json(await context.service.ask(answer))
+    entries, total = await context.service.lists.search(user, text, offset, limit)
+    return as_json({"entries": [each.as_json() for each in entries], "total": total})
 
 
 async def _add(action: Literal["allow", "block"], request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "entry", "user", *(["unauthenticated"] if action == "allow" else []))
     entry, user, unauthenticated = _entry(request), user_of(request), switch(request, "unauthenticated")
-    listed = await context.service.ask(lambda filter: filter.lists.add(entry, action, user, unauthenticated))
+    listed = await context.service.lists.add(entry, action, user, unauthenticated)
     replaced = listed.replaced.as_json() if listed.replaced else None
     return as_json({"listed": listed.entry.as_json(), "replaced": replaced, "warnings": listed.warnings})
 
 
 async def _remove(request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "entry", "user")
-    entry, user = _entry(request), user_of(request)
-    removed = await context.service.ask(lambda filter: filter.lists.remove(entry, user))
+    removed = await context.service.lists.remove(_entry(request), user_of(request))
     return as_json({"removed": removed.as_json() if removed else None})
 
 

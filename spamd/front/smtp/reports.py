@@ -66,7 +66,8 @@ class ReportIntake(Intake):
             if outcomes.total() == _MAX_ATTACHED:
                 return _TOO_MANY
             try:
-                outcomes[(await self._context.service.teach(mail, label, user, "report")).outcome] += 1
+                taught = await self._context.service.lessons.teach(mail, label, user, "report")
+                outcomes[taught.outcome] += 1
             except StoreUnavailable:
                 return _STORE_AWAY
         summary = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())

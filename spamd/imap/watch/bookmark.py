@@ -5,10 +5,6 @@ import msgspec
 from spamd.core import Label
 from spamd.imap.client.connection import Status
 from spamd.imap.watch.roles import Role
-from spamd.store.interface import Record, Store
-
-_KIND = "imap-bookmarks"
-_KEPT = 50_000
 
 Fingerprint = int
 """A hash of a few header fields, which stays the same when a message moves."""
@@ -52,15 +48,13 @@ class Bookmark(msgspec.Struct):
     """Messages that left and turned up nowhere: when, and the lesson if they appear on the other side."""
     due: list[Due] = []
 
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self)
 
-def load_bookmark(store: Store, key: str) -> Bookmark:
-    """One that cannot be read starts the watch afresh, which teaches nothing."""
-    [record] = store.fetch(_KIND, [key])
-    try:
-        return msgspec.msgpack.decode(record.detail, type=Bookmark) if record else Bookmark()
-    except msgspec.DecodeError:
-        return Bookmark()
-
-
-def save_bookmark(store: Store, key: str, bookmark: Bookmark) -> None:
-    store.put(_KIND, [Record(key, bookmark.looked_at, b"1", msgspec.msgpack.encode(bookmark))], _KEPT)
+    @classmethod
+    def decode(cls, saved: bytes) -> "Bookmark":
+        """One that is missing or cannot be read starts the watch afresh, which teaches nothing."""
+        try:
+            return msgspec.msgpack.decode(saved, type=cls)
+        except msgspec.DecodeError:
+            return cls()

@@ -23,12 +23,11 @@ from spamd.core import Label
 from spamd.errors import SettingsError, StoreUnavailable
 from spamd.front.context import FrontContext
 from spamd.imap.client.faults import Cause, ImapFault
-from spamd.imap.watch import leases
-from spamd.imap.watch.bookmark import Bookmark, load_bookmark, save_bookmark
-from spamd.imap.watch.leases import BEAT_SECONDS, Leases, Report, State
+from spamd.imap.watch.bookmark import Bookmark
 from spamd.imap.watch.polling import Poller
 from spamd.logs import event, log
 from spamd.mail.content import Mail
+from spamd.service.watches import BEAT_SECONDS, Report
 
 T = TypeVar("T")
 
@@ -61,7 +60,7 @@ class _Watch:
 
 class Watcher:
     def __init__(self, context: FrontContext) -> None:
-        self._context, self._leases = context, Leases()
+        self._context, self._shared = context, context.service.watches
         self._loop = asyncio.get_running_loop()
         self._accounts: tuple[Account, ...] = ()
         self._by_key: dict[str, Account] = {}
@@ -89,20 +88,17 @@ class Watcher:
             self._queues[server].put(None)
         if self._has_beaten:
             with suppress(StoreUnavailable):
-                await self._context.service.ask(lambda filter: self._leases.give_up(filter.store))
+                await self._shared.give_up()
 
     def load(self, account: Account) -> Bookmark:
-        ask = self._context.service.ask
-        bookmark: Bookmark = self._for(account, ask, lambda filter: load_bookmark(filter.store, account.key))
-        return bookmark
+        return Bookmark.decode(self._for(account, self._shared.bookmark, account.key))
 
     def save(self, account: Account, bookmark: Bookmark) -> None:
-        ask = self._context.service.ask
-        self._for(account, ask, lambda filter: save_bookmark(filter.store, account.key, bookmark))
+        self._for(account, self._shared.save_bookmark, account.key, bookmark.looked_at, bookmark.encode())
 
     def teach(self, account: Account, mail: Mail, label: Label) -> None:
         user = account.settings.user or account.url.user
-        self._for(account, self._context.service.teach, mail, label, user, "imap")
+        self._for(account, self._context.service.lessons.teach, mail, label, user, "imap")
         self._moves.labels(str(label)).inc()
 
     def skip(self, account: Account, reason: str) -> None:
@@ -111,7 +107,7 @@ class Watcher:
 
     def _for(self, account: Account, call: Callable[..., Coroutine[Any, Any, T]], *arguments: object) -> T:
         """From a polling thread, and only while the account is this worker's."""
-        if not self._leases.holds(account.key):
+        if not self._shared.holds(account.key):
             raise StoreUnavailable("this worker no longer holds the account")
         return asyncio.run_coroutine_threadsafe(call(*arguments), self._loop).result()
 
@@ -130,15 +126,15 @@ class Watcher:
             await asyncio.sleep(BEAT_SECONDS if is_done else 0)
 
     async def _renew(self) -> bool:
-        ask, keys, self._has_beaten = self._context.service.ask, list(self._by_key), True
-        is_done = await ask(lambda filter: self._leases.renew(filter.store, keys))
+        keys, self._has_beaten = list(self._by_key), True
+        is_done = await self._shared.renew(keys)
         for key in keys:
-            if key not in self._watches and self._leases.holds(key):
+            if key not in self._watches and self._shared.holds(key):
                 self._watches[key] = _Watch(Poller(self._by_key[key], self))
                 self._give_turn(self._watches[key])
         changed = {key: each for key, each in self._watches.items() if each.report != each.published}
         if reports := {key: each.report for key, each in changed.items()}:
-            await ask(lambda filter: leases.publish(filter.store, reports))
+            await self._shared.publish(reports)
             for key, watch in changed.items():
                 watch.published = reports[key]
         return is_done
@@ -152,7 +148,7 @@ class Watcher:
                     watch.paused_until = 0.0
         for key, watch in list(self._watches.items()):
             if not watch.is_busy and (
-                self._by_key.get(key) != watch.poller.account or not self._leases.holds(key)
+                self._by_key.get(key) != watch.poller.account or not self._shared.holds(key)
             ):
                 self._watches.pop(key).poller.disconnect()
 
@@ -160,7 +156,7 @@ class Watcher:
         while True:
             now = time.monotonic()
             for key, watch in self._watches.items():
-                if watch.due_at <= now and not watch.is_busy and self._leases.holds(key):
+                if watch.due_at <= now and not watch.is_busy and self._shared.holds(key):
                     self._give_turn(watch)
             await asyncio.sleep(_TICK_SECONDS if self._accounts else BEAT_SECONDS)
 
@@ -226,7 +222,7 @@ class Watcher:
 
     def _measure(self) -> None:
         states = Counter(watch.report.state for watch in self._watches.values())
-        for state in get_args(State):
+        for state in ("starting", "watching", "no_folder", *get_args(Cause)):
             self._states.labels(state).set(states[state])
         self._connections.set(sum(watch.poller.is_connected for watch in self._watches.values()))
 

@@ -164,8 +164,8 @@ async def test_teaching_counts_what_stands_through_an_undo_and_its_undo(web):
 
 
 async def test_a_long_undo_goes_in_steps_that_make_one_batch(web, monkeypatch):
-    monkeypatch.setattr(console.teaching, "_UNDO_SECONDS", 0)
-    monkeypatch.setattr(console.teaching, "_UNDONE_AT_ONCE", 2)
+    monkeypatch.setattr("spamd.service.history._UNDO_SECONDS", 0)
+    monkeypatch.setattr("spamd.service.history._UNDONE_AT_ONCE", 2)
     for label in ("ham", "spam", "forget"):
         await web.ok(f"/v1/feedback/{label}?user=ann", SPAM)
     first = await web.ok("/console/undo?user=ann", b"")

@@ -19,10 +19,10 @@ def store(proxy):
 @pytest.fixture
 def bob_wants_it(proxy):
     proxy.run(
-        proxy.context.service.teach(read_mail(SPAM, learning=True), Label.HAM, TRIO[1], "http")
+        proxy.context.service.lessons.teach(read_mail(SPAM, learning=True), Label.HAM, TRIO[1], "http")
     ).result()
     proxy.run(
-        proxy.context.service.teach(read_mail(SPAM, learning=True), Label.SPAM, TRIO[0], "http")
+        proxy.context.service.lessons.teach(read_mail(SPAM, learning=True), Label.SPAM, TRIO[0], "http")
     ).result()
 
 

@@ -50,8 +50,10 @@ def report(proxy):
 
 def taught(proxy, *messages):
     identities = [read_mail(message).identity for message in messages]
-    labels = proxy.run(proxy.context.service.labels(identities, "alice")).result()
-    return [labels.get(identity) for identity in identities]
+    lessons = [
+        proxy.run(proxy.context.service.lessons.current(each, "alice")).result() for each in identities
+    ]
+    return [lesson and lesson.label for lesson in lessons]
 
 
 def test_each_attached_message_is_taught_and_the_wrapper_is_not(proxy, report):

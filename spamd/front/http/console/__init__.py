@@ -15,6 +15,6 @@ def routes() -> list[Route]:
         *session.ROUTES,
         *mail.ROUTES,
         *marks.ROUTES,
-        *teaching.routes(),
+        *teaching.ROUTES,
         *compare.ROUTES,
     ]

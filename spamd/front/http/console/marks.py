@@ -5,7 +5,7 @@ from aiohttp.web import BaseRequest, Response
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.bodies import read_lesson
-from spamd.front.http.console.rows import lessons_on, mark_facts
+from spamd.front.http.console.rows import mark_facts
 from spamd.front.http.parameters import LABELS, allow_only, learner_of, user_of
 from spamd.front.http.routing import Route
 
@@ -24,20 +24,21 @@ async def _mark(request: BaseRequest, context: FrontContext) -> Response:
         raise HttpError(400, "label must be spam, ham or forget")
     if identity := request.query.get("id"):
         require_store(context)
-        taught = await context.service.teach_recent(identity, LABELS[word], user, "console", is_personal)
+        taught = await context.service.lessons.teach_recent(
+            identity, LABELS[word], user, "console", is_personal
+        )
     else:
         mail, _ = await read_lesson(request, context, by_a_person=True)
         require_store(context)
-        taught = await context.service.teach(mail, LABELS[word], user, "console", is_personal)
+        taught = await context.service.lessons.teach(mail, LABELS[word], user, "console", is_personal)
     if taught is None:
         raise HttpError(404, "this message is no longer on record; to mark it, drop its file on this page")
     return as_json({"result": taught.outcome, "event": taught.event})
 
 
 async def _current_mark(request: BaseRequest, context: FrontContext) -> Response:
-    identity, user = request.query.get("id", ""), context.service.user_of(user_of(request))
-    lessons = await context.service.ask(lambda filter: lessons_on(filter, [identity], user))
-    return as_json(mark_facts(lessons.get(identity)))
+    lesson = await context.service.lessons.current(request.query.get("id", ""), user_of(request))
+    return as_json(mark_facts(lesson))
 
 
 ROUTES = [Route("POST", "/console/mark", _mark), Route("GET", "/console/current-mark", _current_mark)]

@@ -43,7 +43,7 @@ async def _sign_out(request: BaseRequest, context: FrontContext) -> Response:
 async def _overview(request: BaseRequest, context: FrontContext) -> Response:
     health, keeps_recent = context.service.health(), context.settings.recent.max_messages > 0
     try:
-        activity = await context.service.activity() if keeps_recent else {}
+        activity = await context.service.journal.activity() if keeps_recent else {}
     except StoreUnavailable:
         activity = None
     ham, spam = health.lessons

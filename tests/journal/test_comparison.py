@@ -4,10 +4,10 @@ from fuzz.console_checks import CONSOLE_SEEDS, other_filter
 from spamd.config.prepared import Prepared
 from spamd.config.schema import PolicySettings, RecentSettings, Settings
 from spamd.core import Arrival, Label
+from spamd.journal.comparison import Comparison, other_verdict
 from spamd.learning.history import Selection
 from spamd.mail.reader import MessageReader, read_mail
 from spamd.metrics import Metrics
-from spamd.service.comparison import Comparison, other_verdict
 from tests.support.samples import sample
 
 FLAGGED_HAM = b"X-Spam: Yes\r\n" + sample("ham")
@@ -65,10 +65,10 @@ async def test_marks_settle_a_disagreement_even_after_it_has_left_recent_mail(fi
         ("cy", Label.SPAM, "other"),
         ("", Label.HAM, "spamd"),
     ]:
-        taught = await filter.teach_recent(identity, label, user, "http")
+        taught = await filter.lessons.teach_recent(identity, label, user, "http")
         assert right() == [("other", outcome)]
     list(trained.history.undo(trained.history.plan_undo(Selection(event=taught.event)), ""))
-    restarted = Comparison(trained, filter.recent, Metrics())
+    restarted = Comparison(trained.history, filter.recent, Metrics(), lambda: True)
     assert right() == right(restarted) == [("other", "other")]
     assert b'spamd_disagreements{flagged_by="other",right="other"} 1.0' in metrics.render()
     assert b'spamd_comparisons_total{other="spam",verdict="ham"} 1.0' in metrics.render()

@@ -1,4 +1,4 @@
-"""Gives each account to one worker in the whole site, and records how it fares there.
+"""Gives each IMAP account to one worker in the whole site, and keeps its report and its bookmark.
 
 An account's record names its worker, and each worker rewrites one record of its own as a heartbeat. A worker
 whose heartbeat stands still is dead, and stops watching by itself a little before the others decide so.
@@ -10,29 +10,30 @@ import socket
 import threading
 import time
 from collections.abc import Collection, Mapping
-from typing import Literal
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 
-from spamd.imap.client.faults import Cause
+from spamd.filter import Filter
+from spamd.service.operations import Operations, in_thread
 from spamd.store.interface import Record, Store
 
 BEAT_SECONDS = 2.0
 LEASE_SECONDS = 12.0
 _WORKERS, _OWNERS, _REPORTS = "imap-workers", "imap-owners", "imap-reports"
+_BOOKMARKS = "imap-bookmarks"
 _CLAIMING_SECONDS = 1.0
 _KEPT = 50_000
 
-State = Literal["starting", "watching", "no_folder", Cause]
-
 
 class Report(msgspec.Struct, frozen=True):
-    state: State = "starting"
+    state: str = "starting"
     detail: str = ""
 
 
-class Leases:
-    def __init__(self) -> None:
+class WatchOperations(Operations):
+    def __init__(self, filter: Filter, threads: ThreadPoolExecutor) -> None:
+        super().__init__(filter, threads)
         self._name = f"{socket.gethostname()} {secrets.token_hex(6)}"
         self._held: frozenset[str] = frozenset()
         self._held_until = 0.0
@@ -43,16 +44,33 @@ class Leases:
     def holds(self, key: str) -> bool:
         return key in self._held and time.monotonic() < self._held_until
 
-    def renew(self, store: Store, wanted: Collection[str]) -> bool:
+    @in_thread
+    def renew(self, wanted: Collection[str]) -> bool:
         """Beat, and claim the accounts that no living worker has. False if time ran out before the last."""
         with self._changing:
-            return self._has_given_up or self._renew(store, wanted)
+            return self._has_given_up or self._renew(self._filter.store, wanted)
 
-    def give_up(self, store: Store) -> None:
+    @in_thread
+    def give_up(self) -> None:
         """For good. Others need not wait for the heartbeat to stand still."""
         with self._changing:
             self._held, self._has_given_up = frozenset(), True
-            store.put(_WORKERS, [Record(self._name, 0, b"")])
+            self._filter.store.put(_WORKERS, [Record(self._name, 0, b"")])
+
+    @in_thread
+    def publish(self, reports: Mapping[str, Report]) -> None:
+        records = [Record(key, time.time(), msgspec.msgpack.encode(each)) for key, each in reports.items()]
+        self._filter.store.put(_REPORTS, records, _KEPT)
+
+    @in_thread
+    def bookmark(self, key: str) -> bytes:
+        """As it was saved, or empty."""
+        [record] = self._filter.store.fetch(_BOOKMARKS, [key])
+        return record.detail if record else b""
+
+    @in_thread
+    def save_bookmark(self, key: str, looked_at: float, bookmark: bytes) -> None:
+        self._filter.store.put(_BOOKMARKS, [Record(key, looked_at, b"1", bookmark)], _KEPT)
 
     def _renew(self, store: Store, wanted: Collection[str]) -> bool:
         started, own = time.monotonic(), self._name.encode()
@@ -88,13 +106,9 @@ class Leases:
         return set(beats)
 
 
-def publish(store: Store, reports: Mapping[str, Report]) -> None:
-    records = [Record(key, time.time(), msgspec.msgpack.encode(each)) for key, each in reports.items()]
-    store.put(_REPORTS, records, _KEPT)
-
-
-def reports_of_watched(store: Store) -> dict[str, tuple[str, Report]]:
+def reports_of_watched(filter: Filter) -> dict[str, tuple[str, Report]]:
     """For each account whose worker has beaten within a minute: that worker's host, and its report."""
+    store = filter.store
     living = {record.key for record in store.records(_WORKERS, time.time() - 60)}
     reports = {
         each.key: msgspec.msgpack.decode(each.summary, type=Report) for each in store.records(_REPORTS)

@@ -3,19 +3,16 @@
 Marks are read from the history, so one counts wherever it was made, and stops counting when it is undone.
 """
 
-import asyncio
 import itertools
 import math
 import re
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Literal, NamedTuple, get_args
 
 from spamd.core import SITE, Kind, Label
-from spamd.errors import SpamdError
-from spamd.filter import Filter
 from spamd.journal.recent import (
     DISAGREEMENT_SECONDS,
     DISAGREEMENTS,
@@ -24,7 +21,7 @@ from spamd.journal.recent import (
     Recent,
     decode_entry,
 )
-from spamd.logs import log
+from spamd.learning.history import History
 from spamd.mail.content import Mail
 from spamd.metrics import Metrics
 
@@ -48,7 +45,6 @@ _MEANINGS: dict[bytes, dict[bytes, OtherVerdict]] = {
 }
 """For each header, what the first word of its value says."""
 _FIRST_WORD = re.compile(rb"(?:default:\s*)?([a-z]*)")
-_REFRESH_SECONDS = 5
 _OVERLAP_SECONDS = 60
 """Records are read again this far back, since they reach the store late and nodes' clocks differ."""
 
@@ -80,8 +76,8 @@ class Disagreement(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, filter: Filter, recent: Recent, metrics: Metrics) -> None:
-        self._filter, self._recent = filter, recent
+    def __init__(self, history: History, recent: Recent, metrics: Metrics, is_on: Callable[[], bool]) -> None:
+        self._history, self._recent, self.is_on = history, recent, is_on
         self._compared = metrics.counter(
             "comparisons",
             "Messages scanned in shadow mode, by both filters' verdicts.",
@@ -103,35 +99,24 @@ class Comparison:
 
     def note(self, mail: Mail, verdict: Kind) -> str:
         """Count an inbound message, and return the other filter's verdict. Empty outside shadow mode."""
-        if not self._filter.settings.policy.shadow:
+        if not self.is_on():
             return ""
         other = other_verdict(mail)
         self._compared.labels(verdict, other).inc()
         self._recent.count(f"compared_{verdict}_{other}")
         return other
 
-    async def run(self) -> None:
-        """Keep the gauge up to date until cancelled."""
-        while True:
-            try:
-                if self._filter.settings.policy.shadow and self._filter.health().store_up:
-                    with suppress(SpamdError):
-                        await asyncio.to_thread(self.disagreements)
-            except Exception:
-                log.exception("comparing with the other filter failed")
-            await asyncio.sleep(_REFRESH_SECONDS)
-
     def disagreements(self) -> list[Disagreement]:
         """Newest first. It waits for the store, and reads only what is new since the last call."""
         with self._reading:
             started, since = time.time(), self._read_at - _OVERLAP_SECONDS
-            for record in self._filter.store.records(DISAGREEMENTS, since):
+            for record in self._history.store.records(DISAGREEMENTS, since):
                 self._entries[record.key] = decode_entry(record.summary)
             newest = sorted(self._entries.values(), key=lambda entry: -entry.time)
             kept = newest[: self._recent.capacity and DISAGREEMENTS_KEPT]
             self._entries = {each.id: each for each in kept if each.time > started - DISAGREEMENT_SECONDS}
             self._marks = {identity: self._marks.get(identity, {}) for identity in self._entries}
-            for event in self._filter.history.events(max(since, kept[-1].time)) if kept else ():
+            for event in self._history.events(max(since, kept[-1].time)) if kept else ():
                 if event.identity in self._marks and event.source != "expiry":
                     self._marks[event.identity][event.user] = event.label
             self._read_at = started

@@ -1,0 +1,44 @@
+"""Who taught what, and taking it back."""
+
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from spamd.errors import StoreUnavailable
+from spamd.filter import Filter
+from spamd.learning.history import Fate, Selection
+from spamd.learning.summary import Summary, Teachers
+from spamd.service.operations import Operations, in_thread
+
+_UNDO_SECONDS, _UNDONE_AT_ONCE = 10, 256
+
+
+class HistoryOperations(Operations):
+    def __init__(self, filter: Filter, threads: ThreadPoolExecutor) -> None:
+        super().__init__(filter, threads)
+        self._teachers = Teachers()
+
+    @in_thread
+    def summary(self, user: str | None, since: float, before: float, most: int) -> Summary:
+        return self._teachers.summarise(self._filter.history, user, since, before, most)
+
+    @in_thread
+    def preview_undo(self, selection: Selection) -> Counter[Fate]:
+        fates = Counter[Fate](fate for _, fate in self._filter.history.plan_undo(selection))
+        fates["too old"] += self._filter.history.count_too_old(selection)
+        return fates
+
+    @in_thread
+    def undo(self, selection: Selection, batch: str) -> tuple[Counter[Fate], int]:
+        """What became of the changes, and how many are left for another call because time ran out."""
+        history = self._filter.history
+        plan, deadline = history.plan_undo(selection), time.monotonic() + _UNDO_SECONDS
+        steps = [step for step in plan if step[1] == "undone"]
+        fates = Counter[Fate](fate for _, fate in plan if fate != "undone")
+        while steps and (not fates["undone"] or time.monotonic() < deadline):
+            fates.update(fate for _, fate in history.undo(steps[:_UNDONE_AT_ONCE], batch))
+            del steps[:_UNDONE_AT_ONCE]
+        with suppress(StoreUnavailable):
+            self._filter.catch_up()
+        return fates, len(steps)

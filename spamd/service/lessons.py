@@ -1,0 +1,76 @@
+"""Teaching. Feedback either reaches the store before the call returns, or raises StoreUnavailable."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from spamd.core import Label, Lesson, Origin
+from spamd.errors import StoreUnavailable
+from spamd.filter import Filter
+from spamd.journal.recent import Recent
+from spamd.learning.planning import Feedback, Taught
+from spamd.logs import event
+from spamd.mail.content import Mail
+from spamd.metrics import Metrics
+from spamd.service.operations import Operations, in_thread
+
+
+class LessonOperations(Operations):
+    def __init__(
+        self,
+        filter: Filter,
+        threads: ThreadPoolExecutor,
+        recent: Recent,
+        metrics: Metrics,
+        measure: Callable[[], None],
+    ) -> None:
+        super().__init__(filter, threads)
+        self._recent, self._metrics, self._measure = recent, metrics, measure
+
+    async def teach(
+        self, mail: Mail, label: Label | None, user: str, source: str, is_personal: bool = False
+    ) -> Taught:
+        """Learn a message that was read with `learning` on, or forget it if the label is None."""
+        return await self.give(self._filter.feedback(mail, label, user, Origin(source), is_personal))
+
+    async def teach_recent(
+        self, identity: str, label: Label | None, user: str, source: str, is_personal: bool = False
+    ) -> Taught | None:
+        """The same from the record of recent mail. None if the message is not known."""
+        self._filter.require_store()
+        owner = self._filter.users.resolve(user)
+        feedback = Feedback(identity, owner, label, None, Origin(source), is_personal)
+        if label is None and await self.current(identity, user):
+            return await self.give(feedback)
+        features, seal = await self._recent.features(identity)
+        if features is None:
+            return None
+        return await self.give(replace(feedback, features=features, seal=seal))
+
+    async def give(self, feedback: Feedback, unless_marked: bool = False) -> Taught:
+        """Teach, and count and log the outcome."""
+        action = "forget" if feedback.label is None else str(feedback.label)
+        try:
+            taught = await self._store(feedback, unless_marked)
+        except StoreUnavailable:
+            self._metrics.feedback.labels(action, "unavailable").inc()
+            raise
+        self._metrics.feedback.labels(action, taught.outcome).inc()
+        self._measure()
+        if taught.corrects:
+            self._metrics.corrections.labels(action).inc()
+            self._recent.count(f"corrected_{action}")
+        event(
+            "feedback", id=feedback.identity, user=feedback.user or None, label=action, result=taught.outcome
+        )
+        return taught
+
+    @in_thread
+    def current(self, identity: str, user: str) -> Lesson | None:
+        """The user's lesson on a message. Scans see it from now on, even if another worker took it."""
+        self._filter.catch_up()
+        return self._filter.store.look([(self._filter.users.resolve(user), identity)]).lessons[0]
+
+    @in_thread
+    def _store(self, feedback: Feedback, unless_marked: bool) -> Taught:
+        return self._filter.teach(feedback, unless_marked)

@@ -1,5 +1,4 @@
 import json
-import os
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,6 +9,8 @@ from spamd.service.service import Service
 from tests.support.learner import Learner
 from tests.support.redis import RedisServer
 
+pytest_plugins = ["tests.support.skips"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -19,15 +20,6 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("kernels") and kernels.which_code_runs() != "compiled":
         pytest.skip("the kernels are not built")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    """CI installs every server and corpus, so there a skip is a failure."""
-    report = yield
-    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
-        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr[2]}"
-    return report
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ def measure(folder, models, users, each):
     with SqliteStore(folder / "model.db") as store:
         site = {lesson.identity: lesson for lesson in models if lesson.user == SITE}
         store.replace(itertools.chain(site.values(), varied(models, users, each)), overwrite=True)
-        filter = Filter(store, Settings(), one_shot=True)
+        filter = Filter(store, Settings(), only_for=())
         filter.teach(filter.feedback(read_mail(marked), Label.SPAM, "u0"))
     daemon = Daemon(folder, store={"url": store.name}, expiry={"max_lessons": 200_000})
     _, command = timed(lambda: daemon.run("classify", "--user", "other", "-", input=ordinary))

@@ -52,9 +52,9 @@ def trained(messages):
 
 
 def fill(filter, entries, remembered):
-    """Returns the bytes that a worker's mirrors take, and the CPU seconds in which it loads them."""
+    """Returns the bytes that a worker's copies take, and the CPU seconds in which it loads them."""
     filter.adopt(replace(filter.settings, senders=EVERYTHING), filter.users)
-    writer = Filter(filter.store, filter.settings, one_shot=True)
+    writer = Filter(filter.store, filter.settings, only_for=())
     writer.lists.add_all((f"sender{number}@d{number}.example" for number in range(entries)), "block")
     writer.remember([Record(message_key("ann", str(n)), time.time(), b"1") for n in range(remembered)])
     started = time.process_time()

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,9 +20,9 @@ from spamd.learning.teaching import Teacher
 from spamd.mail.content import Mail
 from spamd.model.features import tokenise
 from spamd.model.scoring import Model
-from spamd.replica.lookups import RecordLookup
-from spamd.replica.mirroring import Mirrors
-from spamd.replica.model_copy import MANY, ModelCopy
+from spamd.replica.format_one import aliases_of
+from spamd.replica.model_copy import ModelCopy
+from spamd.replica.records import RecordCopies
 from spamd.scan.judging import Judge, Judgement, is_trained
 from spamd.scan.policy import Rules
 from spamd.senders.author import Author
@@ -30,8 +30,8 @@ from spamd.senders.lists import Lists, rule_of
 from spamd.store import backup
 from spamd.store.interface import LISTS, SENT, Record, Store
 
-_RECORDS_FOR_A_LOOKUP = 25
-"""Loading this many entries of the lists costs a command as much as asking the store about one sender."""
+_FEW_RECORDS = 5_000
+"""A command copies a list of up to this many entries into memory, and asks the store about a longer one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,15 +45,25 @@ class Health:
 
 class Filter:
     def __init__(
-        self, store: Store, settings: Settings, users: Users | None = None, *, one_shot: bool = False
+        self,
+        store: Store,
+        settings: Settings,
+        users: Users | None = None,
+        *,
+        only_for: Collection[str] | None = None,
     ) -> None:
-        """Call `catch_up` to load the model. A one-shot filter loads it only once that pays."""
-        self.store, self.copy = store, ModelCopy(store, holds_table=not one_shot)
-        self._classified = 0
-        self._listed = RecordLookup(store, LISTS, rule_of, is_mirror=not one_shot)
-        self._remembered = RecordLookup(store, SENT, lambda record: record.time, is_mirror=not one_shot)
-        self._mirrors = Mirrors(store, {LISTS: self._listed, SENT: self._remembered})
-        self.adopt(settings, users or Users.load(settings.users))
+        """Call `catch_up` before judging.
+
+        A daemon keeps everything in memory. A command starts sooner by naming, in `only_for`, the recipients
+        whose mail it will judge, if any: other users' marks and long lists then stay in the store.
+        """
+        users = users or Users.load(settings.users)
+        self.store = store
+        self.copy = ModelCopy(store, only_for and [users.resolve(each) for each in only_for])
+        self._records = RecordCopies(store, None if only_for is None else _FEW_RECORDS)
+        self._listed = self._records.lookup(LISTS, rule_of)
+        self._remembered = self._records.lookup(SENT, lambda record: record.time)
+        self.adopt(settings, users)
 
     def adopt(self, settings: Settings, users: Users) -> None:
         self.settings, self.users = settings, users
@@ -62,9 +72,9 @@ class Filter:
         self._judge = Judge(self.copy, model, self.settings)
         self._teacher = Teacher(self.store, self.copy, Planner(self.copy, model, self.settings))
         self.history = History(self.store, settings.history)
-        self.lists = Lists(self.store, settings.senders, users, self._follow_records)
+        self.lists = Lists(self.store, settings.senders, users, self._records.catch_up)
         self._checks = Checks(settings, users)
-        self._remembered.capacity = settings.senders.max_remembered
+        self._records.limit(SENT, settings.senders.max_remembered)
         self._thresholds = {users.resolve(name): own for name, own in settings.policy.user_thresholds.items()}
         self.copy.trusted = frozenset(map(users.resolve, settings.users.trusted))
         self._holdings = Holdings(self.store, self.copy.trusted)
@@ -72,11 +82,7 @@ class Filter:
 
     def catch_up(self, gives_way: bool = False) -> None:
         self.copy.catch_up(gives_way=gives_way)
-        self._follow_records()
-
-    def _follow_records(self) -> None:
-        if self._listed.is_mirror:
-            self._mirrors.catch_up()
+        self._records.catch_up()
 
     def health(self) -> Health:
         copy, ready = self.copy, self.copy.position is not None
@@ -108,13 +114,6 @@ class Filter:
 
     def classify(self, mail: Mail, arrival: Arrival) -> Judgement:
         """The judgement for all recipients together, after fetching whatever it needs."""
-        self._classified += 1
-        if self._classified > MANY:
-            self.copy.load_table(with_roster=True)
-        if self._classified % MANY == 0 and not self._listed.is_mirror:
-            records = self.store.count(LISTS) + self.store.count(SENT)
-            if records <= self._classified * _RECORDS_FOR_A_LOOKUP:
-                self._mirrors.catch_up()
         for user in self.users_of(arrival):
             self.copy.personal(user)
         return mildest(self.judge(mail, arrival))
@@ -123,8 +122,7 @@ class Filter:
         """Store facts about outgoing mail, and drop those that are too old or too many."""
         settings = self.settings.senders
         self.store.put(SENT, records, settings.max_remembered, time.time() - settings.remember_days * 86_400)
-        for record in records if self._remembered.is_mirror else ():
-            self._remembered.update(record)
+        self._records.update(SENT, records)
 
     def feedback(
         self,
@@ -137,7 +135,7 @@ class Filter:
         """For a message that was read with `learning` on. Without a label it is to be forgotten."""
         features, user = None if label is None else tokenise(mail).features, self.users.resolve(user)
         return Feedback(
-            mail.identity, user, label, features, origin, is_personal, mail.seal, mail.former_identity
+            mail.identity, user, label, features, origin, is_personal, mail.seal, aliases_of(mail)
         )
 
     def teach(self, feedback: Feedback, unless_marked: bool = False) -> Taught:

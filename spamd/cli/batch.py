@@ -10,11 +10,10 @@ from typing import get_args
 import click
 
 from spamd.cli.outputs import note
-from spamd.cli.progress import Progress
+from spamd.cli.progress import MANY, Progress
 from spamd.core import Origin, Outcome
 from spamd.filter import Filter
 from spamd.learning.planning import Feedback
-from spamd.replica.model_copy import MANY
 
 _FEW_RELABELLED, _RELABELLED_SHARE = 5, 0.1
 

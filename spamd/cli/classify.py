@@ -42,8 +42,9 @@ def classify(
     imaps://USER@HOST/FOLDER, or - for standard input.
     """
     arrival, progress = Arrival(recipients=(user,) if user else ()), Progress(quiet=True)
-    with open_filter(settings) as filter:
+    with open_filter(settings, recipients=arrival.recipients) as filter:
         found = ((None, each) for each in sources.messages(paths, settings))
+        filter.catch_up()
         mails = read_all(found, progress, learning=False)
         for group in _in_groups(mails, 1 if "-" in paths else _AT_ONCE):
             judged = [(name, filter.classify(mail, arrival)) for _, name, mail in group]

@@ -13,6 +13,7 @@ from spamd.core import Features, Label
 from spamd.errors import SpamdError
 from spamd.mailboxes.folders import Skipped, Stored, Unreadable
 from spamd.model.features import tokenise
+from spamd.replica.format_one import aliases_of
 
 Items = Iterable[tuple[Label | None, Stored | Skipped | Unreadable]]
 
@@ -22,7 +23,7 @@ _MESSAGES_A_TASK, _BYTES_A_TASK = 32, 256 << 10
 class Digest(NamedTuple):
     label: Label | None
     identity: str
-    former_identity: str
+    aliases: tuple[str, ...]
     seal: bytes
     features: Features | None
     """None for a message that is to be forgotten."""
@@ -89,4 +90,4 @@ def _read(label: Label | None, message: Stored) -> Digest | SpamdError:
     except SpamdError as error:
         return SpamdError(str(error))
     features, traits = (None, set[str]()) if label is None else (tokenise(mail).features, traits_of(mail))
-    return Digest(label, mail.identity, mail.former_identity, mail.seal, features, traits)
+    return Digest(label, mail.identity, aliases_of(mail), mail.seal, features, traits)

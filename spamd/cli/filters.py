@@ -1,6 +1,6 @@
 """Opens the filter for a command."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,10 +16,14 @@ from spamd.store.urls import parse_url
 
 
 @contextmanager
-def open_filter(settings: Settings, *, create: bool = False, required: bool = False) -> Iterator[Filter]:
-    """Only a command that adds to the store may `create` its SQLite file."""
+def open_filter(
+    settings: Settings, *, create: bool = False, required: bool = False, recipients: Collection[str] = ()
+) -> Iterator[Filter]:
+    """Only a command that adds to the store may `create` its SQLite file. One that judges mail names its
+    `recipients`, and calls `catch_up`.
+    """
     with open_store(settings.store) if create else _existing(settings.store, required) as store:
-        yield Filter(store, settings, one_shot=True)
+        yield Filter(store, settings, only_for=recipients)
 
 
 @contextmanager

@@ -100,10 +100,10 @@ def _teach(filter: Filter, user: str, items: Items, origin: Origin, personal: bo
     owner = filter.users.resolve(user)
 
     def feedback() -> Iterator[Feedback]:
-        for label, identity, former_identity, seal, features, found in digests(items, progress):
+        for label, identity, aliases, seal, features, found in digests(items, progress):
             if label is not None:
                 traits[label].add(found)
-            yield Feedback(identity, owner, label, features, origin, personal, seal, former_identity)
+            yield Feedback(identity, owner, label, features, origin, personal, seal, aliases)
 
     teach_batch(filter, feedback(), origin, progress)
     for sentence in giveaways_in_store(filter.store, owner, *traits):

@@ -12,9 +12,11 @@ from spamd.errors import SpamdError
 from spamd.logs import printable
 from spamd.mail.content import Mail
 from spamd.mailboxes.folders import Skipped, Stored, Unreadable
-from spamd.replica.model_copy import MANY
 
 T = TypeVar("T")
+
+MANY = 30
+"""A command that reads more messages than this is a bulk job."""
 
 
 class Progress:

@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from spamd.learning.history import record_of
 from spamd.learning.planning import Feedback, Taught
 from spamd.learning.teaching import Teacher
-from spamd.replica.model_copy import MANY
 from spamd.store.interface import Record, Swap
 
 _BATCH_SECONDS = 1.0
@@ -19,18 +18,12 @@ _BATCH_SECONDS = 1.0
 
 def teach_all(teacher: Teacher, feedback: Iterable[Feedback]) -> Iterator[Taught]:
     """Yields each outcome, in order, once the store has the lesson."""
-    sent, count = None, 0
+    sent = None
     with ThreadPoolExecutor(1, "sending") as thread:
         # The next batch is read while the store works on the last.
         for batch in _batches(map(teacher.as_stored, feedback), teacher.store.batch_size):
             yield from sent.outcomes() if sent else ()
-            sent, count = None, count + len(batch)
-            if count > MANY:
-                teacher.copy.load_table()
-            if teacher.copy.holds_table:
-                sent = _SentBatch(teacher, batch, thread)
-            else:
-                yield from map(teacher.teach, batch)
+            sent = _SentBatch(teacher, batch, thread)
         yield from sent.outcomes() if sent else ()
 
 
@@ -41,7 +34,8 @@ def _batches(feedback: Iterable[Feedback], size: int) -> Iterator[list[Feedback]
         if len(batch) >= size or time.monotonic() > due:
             yield batch
             batch, due = [], time.monotonic() + _BATCH_SECONDS
-    yield batch
+    if batch:
+        yield batch
 
 
 class _SentBatch:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from spamd.config.schema import Settings
-from spamd.core import SITE, Counts, Features, Label, Lesson, Origin, Outcome
+from spamd.core import SITE, Features, Label, Lesson, Origin, Outcome
 from spamd.learning.history import time_after
 from spamd.model.scoring import Model
 from spamd.model.scoring.allowance import NEAR_COPIES, OTHERS_LESSONS, pull_of
@@ -26,7 +26,8 @@ class Feedback:
     origin: Origin = Origin()
     is_personal: bool = False
     seal: bytes = b""
-    former_identity: str = ""
+    aliases: tuple[str, ...] = ()
+    """Other identities under which the ledger may have the message."""
 
     @property
     def key(self) -> Key:
@@ -48,10 +49,8 @@ class Planner:
     model: Model
     settings: Settings
 
-    def plan(
-        self, feedback: Feedback, old: Lesson | None, counts: Counts | None = None
-    ) -> tuple[Taught, Lesson | None]:
-        """What the ledger should hold in place of `old`. Without `counts`, the copy's are used."""
+    def plan(self, feedback: Feedback, old: Lesson | None) -> tuple[Taught, Lesson | None]:
+        """What the ledger should hold in place of `old`."""
         label, features = feedback.label, feedback.features
         if label is None or features is None:
             return Taught("forgotten" if old else "unchanged"), None
@@ -61,7 +60,7 @@ class Planner:
             return Taught("unchanged"), old
         layer = self.copy.personal(feedback.user, may_be_stale=True)
         with self.copy.reading:
-            counts = counts or self.copy.counts(features.slots)
+            counts = self.copy.counts(features.slots)
             assessment = self.model.assess(features, counts, layer)
             said = kind_of(assessment.score, self.settings.policy)
             corrects = is_trained(counts.lessons, self.settings, layer) and said not in ("unsure", str(label))

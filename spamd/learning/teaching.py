@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from spamd.errors import StoreUnavailable
 from spamd.learning.history import record_of
 from spamd.learning.planning import Feedback, Planner, Taught
+from spamd.replica.format_one import alias_in_use
 from spamd.replica.model_copy import ModelCopy
 from spamd.store.interface import Store
 
@@ -24,13 +25,11 @@ class Teacher:
     def teach(self, feedback: Feedback, unless_marked: bool = False) -> Taught:
         """Scoring in this process sees the lesson before this returns."""
         feedback = self.as_stored(feedback)
-        slots = feedback.features.slots if feedback.features and not self.copy.holds_table else None
         for _ in range(_ATTEMPTS):
             self.copy.is_awaited.set()
             with self.copy.following:
-                snapshot = self.copy.catch_up([feedback.key], slots)
-                [old] = snapshot.lessons
-                taught, new = self.planner.plan(feedback, old, snapshot.counts)
+                [old] = self.copy.catch_up([feedback.key]).lessons
+                taught, new = self.planner.plan(feedback, old)
             if new is old or (old and unless_marked):
                 # An earlier attempt may have stored the lesson and then failed to reach the replicas.
                 self.store.swap([])
@@ -45,9 +44,6 @@ class Teacher:
         raise StoreUnavailable("others keep changing the same lesson; try again")
 
     def as_stored(self, feedback: Feedback) -> Feedback:
-        """Format 1 gave some malformed mail another identity. A lesson stored under it stays there."""
-        if feedback.former_identity:
-            [held] = self.store.look([(feedback.user, feedback.former_identity)]).lessons
-            if held and held.seal in (b"", feedback.seal):
-                return replace(feedback, identity=feedback.former_identity, former_identity="")
-        return feedback
+        """With the identity under which the ledger has the message."""
+        alias = alias_in_use(self.store, feedback.user, feedback.aliases, feedback.seal)
+        return replace(feedback, identity=alias, aliases=()) if alias else feedback

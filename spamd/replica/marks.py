@@ -1,41 +1,58 @@
 """The label that each user gave each message. They are kept apart from the layers, which come and go."""
 
-from spamd.core import Label, Lesson
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from spamd.core import SITE, Label, Lesson
 from spamd.mail.content import Mail
+from spamd.replica import format_one
+from spamd.store.interface import Change, Position, Store
+
+_PAGE = 512
 
 
 class Marks:
     def __init__(self) -> None:
+        self.per_user: Counter[str] = Counter()
+        """How many marks each user has, which is one for each of their lessons."""
         # Keys are 64-bit hashes under this process's secret seed, at a third of the memory of the names.
         self._marks: dict[int, int] = {}
 
-    def add(self, lesson: Lesson) -> bool:
-        """Whether the user had no mark on the message."""
-        if is_new := (key := hash((lesson.user, lesson.identity))) not in self._marks:
-            self._marks[key] = hash(lesson.seal) << 1 | lesson.label
-        return is_new
-
-    def remove(self, lesson: Lesson) -> bool:
-        """Whether the user had one."""
-        return self._marks.pop(hash((lesson.user, lesson.identity)), None) is not None
-
     def swap(self, removed: Lesson | None, added: Lesson | None) -> None:
-        if removed:
-            self.remove(removed)
-        if added:
-            self.add(added)
+        """The removal of a lesson that was never added is ignored, and so is a second addition."""
+        if removed and self._marks.pop(hash((removed.user, removed.identity)), None) is not None:
+            self.per_user[removed.user] -= 1
+        if added and added.user != SITE and (key := hash((added.user, added.identity))) not in self._marks:
+            self._marks[key] = hash(added.seal) << 1 | added.label
+            self.per_user[added.user] += 1
+
+    def load(self, store: Store, users: Iterable[str], position: Position) -> Iterator[Change]:
+        """Read the users' lessons while feedback goes on. It ends as of the last change that it yields."""
+        lessons, changed = itertools.chain.from_iterable(map(store.lessons_of, users)), set()
+        while True:
+            page = list(itertools.islice(lessons, _PAGE))
+            for change in store.changes(position, store.census().position):
+                self.swap(change.removed, change.added)
+                changed.add(change.key)
+                position = change.position
+                yield change
+            for lesson in page:
+                if (lesson.user, lesson.identity) not in changed:
+                    self.swap(None, lesson)
+            if not page:
+                return
 
     def on(self, mail: Mail, user: str, subject_prefix: str) -> Label | None:
         """The user's label for this very message. Ham must not cover a twin that reads differently."""
-        for identity in mail.identity, mail.former_identity:
+        for identity in mail.identity, *format_one.aliases_of(mail):
             if (mark := self._marks.get(hash((user, identity)))) is None:
                 continue
             label, seal = Label(mark & 1), mark >> 1
-            # A lesson of format 1 has no seal.
-            is_sealed = seal != hash(b"")
-            is_same = (
-                seal == hash(mail.seal) if is_sealed else identity == mail.identity or label is Label.SPAM
-            )
+            if seal == hash(format_one.NO_SEAL):
+                is_same = format_one.marks_without_seal(mail, identity, label)
+            else:
+                is_same = seal == hash(mail.seal)
             is_disguised = label is Label.HAM and mail.subject_prefix not in ("", subject_prefix.strip())
             if is_same and not is_disguised:
                 return label

@@ -1,8 +1,8 @@
 """This process's copy of the model, which follows the store's changes.
 
 Invariant: whenever `following` is free, the counts are the sum of the lessons that the store held at
-`position`, and so is the roster, if it was filled. A user's layer is read at or after that position,
-and ignores changes that it has seen.
+`position`, and so are the marks. A user's layer is read at or after that position, and ignores changes
+that it has seen.
 
 `reading` is held briefly, to read or change the copy. A daemon never holds it across a call to the store,
 so scoring never waits for the network. `following` keeps the copy at its position, and is held across
@@ -13,15 +13,15 @@ such calls. Whoever needs both takes `following` first. Layers are built and ind
 import itertools
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from spamd.core import SITE, Counts, Lesson, Slots
 from spamd.errors import SpamdError
 from spamd.model.scoring import PersonalLayer
-from spamd.replica.layers import Layers
+from spamd.replica.layers import LayerCache
 from spamd.replica.locks import FairLock
-from spamd.replica.roster import Roster
+from spamd.replica.marks import Marks
 from spamd.store.interface import (
     CHANGES_KEPT,
     Census,
@@ -36,8 +36,6 @@ from spamd.store.interface import (
 )
 from spamd.store.table import Table
 
-MANY = 30
-"""Past this many messages, loading the whole table is cheaper than reading the slots of each."""
 _HEAVY = 1_000
 """Users with more lessons than this queue for a thread of their own, so that no one else waits for them."""
 _HEAVY_LAYER_BYTES = 13 << 20
@@ -51,56 +49,46 @@ _FAR_BEHIND = CHANGES_KEPT * 2 // 3
 
 
 class ModelCopy:
-    """Unless it `holds_table`, it reads the counts for each message from the store."""
+    """The shared counts, the users' marks, and the personal layers of the users who had mail lately."""
 
-    def __init__(self, store: Store, holds_table: bool) -> None:
-        self.holds_table = holds_table
+    def __init__(self, store: Store, only_for: Collection[str] | None = None) -> None:
+        """It is empty until `catch_up`, which loads the marks of these users, or with None everyone's."""
         self.census = Census()
         self.failure: SpamdError | None = None
         """Why the last attempt to catch up failed."""
         self.matched_at = time.monotonic()
         self.position: Position | None = None
-        self.layers = Layers(0)
+        self.layers = LayerCache(0)
         self.reading, self.following = FairLock(), threading.RLock()
         self.is_awaited = threading.Event()
         """Set it before waiting for `following`, so that whoever holds that takes no more rests."""
-        self._store = store
-        self._table: Table | None = None
+        self._store, self._only_for = store, only_for
+        self._table = Table()
         self.trusted: frozenset[str] = frozenset()
         """The users whose lessons count as the site's."""
-        self.roster = Roster()
-        self._fills_roster = holds_table
+        self.marks = Marks()
         self._missed: dict[object, tuple[str, list[Swap]]] = {}
         """For each layer that is being built, its user and the changes that came meanwhile."""
         self._fetches: dict[str, Future[PersonalLayer | None]] = {}
         self._fetching_threads = ThreadPoolExecutor(2, "layers"), ThreadPoolExecutor(1, "heavy-layers")
 
-    def load_table(self, with_roster: bool = False) -> None:
-        if not self.holds_table or (with_roster and not self._fills_roster):
-            self._fills_roster |= with_roster
-            self.holds_table, self.position = True, None
-            self.catch_up()
-
     def counts(self, slots: Slots) -> Counts:
-        if not self.holds_table and (counts := self._store.look(slots=slots).counts):
-            return counts
-        self._table = self._table or Table()
         return self._table.counts(slots)
 
     @property
     def shared_lessons(self) -> tuple[int, int]:
-        return self._table.lessons if self._table else (0, 0)
+        return self._table.lessons
 
     def lacks(self, user: str) -> bool:
         with self.reading:
             layer = self.layers.get(user)
-        return layer.is_stale if layer else self.roster.lessons[user] > 0
+        return layer.is_stale if layer else self.marks.per_user[user] > 0
 
     def fetch(self, user: str) -> Future[PersonalLayer | None]:
         """`personal` in a thread. Callers who ask for one user at once share the work."""
         with self.reading:
             if not (future := self._fetches.get(user)):
-                threads = self._fetching_threads[self.roster.lessons[user] > _HEAVY]
+                threads = self._fetching_threads[self.marks.per_user[user] > _HEAVY]
                 future = self._fetches[user] = threads.submit(self._fetch, user)
             return future
 
@@ -113,10 +101,10 @@ class ModelCopy:
                 return held
             layers, ticket = self.layers, object()
             _, missed = self._missed[ticket] = user, list[Swap]()
-            room = _HEAVY_LAYER_BYTES if self.roster.lessons[user] > _HEAVY else 0
+            room = _HEAVY_LAYER_BYTES if self.marks.per_user[user] > _HEAVY else 0
             layers.reserve(room)
         try:
-            layer = PersonalLayer(self._noting_marks(self._store.lessons_of(user)))
+            layer = PersonalLayer(self._store.lessons_of(user))
             while True:
                 with self.reading:
                     swaps, missed[:] = missed[:], []
@@ -133,10 +121,8 @@ class ModelCopy:
                 del self._missed[ticket]
                 layers.reserve(-room)
 
-    def catch_up(
-        self, keys: Sequence[Key] = (), slots: Slots | None = None, gives_way: bool = False
-    ) -> Snapshot:
-        """Move to the store's position, and read lessons and counts in the same request.
+    def catch_up(self, keys: Sequence[Key] = (), gives_way: bool = False) -> Snapshot:
+        """Move to the store's position, and read the lessons of `keys` in the same request.
 
         With `gives_way` it rests between groups of changes, so that an import does not hold up mail.
         """
@@ -144,11 +130,11 @@ class ModelCopy:
             self.is_awaited.clear()
             try:
                 started, position = time.monotonic(), self.position
-                snapshot = self._store.look(keys, slots, position.number if position else None)
+                snapshot = self._store.look(keys, after=position.number if position else None)
                 if position is None or not self._follow(position, snapshot, gives_way):
-                    self._reload(snapshot.census)
+                    self._reload()
                     if self.position != snapshot.census.position:
-                        return self.catch_up(keys, slots)
+                        return self.catch_up(keys)
             except SpamdError as error:
                 self.failure = error
                 raise
@@ -183,10 +169,9 @@ class ModelCopy:
     def _swap(self, removed: Lesson | None, added: Lesson | None) -> str:
         """Returns whose lesson it is."""
         user, _ = key_of((removed, added))
-        if self._table:
-            self._table.swap(removed, added)
+        self._table.swap(removed, added)
         if user != SITE:
-            (self.roster if self._fills_roster else self.roster.marks).swap(removed, added)
+            self.marks.swap(removed, added)
             if layer := self.layers.get(user):
                 layer.swap(removed, added)
             for name, missed in self._missed.values():
@@ -200,13 +185,6 @@ class ModelCopy:
         finally:
             with self.reading:
                 del self._fetches[user]
-
-    def _noting_marks(self, lessons: Iterable[Lesson]) -> Iterator[Lesson]:
-        """Without a filled roster, a user's marks come with their layer."""
-        for lesson in lessons:
-            if not self._fills_roster:
-                self.roster.marks.add(lesson)
-            yield lesson
 
     def _follow(self, position: Position, snapshot: Snapshot, gives_way: bool) -> bool:
         worked = time.thread_time()
@@ -222,13 +200,12 @@ class ModelCopy:
             return False
         return True
 
-    def _reload(self, census: Census) -> None:
-        position, table = self._store.read_table() if self.holds_table else (census.position, None)
-        roster = Roster()
-        if table and self._fills_roster:
-            for change in roster.fill(self._store, position):
-                table.swap(change.removed, change.added)
-                position = change.position
+    def _reload(self) -> None:
+        (position, table), marks = self._store.read_table(), Marks()
+        users = self._store.users() if self._only_for is None else set(self._only_for) - {SITE}
+        for change in marks.load(self._store, users, position):
+            table.swap(change.removed, change.added)
+            position = change.position
         with self.reading:
-            self.position, self._table, self.roster = position, table, roster
-            self.layers = Layers(self.layers.budget)
+            self.position, self._table, self.marks = position, table, marks
+            self.layers = LayerCache(self.layers.budget)

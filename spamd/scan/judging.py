@@ -63,7 +63,7 @@ class Judge:
         with copy.reading:
             counts = copy.counts(features.slots)
             # Recipients who have taught nothing are judged as the site is.
-            names = [user if user in copy.layers or copy.roster.lessons[user] else SITE for user in users]
+            names = [user if user in copy.layers or copy.marks.per_user[user] else SITE for user in users]
 
             def judge_for(user: str, rules: Rules) -> Judgement:
                 layer = copy.layers.get(user)
@@ -71,7 +71,7 @@ class Judge:
                 trained = is_trained(counts.lessons, settings, layer)
                 if not math.isfinite(score := float(assessment.score)):
                     raise ArithmeticError("the score is not a number")
-                if (mark := copy.roster.marks.on(mail, user, settings.policy.subject_prefix)) is not None:
+                if (mark := copy.marks.on(mail, user, settings.policy.subject_prefix)) is not None:
                     rules = rules._replace(findings=(_MARKS[mark], *rules.findings))
                 verdict, finding = policy.decide(mail.identity, score, trained, rules, settings.policy)
                 return Judgement(verdict, tokens, finding, self.model, assessment)

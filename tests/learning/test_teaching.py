@@ -79,7 +79,7 @@ def test_a_lesson_from_another_tokeniser_is_undone_exactly(trained):
 
 def test_a_batch_teaches_what_single_lessons_would():
     batch = [feedback(read_mail(sample(str(label), n)), label, "ann") for n in range(20) for label in Label]
-    together, singly = Filter(ScratchStore(), Settings()), Filter(ScratchStore(), Settings(), one_shot=True)
+    together, singly = Filter(ScratchStore(), Settings()), Filter(ScratchStore(), Settings())
     list(together.teach_all(batch))
     list(map(singly.teach, batch))
     assert scores(together) == scores(singly)
@@ -89,7 +89,7 @@ def test_a_batch_teaches_what_single_lessons_would():
 @pytest.mark.parametrize("user", [SITE, "ann"])
 def test_a_batch_relabels_as_single_lessons_would(user):
     batch = [feedback(read_mail(sample(str(label), n)), label, user) for n in range(20) for label in Label]
-    together, singly = Filter(ScratchStore(), Settings()), Filter(ScratchStore(), Settings(), one_shot=True)
+    together, singly = Filter(ScratchStore(), Settings()), Filter(ScratchStore(), Settings())
     for turn in [replace(each, label=HAM) for each in batch], batch:
         list(together.teach_all(turn))
         list(map(singly.teach, turn))
@@ -163,7 +163,7 @@ def test_only_a_lesson_against_the_verdict_is_a_correction(trained):
 def test_each_user_keeps_their_own_mark_and_the_clues_still_add_up(trained):
     before, mail = scores(trained), PROBES[0]
     list(trained.teach_all([feedback(mail, SPAM, "ann"), feedback(mail, HAM, "bob")]))
-    for node in (trained, follower(trained), follower(trained, one_shot=True)):
+    for node in (trained, follower(trained), follower(trained, only_for=["ann", "bob"])):
         assert [verdict_of(node, mail, user).kind for user in ("ann", "bob")] == ["spam", "ham"]
     verdict = verdict_of(trained, mail, "ann", clues=5)
     assert sum(

@@ -21,9 +21,10 @@ from tests.support.stores import store_maker
 ALLOWED, BLOCKED, NEITHER = ("ham", "allowed"), ("spam", "blocked"), ("unscored", "model")
 
 
-@pytest.fixture(params=[False, True], ids=["daemon", "command"])
-def site(request):
-    return configure(Filter(ScratchStore(), Settings(), one_shot=request.param))
+@pytest.fixture(params=[None, ["ann"]], ids=["in memory", "in the store"])
+def site(request, monkeypatch):
+    monkeypatch.setattr("spamd.filter._FEW_RECORDS", -1)
+    return configure(Filter(ScratchStore(), Settings(), only_for=request.param))
 
 
 def from_(site, address, user="ann"):
@@ -119,7 +120,7 @@ def test_a_bad_entry_gets_one_line_that_names_the_cause(typed, cause):
 def test_other_nodes_follow_each_change_and_a_restore(kind, tmp_path):
     with store_maker(kind, tmp_path) as make:
         store, spare = make(), make()
-        here, there = Filter(store, Settings(), one_shot=True), Filter(store, Settings())
+        here, there = Filter(store, Settings(), only_for=()), Filter(store, Settings())
         there.catch_up()
         here.lists.add_all([f"d{number}.example" for number in range(3_000)], "block")
         there.catch_up()
@@ -132,7 +133,7 @@ def test_other_nodes_follow_each_change_and_a_restore(kind, tmp_path):
         here.restore(tmp_path / "backup", overwrite=True)
         there.catch_up()
         assert [from_(there, f"a@{name}.example") for name in ("d7", "late")] == [BLOCKED, NEITHER]
-        elsewhere = Filter(spare, Settings(), one_shot=True)
+        elsewhere = Filter(spare, Settings(), only_for=())
         elsewhere.restore(tmp_path / "backup", overwrite=False)
         assert len(list(elsewhere.lists.entries())) == 3_000
 

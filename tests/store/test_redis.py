@@ -132,7 +132,7 @@ def test_a_lesson_is_acknowledged_only_once_a_replica_has_it(tmp_path):
         eventually_add(store, lesson(1))
         assert replica.client.hlen("{spamd}:ledger") == 1
         replica.freeze()
-        site = Filter(store, Settings(), one_shot=True)
+        site = Filter(store, Settings(), only_for=())
         for _ in ("the lesson", "its repetition"):
             with pytest.raises(StoreUnavailable, match="0 of 1 replicas"):
                 site.teach(site.feedback(read_mail(sample("ham")), Label.HAM))

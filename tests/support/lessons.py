@@ -31,7 +31,7 @@ def add(store, lessons):
 
 
 def forget_user(store, user):
-    return Filter(store, Settings(), one_shot=True).forget_user(user)
+    return Filter(store, Settings(), only_for=()).forget_user(user)
 
 
 def as_bytes(lessons):

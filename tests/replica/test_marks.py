@@ -2,14 +2,14 @@ import random
 from collections import Counter
 
 from spamd.core import Label
-from spamd.replica.roster import Roster
+from spamd.replica.marks import Marks
 from spamd.store.sqlite import ScratchStore
 from tests.support.lessons import add, lesson
 
 USERS = ["ann", "ben", "cat"]
 
 
-def test_a_roster_that_is_filled_during_feedback_ends_with_the_lessons_that_stand(monkeypatch):
+def test_marks_that_are_loaded_during_feedback_end_with_the_lessons_that_stand(monkeypatch):
     store, rng = ScratchStore(), random.Random(0)
     made = [lesson(n, rng.choice(list(Label)), rng.choice(USERS), slots=30) for n in range(900)]
     add(store, made[:800])
@@ -23,6 +23,6 @@ def test_a_roster_that_is_filled_during_feedback_ends_with_the_lessons_that_stan
         return read
 
     monkeypatch.setattr(store, "lessons_of", while_others_teach)
-    roster = Roster()
-    assert len(list(roster.fill(store, store.census().position))) == 190
-    assert roster.lessons == Counter(each.user for each in made[90:])
+    marks = Marks()
+    assert len(list(marks.load(store, USERS, store.census().position))) == 190
+    assert marks.per_user == Counter(each.user for each in made[90:])

@@ -21,3 +21,19 @@ def test_bytes_that_fit_no_encoding_are_refused(tmp_path):
     (tmp_path / "file").write_bytes(b"\x81\x8d\x90")
     with pytest.raises(SettingsError, match="save it as UTF-8"):
         read_text(tmp_path / "file")
+
+
+def test_windows_1252_is_read_and_named(tmp_path, caplog):
+    (tmp_path / "file").write_bytes(b"m\xfcller.example\r\n")
+    assert read_text(tmp_path / "file") == "müller.example\n"
+    assert "was read as Windows-1252" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "data",
+    ["müller\n".encode() + b"j\xfcrgen\n", b"\xef\xbb\xbfj\xfcrgen", "pest.example".encode("utf-16-le")],
+)
+def test_a_file_that_would_give_wrong_letters_is_refused(tmp_path, data):
+    (tmp_path / "file").write_bytes(data)
+    with pytest.raises(SettingsError, match=r"Windows-1252.*save it as UTF-8"):
+        read_text(tmp_path / "file")

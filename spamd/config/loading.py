@@ -66,6 +66,8 @@ def _parse(file: Path) -> dict[str, Any]:
         number = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(number[1]) - 1].strip() if number else ""
         advice = '; put text in straight "quotes"' if str(error).startswith("Invalid value") else ""
+        if "\xa0" in line:
+            advice = "; replace the no-break space with a plain one"
         if _MAY_HOLD_A_PASSWORD.search(line):
             line = re.sub(r"^([\w.-]+\s*=\s*)?.*", r"\1(not shown, as it may hold a password)", line)
         shown = f": {printable(line[:200])}" if line else ""
@@ -133,7 +135,8 @@ def _value(value: Any, kind: Any, where: str, base: Path, default: Any = None) -
             return f"sqlite:///{base / os.path.expanduser(file[1])}"
         return _convert(str(value).strip().lower() if origin is Literal else value, kind)
     except ValueError as error:
-        is_secret = kind == StoreUrl or _MAY_HOLD_A_PASSWORD.search(f"{where} {value!r}")
+        key = where.split("] ", 1)[-1]
+        is_secret = kind == StoreUrl or _MAY_HOLD_A_PASSWORD.search(f"{key} {value!r}")
         raise SettingsError(f"{where}: bad value{'' if is_secret else f' {value!r}'}: {error}") from None
 
 

@@ -1,5 +1,6 @@
 """Maps an address or a login to the user whose lessons apply."""
 
+import csv
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,7 @@ from typing import Self
 from spamd.config.schema import UserSettings
 from spamd.errors import SettingsError
 from spamd.logs import log, printable
-from spamd.textfile import read_text
+from spamd.textfile import find_table, read_text
 
 _LONGEST_NAME = 320
 _WORD = re.compile(r"""(?:"[^"]*"|[^\s:,;="])+""")
@@ -71,10 +72,52 @@ def _names(address: str, local_domains: frozenset[str]) -> tuple[str, str]:
     return local + suffix, (local.partition("+")[0] or local) + suffix
 
 
+def _titles(cells: list[str]) -> list[str | None]:
+    """What each cell would head: a column of aliases, of addresses, of users, or none of them."""
+    return [title.lastgroup if (title := _COLUMN_TITLE.fullmatch(_fold(cell))) else None for cell in cells]
+
+
+def _two_columns(path: Path) -> Iterator[tuple[int, str]]:
+    """The numbered lines. Of a table with a heading, only the aliases' and the users' columns are left."""
+    text = re.sub(r"(?m)^[ \t]*#.*", "", read_text(path))
+    try:
+        separator, rows = find_table(text, lambda cells: len(set(_titles(cells)) - {None}) > 1)
+    except csv.Error as error:
+        raise SettingsError(f"{path}, {error}") from None
+    lines = list(enumerate(text.split("\n"), 1))
+    if not rows:
+        yield from lines
+        return
+    start, heading = rows[0]
+    for number, line in lines[: start - 1]:
+        # Above the heading, a pair of plain words such as "Alias report" is a title too.
+        if len(_WORD.findall(line)) == 2 and re.search(r"[@:=,;\t]\s*\w", line):
+            yield number, line
+        elif line.strip(separator + " "):
+            log.warning("%s, line %d: skipped as a title, since it stands above the heading", path, number)
+    titles = _titles(heading)
+    wanted = ("alias", "user") if {"alias", "user"} <= set(titles) else ("alias", "address", "user")
+    columns = [place for place, title in enumerate(titles) if title in wanted]
+    if len(named := [place for place in columns if _fold(heading[place]) in ("alias", "user")]) == 2:
+        columns = named
+    if len(columns) > 2:
+        raise SettingsError(f'{path}, line {start}: name the two columns to be read "alias" and "user"')
+    for number, cells in rows:
+        if len(cells) > 1 and any(cells):
+            if len(cells) <= columns[1] or any(cells[len(heading) :]):
+                problem = f"{len(cells)} cells, but the heading has {len(heading)}"
+                raise SettingsError(
+                    f"{path}, row {number}: {problem}; quote any text that holds {separator!r}"
+                )
+            cells = [cells[place].strip() for place in columns]
+            cells = [f'"{cell}"' if re.fullmatch(r"[\w .@-]+", cell) else cell for cell in cells]
+        yield number, ",".join(cells)
+
+
 def _alias_lines(path: Path) -> Iterator[tuple[str, str, str]]:
     """Each line's place, alias and user. The alias comes first, unless a heading says otherwise."""
     user_first = False
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in _two_columns(path):
         where = f"{path}, line {number}"
         # Word processors curl quotes, and text copied from a web page brings invisible characters.
         line = "".join(char for char in line if char.isprintable() or char.isspace())
@@ -88,9 +131,7 @@ def _alias_lines(path: Path) -> Iterator[tuple[str, str, str]]:
             continue
         if len(words) != 2:
             raise SettingsError(f"{where}: expected one alias and one user, but found {len(words)} names")
-        first, second = (
-            title and title.lastgroup for title in map(_COLUMN_TITLE.fullmatch, map(_fold, words))
-        )
+        first, second = _titles(words)
         if first and second and first != second:
             user_first = first == "user" or second == "alias"
             continue

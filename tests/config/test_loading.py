@@ -57,6 +57,8 @@ def test_flags_beat_the_file_and_paths_start_at_the_file(tmp_path):
         ('store = "redis://:secret@host"', "write [store] and its keys"),
         ("[store]\nurl = ['redis://:secret@host']", "expected text in quotes"),
         ("[policy]\nthreshold = 5", "expected a number from"),
+        ("[server]\nworkers = 0", "[server] workers: bad value 0: expected a number from 1 to 256"),
+        ("[policy]\nthreshold =\xa00.9", "replace the no-break space"),
         ("[policy]\nthreshold = nan", "expected a number from"),
         ("[policy]\nthreshold = 0,9", "not valid TOML"),
         pytest.param("[server]\nworkers = " + "1" * 5000, "far too long", id="a huge number"),

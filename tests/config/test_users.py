@@ -91,3 +91,30 @@ def test_a_catch_all_takes_the_addresses_that_the_file_does_not_name(tmp_path, d
 def test_a_pattern_that_would_never_match_is_refused(tmp_path, text):
     with pytest.raises(SettingsError, match=r"line 1: '.+' is no address or login"):
         users(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "alias,user,comment\nsales@example.org,bob@example.org,since May\n",
+        'Note;Login;E-mail;Alias\n"see #5; or\nask";bob;b@other.example;sales\n;;;\n',
+        "Alias report\n\nowner\tuser\talias\nann\tbob\tsales",
+        "user,alias\nbob sales",
+    ],
+)
+def test_a_table_is_read_by_its_heading_whatever_other_columns_it_has(tmp_path, text):
+    assert users(tmp_path, text).aliases == {"sales": "bob"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("alias,login,owner\nsales,bob,ann", 'line 1: name the two columns to be read "alias" and "user"'),
+        ("alias,user,note\nsales,ann,bob,both", "row 2: 4 cells, but the heading has 3"),
+        ('alias,user,note\nsales,"ann, bob",', "line 2: expected one alias and one user"),
+        ('alias,user,note\nsales,bob,"new\ninfo,ann,', "row 2: a quote opens here"),
+    ],
+)
+def test_an_ambiguous_table_is_refused(tmp_path, text, cause):
+    with pytest.raises(SettingsError, match=cause):
+        users(tmp_path, text)

@@ -1,30 +1,19 @@
-"""Finds the table in a CSV file: its separator, its header and its rows. Also writes CSV.
-
-The caller says which column names it expects, and the header is the row that has them. That tells
-a header from a title, and one separator from another, with no guessing from the shape of the file.
-"""
+"""Reads a CSV file into named columns, and writes CSV."""
 
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import chain, islice
 
 from spamd.cli.outputs import note
 from spamd.cli.tables.cells import as_numbers, key, tidy
 from spamd.cli.tables.texts import read_input
 from spamd.errors import SpamdError
+from spamd.textfile import NumberedRow, find_table
 
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 100
-_END = "\0end"  # Added as a last line: it ends up inside a cell if a quote never closes.
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt:?|合计|合計")
-
-NumberedRow = tuple[int, list[str]]
-"""A row's number, as a spreadsheet shows it, and its tidy cells."""
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
 _FORMULA_START = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]{0,99}[=+\-@＝＋－＠]|[\s"]{100}|[\t\r])""")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
@@ -45,7 +34,10 @@ class Sheet:
 
     def lacks(self, name: str) -> str:
         """Says that there is no such column."""
-        return _no_column(self.source, name, list(self.columns))
+        by_key = {key(column): column for column in self.columns}
+        if close := get_close_matches(key(name), by_key, n=1):
+            return f'{self.source} has no column "{name}"; did you mean "{by_key[close[0]]}"?'
+        return f'{self.source} has no column "{name}"; its columns are: {", ".join(self.columns)[:300]}'
 
     def fault(self, index: int, column: str, problem: str) -> SpamdError:
         return SpamdError(f'{self.source}, row {self.rows[index]}, column "{column}": {problem}')
@@ -61,57 +53,19 @@ class NoSuchColumn(SpamdError):
 
 def read_table(path: str, expected: Collection[str], encoding: str | None) -> Sheet:
     text = read_input(path, encoding)
-    csv.field_size_limit(max(csv.field_size_limit(), len(text) + len(_END) + 2))
-    declared = _SEPARATOR_LINE.match(text)
-    separators = declared[1] if declared else _SEPARATORS
-    tops = {separator: list(islice(_records(text, separator), _HEADER_WITHIN)) for separator in separators}
-    if not any(tops.values()):
+    if not text.strip():
         raise SpamdError(f"{path} is empty")
     wanted = {key(tidy(name)) for name in expected}
-    fits = {separator: fit for separator, top in tops.items() if (fit := _find_header(top, wanted))}
-    if not fits:
-        widest = max((cells for top in tops.values() for _, cells in top[:10]), key=_count_filled)
-        raise NoSuchColumn(_no_column(path, next(iter(expected)), [cell for cell in widest if cell]))
-    separator = max(fits, key=fits.__getitem__)
-    header, *body = islice(_records(text, separator, path), fits[separator][-1], None)
+    try:
+        separator, rows = find_table(text, lambda cells: len(wanted & {key(tidy(cell)) for cell in cells}))
+    except csv.Error as error:
+        raise SpamdError(f"{path}, {error}") from None
+    if not rows:
+        top = [re.split(r"[,;\t|]", line.replace('"', "")) for line in text[:100_000].splitlines()[:10]]
+        names = max(([name for name in map(tidy, cells) if name] for cells in top), key=len)
+        raise NoSuchColumn(Sheet(path, "", {name: [] for name in names}, []).lacks(next(iter(expected))))
+    header, *body = ((number, list(map(tidy, cells))) for number, cells in rows)
     return _assemble(path, separator, header, body)
-
-
-def _records(text: str, separator: str, strict_source: str | None = None) -> Iterator[NumberedRow]:
-    """The rows that are not blank. Given `strict_source`, the file's name, a stray quote is an error."""
-    lines, seen = chain(io.StringIO(text, newline=""), [_END]), 0
-    for number, raw in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1):
-        if raw and raw[-1].endswith(_END):
-            if raw != [_END] and strict_source:
-                raise SpamdError(f"{strict_source}, row {number}: a quote opens here and never closes")
-            return
-        for cell in raw if strict_source else ():
-            # Two stray quotes join the rows between them into one that may still have the right width.
-            if "\n" in cell and (seen := text.find(cell.rstrip().replace('"', '""'), seen)) < 0:
-                raise SpamdError(
-                    f"{strict_source}, row {number}: a quote opens here and closes in a later row"
-                )
-        cells = list(map(tidy, raw))
-        if any(cells) and not (len(cells) == 1 and cells[0].startswith("```")):
-            yield number, cells
-
-
-def _count_filled(cells: list[str]) -> int:
-    return len(cells) - cells.count("")
-
-
-def _find_header(top: list[NumberedRow], wanted: set[str]) -> tuple[int, float, int, int] | None:
-    """The likeliest header row as a sort key: names found, share of rows as wide, width, and its index."""
-    found = [len(wanted.intersection(map(key, cells))) for _, cells in top]
-    if not (most := max(found, default=0)):
-        return None
-    widths = {place: _count_filled(top[place][1]) for place, count in enumerate(found) if count == most}
-    # A title or a data row may also hold a column's name, so take the first row that is about the widest.
-    # The header may be one cell short, since an index column has no name.
-    widest = max(widths.values())
-    place = next(place for place, width in widths.items() if width >= max(widest - 1, min(widest, 2)))
-    alike = sum(len(cells) == len(top[place][1]) for _, cells in top[place:]) / len(top[place:])
-    return most, alike if widest == 1 else 2, widest, place
 
 
 def _assemble(path: str, separator: str, header: NumberedRow, body: list[NumberedRow]) -> Sheet:
@@ -122,7 +76,7 @@ def _assemble(path: str, separator: str, header: NumberedRow, body: list[Numbere
         if name and first.setdefault(name, place) != place:
             raise SpamdError(f'{path}, row {number}: two columns are named "{names[place]}"; rename one')
     start, width = min(first.values()), max(first.values()) + 1
-    body = [record for record in body if not _is_comment_or_header(record[1], keys, width)]
+    body = [record for record in body if _holds_values(record[1], keys, width)]
     if len(body) > 1 and _is_total(body):
         note(f"{path}, row {body.pop()[0]}: left out, as a row of totals")
     if not body:
@@ -145,11 +99,11 @@ def _assemble(path: str, separator: str, header: NumberedRow, body: list[Numbere
     return Sheet(path, separator, columns, [row for row, _ in body])
 
 
-def _is_comment_or_header(cells: list[str], header: list[str], width: int) -> bool:
-    """The header comes again where two files were joined."""
-    if len(cells) == 1 < width and cells[0].startswith("#"):
-        return True
-    return width > 1 and key(cells[0]) == header[0] and list(map(key, cells)) == header
+def _holds_values(cells: list[str], header: list[str], width: int) -> bool:
+    """Not a blank row, a comment, a Markdown fence, or the header again where two files were joined."""
+    if not any(cells) or (len(cells) == 1 and cells[0].startswith(("#", "```") if width > 1 else "```")):
+        return False
+    return not (width > 1 and key(cells[0]) == header[0] and list(map(key, cells)) == header)
 
 
 def _is_total(body: list[NumberedRow]) -> bool:
@@ -157,13 +111,6 @@ def _is_total(body: list[NumberedRow]) -> bool:
     if not (_TOTAL.fullmatch(key(caption)) and rest and all(map(as_numbers, rest))):
         return False
     return not any(caption in cells for _, cells in body[:-1])
-
-
-def _no_column(source: str, name: str, names: list[str]) -> str:
-    by_key = {key(column): column for column in names}
-    if close := get_close_matches(key(name), by_key, n=1):
-        return f'{source} has no column "{name}"; did you mean "{by_key[close[0]]}"?'
-    return f'{source} has no column "{name}"; its header seems to be: {", ".join(names)[:300]}'
 
 
 def as_csv(rows: Iterable[Sequence[str | float]]) -> str:

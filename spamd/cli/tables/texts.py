@@ -1,6 +1,5 @@
 """Text files and folders of them, and the word counts that stand for them."""
 
-import codecs
 import os
 import sys
 from collections import Counter
@@ -18,7 +17,6 @@ from spamd.mail.saved.signatures import TEXT_FORMATS, other_format
 from spamd.textfile import decode
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
-_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 class NotText(SpamdError):
@@ -33,21 +31,17 @@ def read_input(path: str | Path, encoding: str | None) -> str:
         raise SpamdError(f"{path}: {error.strerror}") from error
     if (kind := other_format(data[:16])) and kind not in TEXT_FORMATS:
         raise NotText(f"{path} is {kind}, not text; save it as CSV or plain text")
-    is_marked = data.startswith(_BYTE_ORDER_MARKS)
     try:
-        if encoding and not is_marked:
-            return data.decode(encoding)
-        text, found = decode(data)
+        text, is_assumed = decode(data, encoding)
     except LookupError:
         raise SettingsError(f'unknown encoding "{encoding}"; try utf-8, cp1252 or gb18030') from None
-    except UnicodeError:
+    except UnicodeError as error:
         if encoding:
             raise SpamdError(f"{path}: not valid {encoding}; try utf-8, cp1252 or gb18030") from None
-        raise NotText(f"{path} is not text in a known encoding; name it with --encoding") from None
-    if text.count("\0") > max(8, len(text) // 20):
-        raise NotText(f"{path} is not text; if it is, name its encoding, such as --encoding utf-16-le")
-    if found != "utf_8" and not is_marked:
-        note(f"{path} was read as {found}; if that is wrong, use --encoding")
+        advice = "save it as UTF-8, or name its encoding, such as --encoding utf-16-le"
+        raise NotText(f"{path} is {error}; {advice}") from None
+    if is_assumed:
+        note(f"{path} was read as cp1252; if that is wrong, use --encoding")
     return text
 
 

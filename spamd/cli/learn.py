@@ -2,18 +2,17 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from spamd.cli.batch import name_batch, teach_batch
-from spamd.cli.digests import Items, digests
 from spamd.cli.filters import open_filter
-from spamd.cli.giveaways import Traits, giveaways_in_store
+from spamd.cli.giveaways import Traits, giveaways_in_store, traits_of
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import note
-from spamd.cli.progress import Progress
+from spamd.cli.progress import Progress, read_all
 from spamd.cli.sources import Resuming, Sources, is_imap, with_sources
 from spamd.config.schema import Settings
 from spamd.config.users import Users
@@ -21,9 +20,12 @@ from spamd.core import SITE, Label, Origin
 from spamd.filter import Filter
 from spamd.learning.history import new_batch
 from spamd.learning.planning import Feedback
-from spamd.mailboxes.folders import stored_file, to_teach
+from spamd.mailboxes.folders import Skipped, Stored, Unreadable, stored_file, to_teach
 from spamd.mailboxes.index import read_index
 from spamd.mailboxes.purposes import purpose_of
+
+Items = Iterable[tuple[Label | None, Stored | Skipped | Unreadable]]
+"""Each message with its label, or with None if it is to be forgotten."""
 
 
 @click.command()
@@ -97,16 +99,15 @@ def forget(
 
 def _teach(filter: Filter, user: str, items: Items, origin: Origin, personal: bool = False) -> None:
     progress, traits = Progress(), (Traits(), Traits())
-    owner = filter.users.resolve(user)
 
     def feedback() -> Iterator[Feedback]:
-        for label, identity, aliases, seal, features, found in digests(items, progress):
+        for label, _, mail in read_all(items, progress, learning=True):
             if label is not None:
-                traits[label].add(found)
-            yield Feedback(identity, owner, label, features, origin, personal, seal, aliases)
+                traits[label].add(traits_of(mail))
+            yield filter.feedback(mail, label, user, origin, personal)
 
     teach_batch(filter, feedback(), origin, progress)
-    for sentence in giveaways_in_store(filter.store, owner, *traits):
+    for sentence in giveaways_in_store(filter.store, filter.users.resolve(user), *traits):
         note(f"warning: {sentence}")
     progress.exit()
 

@@ -1,6 +1,6 @@
-"""`make upgrade`: this checkout beside release one, each run through its own commands.
+"""`make upgrade`: this checkout beside version 1.0, each run through its own commands.
 
-It measures release one's store after an upgrade, wanted mail of a kind never taught, and small stores.
+It measures version 1.0's store after an upgrade, wanted mail of a kind never taught, and small stores.
 """
 
 import argparse
@@ -88,13 +88,13 @@ def small_store_loss(python, mail, folder):
 def figures(name, old, folder):
     mail, strange, found = single_messages(name), strange_ham(name), {}
     earlier = taught_part(mail)
-    for title, python in (("release one", old), ("today", sys.executable)):
+    for title, python in (("version 1.0", old), ("today", sys.executable)):
         store = Store(python, earlier, folder)
         found |= later_mail(title, *store.ask(python, mail[len(earlier) :]))
         found[f"strange ham flagged, %: {title}"] = 100 * store.ask(python, strange)[1].mean()
         found[f"log loss of small stores: {title}"] = small_store_loss(python, mail, folder)
         if python == old:
-            found |= later_mail("release one's store today", *store.ask(sys.executable, mail[len(earlier) :]))
+            found |= later_mail("version 1.0's store today", *store.ask(sys.executable, mail[len(earlier) :]))
     return found
 
 

@@ -31,7 +31,7 @@ class Copy:
 class Found:
     entry: Entry
     copy: Copy | None = None
-    """The one to show. Mail that was scanned for nobody, or by release one, has only its entry."""
+    """The one to show. Mail that was scanned for nobody, or by version 1.0, has only its entry."""
     unmatched: set[str] = field(default_factory=set)
     rank: tuple[bool, ...] = ()
 

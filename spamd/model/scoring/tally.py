@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from spamd.core import Counts, Label
 
 # Each is a pair of entries, ham's and spam's. Stored lessons have this layout, so it may only grow.
-# Entries 4 and 5 hold sums that only release one used.
+# Entries 4 and 5 are unused. They keep their places because stored lessons have them.
 _FEATURES, _WEIGHT, _DOUBT, _RENEWED, _SIZE = 0, 2, 6, 8, 10
 _DOUBT_UNIT = 1024
 

@@ -27,7 +27,7 @@ class SharedScore(NamedTuple):
     score: float
     log_odds: float
     """The score before any doubt drew it toward 0."""
-    shares: Floats
+    by_feature: Floats
     """What each feature adds to `log_odds`."""
 
 
@@ -49,8 +49,8 @@ class Assessment(msgspec.Struct, frozen=True, eq=False):
 
     def feature_weights(self) -> Floats:
         """What each feature adds to the score."""
-        score, log_odds, shares = self.shared
-        return shares * (self.model.slope * score / log_odds if log_odds else 0.0)
+        score, log_odds, by_feature = self.shared
+        return by_feature * (self.model.slope * score / log_odds if log_odds else 0.0)
 
 
 class Model:
@@ -101,6 +101,6 @@ class Model:
         if not (latest := self._latest) or latest[0] is not counts.tally:
             latest = self._latest = counts.tally, Totals.of(counts)
         totals, tuning = latest[1], self._tunings[kind]
-        evidence, shares, novelty, unfamiliarity = pool(counts.cells, groups_of(features), totals, tuning)
+        evidence, by_feature, novelty, unfamiliarity = pool(counts.cells, groups_of(features), totals, tuning)
         log_odds = prior_log_odds(novelty, totals, tuning) + evidence
-        return SharedScore(doubted(log_odds, novelty, unfamiliarity, totals, tuning), log_odds, shares)
+        return SharedScore(doubted(log_odds, novelty, unfamiliarity, totals, tuning), log_odds, by_feature)

@@ -30,7 +30,7 @@ _HALVINGS = [0.5**passage for passage in range(GROUPS)]
 def pool(
     cells: NDArray[np.uint32], marked_groups: NDArray[np.uint8], totals: Totals, tuning: Tuning
 ) -> tuple[float, Floats, float, float]:
-    """The pooled evidence, each feature's share of it, and the message's novelty and unfamiliarity.
+    """The pooled evidence, what each feature adds to it, and the message's novelty and unfamiliarity.
 
     Novelty is the share of features that no lesson has. Unfamiliarity is that share in the groups that
     speak for spam, weighted by how loudly, so that adding nonsense to a spam does not raise it.
@@ -66,12 +66,12 @@ def pool(
     padded, factors = _as_padded(sums, sizes, tuning)
     whole[AGREEMENT] = factors[AGREEMENT] = tuning.agreement
     if padded > value:
-        value, shares = padded, clues * np.array(factors).take(groups)
+        value, by_feature = padded, clues * np.array(factors).take(groups)
     else:
-        shares = clues * np.array(whole).take(groups)
-        shares += spammy * (for_spam and tuning.strongest / for_spam**2)
-        shares += hammy * (for_ham and tuning.strongest / for_ham**2)
-    return value + tuning.agreement * sums[AGREEMENT], shares, *_novelty(sums, present, familiar)
+        by_feature = clues * np.array(whole).take(groups)
+        by_feature += spammy * (for_spam and tuning.strongest / for_spam**2)
+        by_feature += hammy * (for_ham and tuning.strongest / for_ham**2)
+    return value + tuning.agreement * sums[AGREEMENT], by_feature, *_novelty(sums, present, familiar)
 
 
 def _whole_body(groups: int, tuning: Tuning) -> list[float]:

@@ -38,8 +38,8 @@ def pool(const uint32_t[:, :] cells, const uint8_t[:] marked_groups, totals, tun
         trust[group] = trusts[group] if group < BODY else 1.0
         loudness[group] = loudnesses[group] if group < BODY else 1.0
     result = np.empty(marked_groups.shape[0])
-    cdef double[::1] shares = result
-    _add_evidence(cells, marked_groups, totals, tuning, loudness, shares, &sums)
+    cdef double[::1] by_feature = result
+    _add_evidence(cells, marked_groups, totals, tuning, loudness, by_feature, &sums)
 
     cdef double extra = tuning.opening, least = tuning.least_evidence, strongest = tuning.strongest
     for group in range(BODY, sums.groups):
@@ -66,11 +66,11 @@ def pool(const uint32_t[:, :] cells, const uint8_t[:] marked_groups, totals, tun
             whole[group] = gain * stretch[group]
     whole[AGREEMENT] = tuning.agreement
     per_cube[0], per_cube[1] = per_hammy_cube, per_spammy_cube
-    for index in range(shares.shape[0]):
+    for index in range(by_feature.shape[0]):
         group = marked_groups[index] % GROUPS
-        clue = shares[index] * loudness[group]
+        clue = by_feature[index] * loudness[group]
         cube = clue * clue * clue
-        shares[index] = shares[index] * whole[group] + cube * per_cube[cube > 0]
+        by_feature[index] = by_feature[index] * whole[group] + cube * per_cube[cube > 0]
     novelty, unfamiliarity = _novelty(&sums)
     return value + whole[AGREEMENT] * sums.evidence[AGREEMENT], result, novelty, unfamiliarity
 

@@ -9,13 +9,11 @@ import time
 import tracemalloc
 from dataclasses import replace
 
+from spamd.checks.runner import Runner
 from spamd.config.schema import SenderSettings, Settings
 from spamd.core import Arrival, Label
 from spamd.filter import Filter
 from spamd.mail.reader import read_mail
-from spamd.model.features import tokenise
-from spamd.model.scoring import Model
-from spamd.scan.judging import Judge
 from spamd.senders.addresses import addresses_in, domain_of
 from spamd.senders.sent import message_key
 from spamd.store.interface import Record
@@ -78,11 +76,12 @@ def main():
     messages = [(Label[label.upper()], with_results(path.read_bytes())) for label, path in sample]
     plain, full = trained(messages[::2]), trained(messages[::2])
     held, seconds = fill(full, chosen.entries, chosen.remembered)
-    model_alone = Judge(trained(messages[::2]).copy, Model("both"), Settings())
+    model_alone = trained(messages[::2])
+    model_alone.pipeline.checks = Runner(None, stages=())
     scans = {
-        "the model alone": lambda mail: model_alone.judge(tokenise(mail), mail, ARRIVAL.recipients),
-        "nothing configured": lambda mail: plain.judge(mail, ARRIVAL),
-        "everything on": lambda mail: full.judge(mail, ARRIVAL),
+        "the model alone": lambda mail: model_alone.classify(mail, ARRIVAL),
+        "nothing configured": lambda mail: plain.classify(mail, ARRIVAL),
+        "everything on": lambda mail: full.classify(mail, ARRIVAL),
     }
     rounds = {name: [0.0] * ROUNDS for name in scans}
     for turn in range(ROUNDS):

@@ -1,11 +1,13 @@
 """What must hold of the parsers that say who sent a message, for any bytes."""
 
 import contextlib
+import math
 
-from spamd.checks.senders import Checks
+from spamd.checks.check import Case, Site
+from spamd.checks.runner import Runner
 from spamd.config.schema import SenderSettings, Settings
 from spamd.config.users import Users
-from spamd.core import Arrival
+from spamd.core import Arrival, Recipient
 from spamd.errors import SettingsError
 from spamd.mail.reader import read_mail
 from spamd.senders.entries import read_entry
@@ -21,7 +23,6 @@ SENDER_SEEDS = [
 ]
 _FIELDS = b"Received Received Authentication-Results From To Message-ID References Auto-Submitted".split()
 _SENDERS = SenderSettings(("mx.example.net", "microsoft365"), ("example.net",), ("Jane Doe",), ("abuse@",))
-_CHECKS = Checks(Settings(senders=_SENDERS), Users(frozenset(), {}))
 
 
 class _Nothing:
@@ -29,11 +30,19 @@ class _Nothing:
         return [0] * len(keys)
 
 
+_RUNNER = Runner(
+    Site(Settings(senders=_SENDERS), Users(frozenset(), {}), _Nothing(), _Nothing(), lambda *_: None)
+)
+
+
 def authors(data: bytes) -> None:
     value = data.replace(b"\n", b" ").replace(b"\r", b" ")
     for names in (_FIELDS, _FIELDS[2:]):
         mail = read_mail(b"".join(b"%s: %s\n" % (name, value) for name in names) + b"\ntext\n")
-        author, _ = _CHECKS.examine(mail, Arrival(recipients=("ann",)), ["ann"], _Nothing(), _Nothing())
+        case = Case(mail, Arrival(recipients=("ann",)), tuple, [Recipient("ann", "ann")], math.inf)
+        _RUNNER.run_blocking(case)
+        assert not case.unfinished
+        author = case.author
         (author.address + author.other_server_id + author.reply_to).encode()
         read_outgoing(mail, Arrival()).keys("ann", header_addresses(mail), False)
 

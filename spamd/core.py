@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -20,9 +20,20 @@ SITE = ""
 Slots = NDArray[np.uint32]
 Kind = Literal["spam", "ham", "unsure", "unscored"]
 Reason = Literal[
-    "test", "exempt", "marked", "blocked", "allowed", "impersonation", "reply", "correspondent", "model"
+    "test",
+    "exempt",
+    "marked",
+    "blocked",
+    "allowed",
+    "impersonation",
+    "reply",
+    "correspondent",
+    "checks",
+    "model",
 ]
 """What a verdict comes from. Where findings disagree, the earlier reason wins."""
+Action = Literal["deliver", "defer", "reject"]
+"""What a front should do with a message. One that cannot reject it delivers it, flagged."""
 Outcome = Literal["learned", "relabelled", "renewed", "unchanged", "forgotten"]
 ModelKind = Literal["both", "bernoulli", "multinomial"]
 
@@ -51,6 +62,13 @@ class Arrival:
     direction: Literal["inbound", "outbound"] = "inbound"
     login: str = ""
     """The name under which the client signed in to the mail server."""
+
+
+class Recipient(NamedTuple):
+    address: str
+    """As the envelope had it."""
+    user: str
+    """Whose lessons and lists apply."""
 
 
 class Features(msgspec.Struct, frozen=True, eq=False):
@@ -130,11 +148,28 @@ class Breakdown:
 class Finding:
     """What a check beside the model found out about a message. The policy decides what follows."""
 
-    reason: Reason
-    allows: tuple[Kind, ...]
-    """The verdicts that fit it: one that settles the matter, or `unsure` and one other."""
+    name: str
     detail: str
     """A clause for the explanation, such as "this user marked this message as spam"."""
+    weight: float = 0.0
+    """What it adds to the log-odds of spam."""
+    allows: tuple[Kind, ...] = ()
+    """If not all verdicts fit it: the one that settles the matter, or `unsure` and one other."""
+    reason: Reason = "checks"
+    """Its rank among the findings that allow only some verdicts."""
+    action: Action = "deliver"
+    """What it asks for. A rejection is made only if the verdict is spam."""
+    recipient: Recipient | None = None
+    """The one recipient for whom it holds, or None for all."""
+
+    @classmethod
+    def settling(
+        cls, reason: Reason, kind: Kind, detail: str, recipient: Recipient | None = None
+    ) -> "Finding":
+        return cls(reason, detail, allows=(kind,), reason=reason, recipient=recipient)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"name": self.name, "weight": self.weight, "detail": self.detail}
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +182,10 @@ class Verdict:
     reason: Reason = "model"
     model_score: float = 0.0
     """The score before any finding moved it."""
+    findings: tuple[Finding, ...] = ()
+    cause: str = ""
+    """Why the verdict is not simply what the score and the findings' weights add up to, if it is not."""
+    action: Action = "deliver"
 
     @property
     def probability(self) -> float | None:
@@ -160,5 +199,7 @@ class Verdict:
             "id": self.identity,
             "reason": self.reason,
             "model_score": self.model_score,
+            "findings": [finding.as_json() for finding in self.findings],
+            "action": self.action,
         }
         return plain | self.explanation.as_json() if self.explanation else plain

@@ -2,11 +2,11 @@
 
 import itertools
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from spamd.checks.senders import Checks, find_test
+from spamd.checks.check import Site
 from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import SITE, Arrival, Label, Lesson, Origin
@@ -23,9 +23,8 @@ from spamd.model.scoring import Model
 from spamd.replica.format_one import aliases_of
 from spamd.replica.model_copy import ModelCopy
 from spamd.replica.records import RecordCopies
-from spamd.scan.judging import Judge, Judgement, is_trained
-from spamd.scan.policy import Rules
-from spamd.senders.author import Author
+from spamd.scan.judging import Judgement, is_trained
+from spamd.scan.pipeline import Pipeline
 from spamd.senders.lists import Lists, rule_of
 from spamd.store import backup
 from spamd.store.interface import LISTS, SENT, Record, Store
@@ -69,13 +68,12 @@ class Filter:
         self.settings, self.users = settings, users
         chosen = self.settings.model
         model = Model(chosen.kind, slope=chosen.slope, intercept=chosen.intercept)
-        self._judge = Judge(self.copy, model, self.settings)
+        site = Site(settings, users, self._listed, self._remembered, self._mark_on)
+        self.pipeline = Pipeline(site, self.copy, model)
         self._teacher = Teacher(self.store, self.copy, Planner(self.copy, model, self.settings))
         self.history = History(self.store, settings.history)
         self.lists = Lists(self.store, settings.senders, users, self._records.catch_up)
-        self._checks = Checks(settings, users)
         self._records.limit(SENT, settings.senders.max_remembered)
-        self._thresholds = {users.resolve(name): own for name, own in settings.policy.user_thresholds.items()}
         self.copy.trusted = frozenset(map(users.resolve, settings.users.trusted))
         self._holdings = Holdings(self.store, self.copy.trusted)
         self.copy.layers.budget = self.settings.users.cache_megabytes << 20
@@ -94,29 +92,18 @@ class Filter:
         if failure := self.copy.failure:
             raise StoreUnavailable(str(failure))
 
-    def users_of(self, arrival: Arrival) -> list[str]:
-        return [self.users.resolve(recipient) for recipient in arrival.recipients] or [SITE]
+    def classify(
+        self, mail: Mail, arrival: Arrival, chunks: Callable[[], Iterable[bytes]] = tuple
+    ) -> Judgement:
+        """The judgement for all recipients together. Checks that read the raw message need its `chunks`."""
+        case = self.pipeline.open(mail, arrival, chunks)
+        for recipient in case.recipients:
+            self.copy.personal(recipient.user)
+        return self.pipeline.run_blocking(case).for_all
 
-    def judge(self, mail: Mail, arrival: Arrival) -> list[Judgement]:
-        """One for each recipient, or the site's if there is none. With the table loaded, no I/O."""
-        return self.examine(mail, arrival)[0]
-
-    def examine(self, mail: Mail, arrival: Arrival) -> tuple[list[Judgement], Author]:
-        """The same, with who wrote the message. Outgoing mail gets one judgement, which no list bears on."""
-        if arrival.direction == "outbound":
-            return self._judge.judge(tokenise(mail), mail, [SITE], [Rules(find_test(mail))]), Author()
-        users = self.users_of(arrival)
-        author, findings = self._checks.examine(mail, arrival, users, self._listed, self._remembered)
-        rules = [
-            Rules(found, self._thresholds.get(user)) for user, found in zip(users, findings, strict=True)
-        ]
-        return self._judge.judge(tokenise(mail), mail, users, rules), author
-
-    def classify(self, mail: Mail, arrival: Arrival) -> Judgement:
-        """The judgement for all recipients together, after fetching whatever it needs."""
-        for user in self.users_of(arrival):
-            self.copy.personal(user)
-        return mildest(self.judge(mail, arrival))
+    def _mark_on(self, mail: Mail, user: str) -> Label | None:
+        with self.copy.reading:
+            return self.copy.marks.on(mail, user, self.settings.policy.subject_prefix)
 
     def remember(self, records: Sequence[Record]) -> None:
         """Store facts about outgoing mail, and drop those that are too old or too many."""
@@ -179,7 +166,3 @@ class Filter:
 
     def restore(self, file: Path, overwrite: bool) -> None:
         backup.restore_backup(self.store, file, overwrite)
-
-
-def mildest(judged: Iterable[Judgement]) -> Judgement:
-    return min(judged, key=lambda each: (each.verdict.kind == "spam", each.verdict.score))

@@ -8,14 +8,16 @@ from typing import Literal, get_args
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
 from spamd import __version__, logs
-from spamd.core import Kind, Label, Reason
+from spamd.core import Action, Kind, Label, Reason
 from spamd.kernels import which_code_runs
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 """Set before prometheus_client is imported, this variable makes workers share their series."""
 
 RelayFailure = Literal["connect", "timeout", "dropped", "tls", "protocol"]
-Refusal = Literal["spam", "size", "network", "connections", "recipients", "timeout", "malformed", "spool"]
+Refusal = Literal[
+    "spam", "size", "network", "connections", "recipients", "timeout", "malformed", "spool", "check"
+]
 _FEEDBACK = [
     *((label, result) for label in ("ham", "spam") for result in ("learned", "relabelled", "renewed")),
     *((label, result) for label in ("ham", "spam", "forget") for result in ("unchanged", "unavailable")),
@@ -34,6 +36,7 @@ class Metrics:
             "outgoing_messages", "Mail that users sent, by what the model made of it.", verdict=get_args(Kind)
         )
         self.refusals = self.counter("refusals", "Requests that spamd refused.", reason=get_args(Refusal))
+        self.unfinished_checks = self.counter("unfinished_checks", "Checks that failed or were late.")
         self.relay_failures = self.counter(
             "relay_failures",
             "Times that the next hop gave no usable answer.",
@@ -79,6 +82,10 @@ class Metrics:
 
     def refused(self, reason: Refusal) -> None:
         self.refusals.labels(reason).inc()
+
+    def stopped(self, action: Action) -> None:
+        """Count a message that its verdict had rejected or deferred."""
+        self.refused("spam" if action == "reject" else "check")
 
     def relay_failed(self, reason: RelayFailure) -> None:
         self.relay_failures.labels(reason).inc()

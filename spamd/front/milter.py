@@ -1,6 +1,6 @@
 """The milter front: the mail server shows us each message, and we answer with edits to its header.
 
-The message itself stays with the mail server, so nothing is spooled. A fault of ours is a tempfail.
+The mail server keeps the message, and our copy is only for the checks. A fault of ours is a tempfail.
 Outgoing mail, and all mail in shadow mode, is never refused: past a limit it goes on unscanned.
 """
 
@@ -11,6 +11,7 @@ from collections import Counter
 from dataclasses import replace
 from logging import WARNING
 
+from spamd.config.schema import LimitSettings
 from spamd.core import Arrival
 from spamd.front.context import FrontContext, log_message
 from spamd.front.listening import Front
@@ -18,10 +19,10 @@ from spamd.front.streams import Refused, StreamConnection, StreamFront
 from spamd.logs import event
 from spamd.mail.header.values import encode_value
 from spamd.mail.header.verdicts import is_verdict_header
-from spamd.mail.reader import ScanReader
+from spamd.mail.message import Message
 from spamd.mail.rewrite import prefixed_subject
-from spamd.scan import policy
-from spamd.scan.treatment import Treatment, treatment_of
+from spamd.metrics import Refusal
+from spamd.scan.treatment import SMTP_REPLIES, Treatment, treatment_of
 from spamd.wire import milter_packets as wire
 from spamd.wire.milter_packets import Command, MilterError, Option, Terms
 
@@ -29,6 +30,7 @@ MAX_FORGED_HEADERS = 1_000
 """Each deletion costs the mail server a search of the header. A message with more is refused."""
 
 _TOO_LARGE = "552 5.3.4 Message too large"
+_NO_ROOM = "452 4.3.1 No room for the message; try again later"
 _TOO_MANY_FORGED = "552 5.3.4 Too many or too long X-Spam headers"
 _TOO_MANY_RECIPIENTS = "452 4.5.3 Too many recipients"
 
@@ -65,20 +67,22 @@ async def _serve(connection: StreamConnection, context: FrontContext) -> None:
                 await session.handle(command, payload)
     except MilterError as error:
         raise Refused("malformed", str(error)) from error
+    finally:
+        session.drop_message()
 
 
 class _MilterMessage:
     """What must be remembered of a message in order to edit it."""
 
-    def __init__(self, max_bytes: int, arrival: Arrival) -> None:
+    def __init__(self, limits: LimitSettings, arrival: Arrival) -> None:
         self.arrival = arrival
         self.started = time.monotonic()
-        self.reader = ScanReader(is_arriving=True)
+        self.content = Message(limits.spool_folder, is_arriving=True)
         self.recipients: list[str] = []
         self.refusal = ""
         self.has_travelled = False
         """Whether it has a Received header. The mail server does not show us its own."""
-        self._room = max_bytes
+        self._room = limits.max_message_bytes
         self._in_body = False
         self._forged: list[bytes] = []
         self._subject: bytes | None = None
@@ -123,7 +127,10 @@ class _MilterMessage:
         if self._room < 0:
             self.refusal = _TOO_LARGE
         elif not self.refusal:
-            self.reader.feed(data)
+            try:
+                self.content.feed(data)
+            except OSError:
+                self.refusal = _NO_ROOM
 
 
 class _MilterSession:
@@ -138,7 +145,7 @@ class _MilterSession:
     @property
     def awaits_smtp_client(self) -> bool:
         """Postfix says nothing while it receives a message, however long that takes."""
-        return self._terms is not None and not (self._message and self._message.reader.size)
+        return self._terms is not None and not (self._message and self._message.content.size)
 
     async def handle(self, command: Command, data: bytes) -> None:
         if command is Command.NEGOTIATE:
@@ -153,7 +160,7 @@ class _MilterSession:
                 self._current().add_header(*self._terms.read_header(data))
             case Command.BODY:
                 self._current().add_body(data)
-                await self._context.pacer.wait(self._current().reader.size)
+                await self._context.pacer.wait(self._current().content.size)
             case Command.MACROS:
                 self._queue_id = wire.macro(data, b"i")[:64] or self._queue_id
                 if data.startswith(b"M"):
@@ -164,7 +171,7 @@ class _MilterSession:
             case Command.HELO:
                 self._helo = wire.first_string(data)
             case Command.MAIL:
-                self._message = None
+                self.drop_message()
                 self._current(sender=wire.address(data))
             case Command.RCPT:
                 reply = self._add_recipient(wire.address(data))
@@ -182,16 +189,22 @@ class _MilterSession:
             await self._connection.write(reply)
         return None
 
+    def drop_message(self) -> None:
+        if self._message:
+            self._message.content.close()
+        self._message = None
+
     def _current(self, sender: str | None = None) -> _MilterMessage:
         if not self._message:
             login, self._login = self._login, ""
             arrival = Arrival(self._peer, self._helo, sender, login=login)
-            self._message = _MilterMessage(self._context.settings.limits.max_message_bytes, arrival)
+            self._message = _MilterMessage(self._context.settings.limits, arrival)
             self._connection.begin_message()
         return self._message
 
     def _reset(self) -> None:
-        self._message, self._queue_id, self._login = None, "", ""
+        self.drop_message()
+        self._queue_id = self._login = ""
         self._connection.end_message()
 
     def _is_outgoing(self, message: _MilterMessage) -> bool:
@@ -216,20 +229,22 @@ class _MilterSession:
             if not self._may_refuse(message):
                 event("not scanned", WARNING, front="milter", queue_id=self._queue_id or "-", cause=refusal)
                 return wire.CONTINUE
-            self._context.log_refusal("milter", self._connection.peer, "size", refusal, self._queue_id)
+            reason: Refusal = "spool" if refusal == _NO_ROOM else "size"
+            self._context.log_refusal("milter", self._connection.peer, reason, refusal, self._queue_id)
             return wire.smtp_reply(refusal)
         arrival = replace(
             message.arrival,
             recipients=tuple(message.recipients),
             direction="outbound" if self._is_outgoing(message) else "inbound",
         )
-        scan = await self._context.service.scan(message.reader, arrival)
+        scan = await self._context.service.mail.scan(message.content, arrival)
         treatment = treatment_of(scan.verdict, arrival, self._context.settings.policy)
-        if treatment.rejects:
-            self._context.metrics.refused("spam")
-            result, reply = "rejected", wire.smtp_reply(policy.REJECTION)
+        if refusal := SMTP_REPLIES.get(treatment.action, ""):
+            self._context.metrics.stopped(treatment.action)
+            result = "rejected" if treatment.action == "reject" else "deferred"
+            reply = wire.smtp_reply(refusal)
         else:
-            self._context.service.accepted(scan)
+            self._context.service.mail.accepted(scan)
             result = "tagged" if treatment.headers else "passed"
             reply = b"".join([*message.edits(terms, treatment), wire.CONTINUE])
         log_message("milter", scan.verdict, self._queue_id, message.started, result, arrival)

@@ -17,12 +17,10 @@ from spamd.front.context import FrontContext, log_message
 from spamd.front.listening import Front
 from spamd.front.pacing import Pacer
 from spamd.front.streams import Refused, StreamConnection, StreamFront
-from spamd.mail.reader import ScanReader
+from spamd.mail.message import Message
 from spamd.mail.saved.reader import LessonReader, NotMail, UnpacksTooLarge
 from spamd.metrics import Refusal
-from spamd.scan import policy
-from spamd.scan.spool import Spool
-from spamd.scan.treatment import treatment_of
+from spamd.scan.treatment import points, treatment_of
 from spamd.wire import spamc_requests as wire
 from spamd.wire.spamc_requests import Request, SpamcError, Status
 
@@ -85,25 +83,24 @@ async def _scan(
     connection: StreamConnection, context: FrontContext, request: Request, chunks: AsyncIterator[bytes]
 ) -> None:
     started, echoes = time.monotonic(), request.verb in ("PROCESS", "HEADERS")
-    reader = ScanReader(is_arriving=echoes)
-    with Spool(context.settings.limits.spool_folder) as spool:
+    with Message(context.settings.limits.spool_folder, is_arriving=echoes) as message:
         async for chunk in chunks:
-            reader.feed(chunk)
-            if echoes:
-                try:
-                    spool.write(chunk)
-                except OSError as error:
-                    raise Refused("spool", f"cannot spool the message: {error.strerror}") from error
+            try:
+                message.feed(chunk)
+            except OSError as error:
+                raise Refused("spool", f"cannot spool the message: {error.strerror}") from error
         # The socket's peer is the mail server, and spamc does not say who sent the message to it.
         arrival = Arrival(recipients=(request.user,) if request.user else ())
-        scan = await context.service.scan(reader, arrival, explain=request.verb.startswith("REPORT"))
+        scan = await context.service.mail.scan(message, arrival, explain=request.verb.startswith("REPORT"))
         verdict, settings = scan.verdict, context.settings.policy
         log_message("spamc", verdict, None, started, request.verb.lower())
+        if verdict.action == "defer":
+            raise Refused("check", "this message cannot be judged now; try again later")
 
         def body() -> Iterable[bytes]:
             if not echoes:
                 return [_text(request.verb, verdict, settings).encode()]
-            original = spool.chunks() if request.verb == "PROCESS" else _header_of(spool.chunks())
+            original = message.chunks() if request.verb == "PROCESS" else _header_of(message.chunks())
             return treatment_of(verdict, arrival, settings).apply(original)
 
         length = sent = 0
@@ -125,7 +122,7 @@ async def _scan(
 def _spam_line(verdict: Verdict, settings: PolicySettings) -> tuple[bool, float, float]:
     """Clients file and refuse mail by this line, so in shadow mode it is that of unscored mail."""
     shown = replace(verdict, kind="unscored") if settings.shadow else verdict
-    return shown.kind == "spam", *policy.points(shown, settings)
+    return shown.kind == "spam", *points(shown, settings)
 
 
 def _header_of(pieces: Iterable[bytes]) -> Iterator[bytes]:
@@ -149,8 +146,8 @@ def _text(verb: str, verdict: Verdict, settings: PolicySettings) -> str:
 
 def _report(verdict: Verdict, settings: PolicySettings) -> str:
     """A line for Exim's ${extract}, then the clues. It is ASCII, since mail servers put it in headers."""
-    action = "reject" if policy.rejects(verdict, settings) else "accept"
-    _, required = policy.points(verdict, settings)
+    action = "reject" if verdict.action == "reject" else "accept"
+    _, required = points(verdict, settings)
     summary = f"verdict={verdict.kind} action={action} required={required:.1f} id={verdict.identity}"
     summary += f" reason={verdict.reason} shadow={'yes' if settings.shadow else 'no'}"
     if verdict.probability is None:

@@ -20,7 +20,7 @@ import msgspec
 from spamd.core import Arrival, Features, Kind, Reason
 from spamd.errors import SpamdError
 from spamd.mail.content import Mail
-from spamd.scan.judging import Judgement
+from spamd.scan.judging import Judged, Judgement
 from spamd.senders.author import Author
 from spamd.store import codec
 from spamd.store.interface import Record, Store, new_mark
@@ -137,19 +137,11 @@ class Recent:
         self._stored_capacity: int | None = None
         self._flushing = asyncio.Lock()
 
-    def add(
-        self,
-        mail: Mail,
-        arrival: Arrival,
-        users: Sequence[str],
-        judged: Sequence[Judgement],
-        common: Judgement,
-        other: str = "",
-        author: Author = _NOBODY,
-    ) -> None:
-        """`judged` has each user's judgement, and `common` is the mildest of them."""
+    def add(self, judged: Judged, other: str) -> None:
         if self.capacity:
-            self._fresh.append(_Scanned(time.time(), mail, arrival, users, judged, common, other, author))
+            case, users = judged.case, [each.user for each in judged.case.recipients]
+            facts = case.mail, case.arrival, users, judged.by_recipient, judged.for_all, other, case.author
+            self._fresh.append(_Scanned(time.time(), *facts))
             if len(self._fresh) == _DESCRIBED_AT_ONCE:
                 asyncio.get_running_loop().call_soon(self._describe)
 
@@ -280,7 +272,7 @@ def _ruling(judgement: Judgement) -> Ruling:
     verdict, (clues, remainder) = judgement.verdict, judgement.clues(_CLUES)
     named = [(_short(clue.token), float(clue.weight)) for clue in clues]
     facts = verdict.score, verdict.reason, verdict.model_score
-    return Ruling(verdict.kind, *facts, named, float(remainder), _short(judgement.cause))
+    return Ruling(verdict.kind, *facts, named, float(remainder), _short(verdict.cause))
 
 
 def _entry(scanned: _Scanned, ruling: Ruling) -> Entry:

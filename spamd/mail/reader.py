@@ -8,7 +8,6 @@ import re
 from functools import lru_cache
 from itertools import compress
 
-from spamd.logs import log
 from spamd.mail.blocks import Blocks
 from spamd.mail.budget import Budget
 from spamd.mail.content import Mail
@@ -106,20 +105,6 @@ class MessageReader:
             verdict_fields=header.verdict_fields,
             **known_as._asdict(),
         )
-
-
-class ScanReader(MessageReader):
-    """A fault in a parser does not hold up the mail. Do not teach from it: it may hold half a message."""
-
-    _has_failed = False
-
-    def feed(self, chunk: bytes) -> None:
-        try:
-            if not self._has_failed:
-                super().feed(chunk)
-        except Exception:
-            log.exception("reading a message failed; it is scored on what was read")
-            self._has_failed = True
 
 
 class _BodyStream:

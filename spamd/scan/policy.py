@@ -1,27 +1,23 @@
-"""From a score and findings to a verdict, and from that to headers, a subject prefix or a refusal."""
+"""From the model's score and the checks' findings to one recipient's verdict, in four steps.
+
+1. The findings' weights are added to the score, and the recipient's thresholds name the sum.
+2. Findings that settle or bound the verdict have their say, the strongest last.
+3. The action follows: deliver, defer or reject.
+4. The score that is shown is made to agree with the verdict, since clients compare it with the threshold.
+"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from email.header import Header
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from spamd.config.schema import PolicySettings
-from spamd.core import Finding, Kind, Reason, Verdict
+from spamd.core import Action, Finding, Kind, Reason, Verdict
 
-REJECTION = "550 5.7.1 Message rejected as spam"
 _CERTAIN = 7.0
 """The least log-odds of a message that a finding settles."""
 _MARGIN = 0.1
-_OWN_THRESHOLD = Finding("model", (), "this user has a threshold of their own")
 _RANK = {reason: rank for rank, reason in enumerate(get_args(Reason))}
-
-
-class Rules(NamedTuple):
-    """What bears on one recipient's verdict beside the score."""
-
-    findings: tuple[Finding, ...] = ()
-    threshold: float | None = None
-    """The recipient's own, in place of the site's."""
 
 
 def log_odds(probability: float) -> float:
@@ -34,45 +30,64 @@ def kind_of(score: float, policy: PolicySettings) -> Kind:
     return "ham" if score < log_odds(policy.ham_threshold) else "unsure"
 
 
-def for_recipient(policy: PolicySettings, rules: Rules) -> PolicySettings:
-    """With the thresholds that hold for one recipient."""
-    if not rules.threshold:
-        return policy
-    return replace(
-        policy, threshold=rules.threshold, ham_threshold=min(policy.ham_threshold, rules.threshold)
-    )
-
-
 def decide(
-    identity: str, model_score: float, is_trained: bool, rules: Rules, policy: PolicySettings
-) -> tuple[Verdict, Finding | None]:
-    """The verdict, and the finding that it rests on.
+    identity: str,
+    model_score: float,
+    is_trained: bool,
+    findings: Sequence[Finding],
+    policy: PolicySettings,
+    own_threshold: float | None = None,
+    may_reject: bool = True,
+) -> Verdict:
+    """`own_threshold` is the recipient's, in place of the site's."""
+    own = _with_threshold(policy, own_threshold) if own_threshold else policy
+    score = evidence = model_score + sum([finding.weight for finding in findings])
+    kind: Kind = kind_of(evidence, own) if is_trained else "unscored"
+    reason: Reason = "checks" if findings and is_trained and kind != kind_of(model_score, own) else "model"
+    is_own = own_threshold and is_trained and kind != kind_of(evidence, policy)
+    cause = "this user has a threshold of their own" if is_own else ""
 
-    Clients compare the score with the site's threshold, so the score moves until it agrees with the verdict.
-    """
-    kind: Kind = kind_of(model_score, for_recipient(policy, rules)) if is_trained else "unscored"
-    score, decisive = model_score, None
-    if rules.threshold and is_trained and kind != kind_of(model_score, policy):
-        score, decisive = _nearest_score(model_score, kind, policy), _OWN_THRESHOLD
-    # The weakest finding goes first, so that a stronger one has the last word.
-    for finding in sorted(rules.findings, key=lambda finding: -_RANK[finding.reason]):
+    decisive = None
+    for finding in sorted([each for each in findings if each.allows], key=lambda each: -_RANK[each.reason]):
         if len(finding.allows) == 1:
-            kind, decisive = finding.allows[0], finding
-            score = _certain_score(model_score, finding, policy)
-        elif kind not in finding.allows or kind == "unsure":
-            if kind == "unscored" and "ham" in finding.allows:
-                continue
-            kind, score, decisive = "unsure", _nearest_score(model_score, "unsure", policy), finding
-    reason = decisive.reason if decisive else "model"
-    return Verdict(kind, score, identity, None, reason, model_score), decisive
+            kind, score, decisive = finding.allows[0], _certain_score(evidence, finding, policy), finding
+        elif _is_held_to_unsure(kind, finding):
+            kind, score, decisive = "unsure", evidence, finding
+    if decisive:
+        reason, cause = decisive.reason, decisive.detail
+
+    action: Action = "deliver"
+    if not policy.shadow:
+        if kind == "spam" and may_reject and _calls_for_rejection(score, findings, policy):
+            action = "reject"
+        elif "defer" in [finding.action for finding in findings]:
+            action = "defer"
+
+    shown = _nearest_score(score, kind, policy) if cause else score
+    return Verdict(kind, shown, identity, None, reason, model_score, tuple(findings), cause, action)
 
 
-def _certain_score(model_score: float, finding: Finding, policy: PolicySettings) -> float:
+def _with_threshold(policy: PolicySettings, threshold: float) -> PolicySettings:
+    return replace(policy, threshold=threshold, ham_threshold=min(policy.ham_threshold, threshold))
+
+
+def _is_held_to_unsure(kind: Kind, finding: Finding) -> bool:
+    """Unscored mail is delivered like ham, so a finding that allows ham leaves it alone."""
+    return kind == "unsure" or ("ham" if kind == "unscored" else kind) not in finding.allows
+
+
+def _calls_for_rejection(score: float, findings: Sequence[Finding], policy: PolicySettings) -> bool:
+    if "reject" in [finding.action for finding in findings]:
+        return True
+    return policy.reject_threshold is not None and score >= log_odds(policy.reject_threshold)
+
+
+def _certain_score(evidence: float, finding: Finding, policy: PolicySettings) -> float:
     if finding.allows == ("ham",):
-        return min(model_score, -_CERTAIN, log_odds(policy.ham_threshold) - 1)
-    # The test string must be able to prove a refusal too.
+        return min(evidence, -_CERTAIN, log_odds(policy.ham_threshold) - 1)
+    # The test string must be able to prove a rejection too.
     bar = (finding.reason == "test" and policy.reject_threshold) or policy.threshold
-    return max(model_score, _CERTAIN, log_odds(bar))
+    return max(evidence, _CERTAIN, log_odds(bar))
 
 
 def _nearest_score(score: float, kind: Kind, policy: PolicySettings) -> float:
@@ -88,48 +103,3 @@ def _nearest_score(score: float, kind: Kind, policy: PolicySettings) -> float:
         return spam_from - _MARGIN
     margin = min(_MARGIN, (spam_from - ham_below) / 2)
     return min(max(score, ham_below + margin), spam_from - margin)
-
-
-def points(verdict: Verdict, policy: PolicySettings) -> tuple[float, float]:
-    """The score and the required score to one decimal, rounded so that only spam reaches the mark."""
-    required = round(log_odds(policy.threshold), 1)
-    shown = 0.0 if verdict.kind == "unscored" else round(verdict.score, 1)
-    if verdict.kind != "spam":
-        shown = min(shown, round(required - 0.1, 1))
-    return shown + 0.0, required + 0.0
-
-
-def rejects(verdict: Verdict, policy: PolicySettings) -> bool:
-    limit = policy.reject_threshold
-    if limit is None or policy.shadow or verdict.kind != "spam":
-        return False
-    # A user's low threshold raises the score, which must not get their mail refused.
-    score = verdict.model_score if verdict.reason == "model" else verdict.score
-    return score >= log_odds(limit)
-
-
-def subject_prefix(verdict: Verdict, policy: PolicySettings) -> str:
-    return policy.subject_prefix if verdict.kind == "spam" and not policy.shadow else ""
-
-
-def verdict_headers(verdict: Verdict, policy: PolicySettings) -> list[tuple[str, str]]:
-    """Our headers, top first. Values are ASCII. In shadow mode the other filter keeps X-Spam-*."""
-    headers = []
-    if not policy.shadow:
-        is_spam = verdict.kind == "spam"
-        score, required = points(verdict, policy)
-        headers += [
-            ("X-Spam-Flag", "YES" if is_spam else "NO"),
-            ("X-Spam-Status", f"{'Yes' if is_spam else 'No'}, score={score:.1f} required={required:.1f}"),
-        ]
-    headers.append(("X-Spamd-Verdict", verdict.kind))
-    if verdict.probability is not None:
-        headers.append(("X-Spamd-Probability", f"{verdict.probability:.6f}"))
-    headers += [("X-Spamd-Id", verdict.identity), ("X-Spamd-Reason", verdict.reason)]
-    if prefix := subject_prefix(verdict, policy).strip():
-        headers.append(("X-Spamd-Subject-Prefix", _ascii(prefix)))
-    return headers
-
-
-def _ascii(text: str) -> str:
-    return text if text.isascii() else Header(text, "utf-8").encode(maxlinelen=900)

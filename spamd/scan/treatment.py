@@ -1,34 +1,76 @@
 """What a mail front does to a message, given its verdict. Every front asks here, so that all agree."""
 
 from collections.abc import Iterator
+from email.header import Header
 
 import msgspec
 
 from spamd.config.schema import PolicySettings
-from spamd.core import Arrival, Verdict
+from spamd.core import Action, Arrival, Verdict
 from spamd.mail.header.verdicts import EVERY_VERDICT, OUR_VERDICT, VerdictNames
-from spamd.mail.rewrite import rewrite
-from spamd.scan import policy
+from spamd.mail.rewrite import PREFIX_HEADER, rewrite
+from spamd.scan.policy import log_odds
+
+SMTP_REPLIES: dict[Action, str] = {
+    "reject": "550 5.7.1 Message rejected as spam",
+    "defer": "451 4.7.1 This message cannot be accepted now; try again later",
+}
 
 
 class Treatment(msgspec.Struct, frozen=True):
-    """The default leaves the message as it is."""
+    """The default delivers the message as it is."""
 
     removes: VerdictNames | None = None
     headers: tuple[tuple[str, str], ...] = ()
     subject_prefix: str = ""
-    rejects: bool = False
+    action: Action = "deliver"
 
     def apply(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         return rewrite(chunks, self.headers, self.subject_prefix, self.removes) if self.removes else chunks
 
 
-def treatment_of(verdict: Verdict, arrival: Arrival, settings: PolicySettings) -> Treatment:
+def treatment_of(verdict: Verdict, arrival: Arrival, policy: PolicySettings) -> Treatment:
     if arrival.direction == "outbound":
-        return Treatment()
+        return Treatment(action=verdict.action)
     return Treatment(
-        OUR_VERDICT if settings.shadow else EVERY_VERDICT,
-        tuple(policy.verdict_headers(verdict, settings)),
-        policy.subject_prefix(verdict, settings).strip(),
-        policy.rejects(verdict, settings),
+        OUR_VERDICT if policy.shadow else EVERY_VERDICT,
+        tuple(verdict_headers(verdict, policy)),
+        subject_prefix(verdict, policy),
+        verdict.action,
     )
+
+
+def points(verdict: Verdict, policy: PolicySettings) -> tuple[float, float]:
+    """The score and the required score to one decimal, rounded so that only spam reaches the mark."""
+    required = round(log_odds(policy.threshold), 1)
+    shown = 0.0 if verdict.kind == "unscored" else round(verdict.score, 1)
+    if verdict.kind != "spam":
+        shown = min(shown, round(required - 0.1, 1))
+    return shown + 0.0, required + 0.0
+
+
+def subject_prefix(verdict: Verdict, policy: PolicySettings) -> str:
+    return policy.subject_prefix.strip() if verdict.kind == "spam" and not policy.shadow else ""
+
+
+def verdict_headers(verdict: Verdict, policy: PolicySettings) -> list[tuple[str, str]]:
+    """Our headers, top first. Values are ASCII. In shadow mode the other filter keeps X-Spam-*."""
+    headers = []
+    if not policy.shadow:
+        is_spam = verdict.kind == "spam"
+        score, required = points(verdict, policy)
+        headers += [
+            ("X-Spam-Flag", "YES" if is_spam else "NO"),
+            ("X-Spam-Status", f"{'Yes' if is_spam else 'No'}, score={score:.1f} required={required:.1f}"),
+        ]
+    headers.append(("X-Spamd-Verdict", verdict.kind))
+    if verdict.probability is not None:
+        headers.append(("X-Spamd-Probability", f"{verdict.probability:.6f}"))
+    headers += [("X-Spamd-Id", verdict.identity), ("X-Spamd-Reason", verdict.reason)]
+    if prefix := subject_prefix(verdict, policy):
+        headers.append((PREFIX_HEADER, _ascii(prefix)))
+    return headers
+
+
+def _ascii(text: str) -> str:
+    return text if text.isascii() else Header(text, "utf-8").encode(maxlinelen=900)

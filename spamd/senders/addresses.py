@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from spamd.mail.content import Mail
@@ -63,6 +63,11 @@ def read_from(mail: Mail, values: list[bytes]) -> From:
     claims = list(dict.fromkeys(claims))
     is_plain = is_alone and len(claims) == 1 and _stands_as_address(claims[0], values[0])
     return From(claims[0] if is_plain else "", tuple(claims))
+
+
+def shown_of(authors: Sequence[str]) -> Sequence[str]:
+    """Of many authors, those that a mail program might show."""
+    return authors if len(authors) <= 4 else [*authors[:2], *authors[-2:]]
 
 
 def _stands_as_address(address: str, value: bytes) -> bool:

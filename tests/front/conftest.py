@@ -14,11 +14,11 @@ def context(filter, metrics):
 @pytest.fixture
 def arrivals(filter, monkeypatch):
     """The Arrival of each message that is scanned."""
-    seen, scan = [], filter.scan
+    seen, scan = [], filter.mail.scan
 
-    def watched(reader, arrival, **options):
+    def watched(message, arrival, **options):
         seen.append(arrival)
-        return scan(reader, arrival, **options)
+        return scan(message, arrival, **options)
 
-    monkeypatch.setattr(filter, "scan", watched)
+    monkeypatch.setattr(filter.mail, "scan", watched)
     return seen

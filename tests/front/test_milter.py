@@ -8,6 +8,7 @@ from spamd.core import Arrival
 from spamd.front import milter
 from spamd.mail.reader import read_mail
 from spamd.wire.milter_packets import packet
+from tests.support.checks import AWAY, always_find
 from tests.support.milter import MilterClient
 from tests.support.nexthop import NextHop
 from tests.support.postfix import Postfix
@@ -231,3 +232,17 @@ async def test_postfix_tells_of_the_client_and_login_of_each_message(served, arr
         Arrival("127.0.0.1", "client.example", "", alice),
         *[Arrival("127.0.0.1", "laptop.example", "bob@example.com", alice, "outbound", "bob")] * 2,
     ]
+
+
+async def test_a_check_can_have_a_message_deferred(mta, trained):
+    always_find(trained, AWAY)
+    await mta.show(sample("ham"))
+    assert (await mta.finish())[1].startswith(b"y451 4.7.1")
+
+
+async def test_with_no_room_to_spool_the_sender_is_told_to_try_again(mta, context, tmp_path):
+    (folder := tmp_path / "spool").mkdir()
+    change(context, "limits", spool_folder=folder)
+    folder.rmdir()
+    await mta.show(sample("ham") + b"a long line of text\r\n" * 20_000)
+    assert (await mta.finish())[1].startswith(b"y452 4.3.1")

@@ -10,6 +10,7 @@ from spamd.config.addresses import Networks
 from spamd.core import Arrival
 from spamd.errors import StoreUnavailable
 from spamd.front import spamc
+from tests.support.checks import AWAY, always_find
 from tests.support.other_filter import FORGED_AS_OURS, OURS_ON_SPAM, SHADOW, THEIRS
 from tests.support.samples import sample
 from tests.support.streams import Served, change, refusals
@@ -223,3 +224,8 @@ async def test_a_compressed_file_teaches_the_message_inside(served, context):
     change(context, "spamc", allow_tell=True)
     assert b"DidSet" in await exchange(served, request("TELL", gzip.compress(sample("spam")), *TEACH_SPAM))
     assert b"DidSet" not in await exchange(served, request("TELL", sample("spam"), *TEACH_SPAM))
+
+
+async def test_a_check_can_have_a_message_deferred(served, trained):
+    always_find(trained, AWAY)
+    assert (await exchange(served, request("CHECK", sample("ham")))).startswith(b"SPAMD/1.5 75 ")

@@ -6,17 +6,15 @@ from spamd.config.schema import PolicySettings, RecentSettings, Settings
 from spamd.core import Arrival, Label
 from spamd.journal.comparison import Comparison, other_verdict
 from spamd.learning.history import Selection
-from spamd.mail.reader import MessageReader, read_mail
+from spamd.mail.reader import read_mail
 from spamd.metrics import Metrics
-from tests.support.samples import sample
+from tests.support.samples import arrived, sample
 
 FLAGGED_HAM = b"X-Spam: Yes\r\n" + sample("ham")
 
 
 async def scan(filter, raw):
-    reader = MessageReader()
-    reader.feed(raw)
-    identity = (await filter.scan(reader, Arrival(recipients=("ann",)))).verdict.identity
+    identity = (await filter.mail.scan(arrived(raw), Arrival(recipients=("ann",)))).verdict.identity
     await filter.flush()
     return identity
 

@@ -4,10 +4,10 @@ import pytest
 
 from spamd.core import Arrival, Label
 from spamd.journal.searching import Query, copies, rulings_of, search
-from spamd.mail.reader import MessageReader, read_mail
+from spamd.mail.reader import read_mail
 from spamd.metrics import Metrics
 from spamd.service.service import Service
-from tests.support.samples import sample
+from tests.support.samples import arrived, sample
 
 SPAM = sample("spam")
 
@@ -20,9 +20,9 @@ def other_worker(trained):
 
 
 async def deliver(worker, raw, *recipients, sender=None):
-    reader = MessageReader()
-    reader.feed(raw)
-    return (await worker.scan(reader, Arrival(sender=sender, recipients=recipients))).verdict.identity
+    return (
+        await worker.mail.scan(arrived(raw), Arrival(sender=sender, recipients=recipients))
+    ).verdict.identity
 
 
 def shown(worker, *words, **query):

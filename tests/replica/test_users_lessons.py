@@ -92,7 +92,8 @@ def test_a_mark_holds_and_nothing_waits_while_a_layer_is_being_built(learner, mo
     learner.teach(wave("ham", 0), "spam", "ann")
     other.catch_up()
     for marked in sample("ham", 1), wave("ham", 0):
-        assert other.judge(mail_of(marked), Arrival(recipients=("ann",)))[0].verdict.reason == "marked"
+        case = other.pipeline.open(mail_of(marked), Arrival(recipients=("ann",)), tuple)
+        assert other.pipeline.run_blocking(case).for_all.verdict.reason == "marked"
     may_end.set()
     fetch.result(60)
     assert verdict_of(other, wave("ham", 1), "ann") == learner.verdict(wave("ham", 1), "ann")

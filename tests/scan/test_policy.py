@@ -8,35 +8,36 @@ from hypothesis import strategies as st
 from spamd.config.schema import ModelSettings, PolicySettings
 from spamd.core import Finding
 from spamd.scan import policy
-from spamd.scan.policy import Rules
+from spamd.scan.treatment import points, subject_prefix, verdict_headers
 from tests.support.senders import configure, letter, ruling
 
-TEST = Finding("test", ("spam",), "")
-BLOCKED = Finding("blocked", ("spam",), "")
-ALLOWED = Finding("allowed", ("ham",), "")
-NAME = Finding("impersonation", ("unsure", "spam"), "")
-REPLY = Finding("reply", ("ham",), "")
-KNOWN = Finding("correspondent", ("unsure", "ham"), "")
+TEST = Finding.settling("test", "spam", "it is a test")
+BLOCKED = Finding.settling("blocked", "spam", "it is blocked")
+ALLOWED = Finding.settling("allowed", "ham", "it is allowed")
+NAME = Finding("name", "it borrows a name", reason="impersonation", allows=("unsure", "spam"))
+REPLY = Finding.settling("reply", "ham", "it is a reply")
+KNOWN = Finding("known", "its sender is known", reason="correspondent", allows=("unsure", "ham"))
+LISTED = Finding("listed", "its client is listed", weight=5)
 probabilities = st.floats(0.000001, 0.999999)
 
 
 def decide(score, *findings, is_trained=True, threshold=None, **settings):
-    return policy.decide("", score, is_trained, Rules(findings, threshold), PolicySettings(**settings))[0]
+    return policy.decide("", score, is_trained, findings, PolicySettings(**settings), threshold)
 
 
 @given(
     st.floats(-40, 40),
-    st.lists(st.sampled_from([TEST, BLOCKED, ALLOWED, NAME, REPLY, KNOWN]), unique=True),
+    st.lists(st.sampled_from([TEST, BLOCKED, ALLOWED, NAME, REPLY, KNOWN, LISTED]), unique=True),
     st.lists(probabilities, min_size=3, max_size=3).map(sorted),
     st.none() | probabilities,
 )
 def test_the_score_always_agrees_with_the_verdict(score, findings, thresholds, own):
     settings = PolicySettings(thresholds[1], thresholds[0], thresholds[2])
-    verdict, _ = policy.decide("", score, True, Rules(tuple(findings), own), settings)
-    shown, required = policy.points(verdict, settings)
+    verdict = policy.decide("", score, True, findings, settings, own)
+    shown, required = points(verdict, settings)
     is_spam = verdict.kind == "spam"
     assert (shown >= required) == (verdict.score >= policy.log_odds(settings.threshold)) == is_spam
-    assert verdict.model_score == score and (is_spam or not policy.rejects(verdict, settings))
+    assert verdict.model_score == score and (is_spam or verdict.action == "deliver")
     if thresholds[1] - thresholds[0] > 0.001:
         assert policy.kind_of(verdict.score, settings) == verdict.kind
 
@@ -64,14 +65,31 @@ def test_a_users_threshold_is_theirs_alone(trained):
 
 
 def test_a_low_threshold_of_ones_own_gets_nothing_refused_but_the_test_string_always_is():
-    strict, lenient = PolicySettings(reject_threshold=0.9), PolicySettings(reject_threshold=0.999999)
-    assert not policy.rejects(decide(1, threshold=0.6), strict)
-    assert policy.rejects(decide(-9, TEST, reject_threshold=0.999999), lenient)
+    assert decide(1, threshold=0.6, reject_threshold=0.9).action == "deliver"
+    assert decide(-9, TEST, reject_threshold=0.999999).action == "reject"
+
+
+def test_only_scored_spam_above_an_opted_in_threshold_is_rejected():
+    assert [decide(score, reject_threshold=0.999).action for score in (7, 6)] == ["reject", "deliver"]
+    assert decide(9, is_trained=False, reject_threshold=0.999).action == "deliver"
+    assert decide(99).action == "deliver"
+
+
+def test_a_weight_is_added_to_the_score_and_is_the_reason_only_where_it_changes_the_verdict():
+    turned, agreed = decide(-1, LISTED), decide(9, LISTED)
+    assert (turned.kind, turned.reason, turned.score, turned.model_score) == ("spam", "checks", 4, -1)
+    assert (agreed.kind, agreed.reason, agreed.score) == ("spam", "model", 14)
+
+
+def test_a_finding_that_asks_for_rejection_gives_way_to_a_stronger_one_that_wants_the_message():
+    unwanted = Finding("name", "it borrows a name", reason="impersonation", allows=("spam",), action="reject")
+    assert decide(-9, unwanted).action == "reject"
+    assert decide(-9, unwanted, ALLOWED).action == "deliver"
 
 
 def test_shadow_mode_only_adds_our_own_headers():
     shadow = PolicySettings(reject_threshold=0.9, subject_prefix="[SPAM]", shadow=True)
-    verdict = decide(20, BLOCKED)
-    headers = dict(policy.verdict_headers(verdict, shadow))
+    verdict = policy.decide("", 20, True, [BLOCKED, Finding("away", "", action="defer")], shadow)
+    headers = dict(verdict_headers(verdict, shadow))
     assert all(name.startswith("X-Spamd-") for name in headers) and headers["X-Spamd-Reason"] == "blocked"
-    assert not (policy.rejects(verdict, shadow) or policy.subject_prefix(verdict, shadow))
+    assert verdict.action == "deliver" and not subject_prefix(verdict, shadow)

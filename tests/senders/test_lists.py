@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from spamd.checks.senders import GTUBE
+from spamd.checks.gtube import GTUBE
 from spamd.config.schema import Settings
 from spamd.errors import SettingsError
 from spamd.filter import Filter

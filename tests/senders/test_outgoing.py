@@ -6,8 +6,9 @@ import pytest
 
 from spamd.core import Arrival, Label
 from spamd.errors import StoreUnavailable
-from spamd.mail.reader import MessageReader, read_mail
+from spamd.mail.reader import read_mail
 from spamd.store.interface import SENT
+from tests.support.samples import arrived
 from tests.support.senders import configure, failing, letter, passing, results, ruling
 
 ANN, BOB, ID = "ann@example.net", "bob@good.example", "<first@example.net>"
@@ -19,18 +20,12 @@ def site(trained):
     return configure(trained)
 
 
-def reader_of(raw):
-    reader = MessageReader()
-    reader.feed(raw)
-    return reader
-
-
 async def send(filter, *fields, to=(BOB,), label="ham", sender=ANN, login=ANN, accepted=True, id=ID):
     raw = letter(ANN, f"Message-ID: {id}", *fields, label=label)
     arrival = Arrival(sender=sender, recipients=to, direction="outbound", login=login)
-    scan = await filter.scan(reader_of(raw), arrival)
+    scan = await filter.mail.scan(arrived(raw), arrival)
     if accepted:
-        filter.accepted(scan, None if accepted is True else accepted)
+        filter.mail.accepted(scan, None if accepted is True else accepted)
     await filter.flush()
     return scan
 
@@ -119,7 +114,7 @@ async def test_the_envelope_sender_is_the_writer_unless_someone_else_logged_in(s
 
 async def test_the_api_takes_the_recipients_from_to_and_cc(site, filter):
     raw = letter(ANN, 'To: "eve@evil.example" <cat@far.example>', f"Cc: team: Bob <{BOB}>;", label="ham")
-    assert (await filter.outgoing(reader_of(raw), ANN)).correspondents == 2
+    assert (await filter.mail.outgoing(arrived(raw), ANN)).correspondents == 2
     assert from_bob(site) == KNOWN
 
 
@@ -159,7 +154,7 @@ async def test_a_users_own_post_may_come_back_from_the_list_with_a_broken_signat
 
 async def receive(filter, sender=BOB, *top, number=0):
     raw = letter(sender, *top, "Message-ID: <question@good.example>", number=number)
-    await filter.scan(reader_of(raw), Arrival(recipients=(ANN,)))
+    await filter.mail.scan(arrived(raw), Arrival(recipients=(ANN,)))
     return read_mail(raw)
 
 

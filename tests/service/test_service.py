@@ -10,15 +10,13 @@ from spamd.config.prepared import Prepared
 from spamd.config.schema import PolicySettings, RecentSettings, Settings
 from spamd.core import Arrival, Label, Verdict
 from spamd.errors import StoreUnavailable
-from spamd.mail.reader import MessageReader, read_mail
-from spamd.scan import policy
-from tests.support.samples import sample
+from spamd.mail.reader import read_mail
+from spamd.scan.treatment import verdict_headers
+from tests.support.samples import arrived, sample
 
 
 async def scan(filter, raw, *recipients):
-    reader = MessageReader()
-    reader.feed(raw)
-    return await filter.scan(reader, Arrival(recipients=recipients))
+    return await filter.mail.scan(arrived(raw), Arrival(recipients=recipients))
 
 
 async def teach(filter, mail, label, user=""):
@@ -43,7 +41,7 @@ async def test_a_fault_in_scoring_leaves_mail_unscored_and_its_text_out_of_the_l
     filter, metrics, monkeypatch, capsys
 ):
     logs.configure("text", "info")
-    monkeypatch.setattr("spamd.filter.tokenise", lambda mail: int(mail.subject))
+    monkeypatch.setattr("spamd.scan.pipeline.tokenise", lambda mail: int(mail.subject))
     mail = read_mail(sample("ham"))
     assert (await scan(filter, sample("ham"), "ann")).by_recipient == (Verdict("unscored", 0, mail.identity),)
     logged = capsys.readouterr().err
@@ -99,21 +97,13 @@ async def test_turning_recent_mail_off_erases_it_but_lessons_can_still_be_undone
     ],
 )
 def test_the_headers_agree_with_each_other_even_after_rounding(kind, score, flag, status):
-    headers = dict(policy.verdict_headers(Verdict(kind, score, "abc"), PolicySettings()))
+    headers = dict(verdict_headers(Verdict(kind, score, "abc"), PolicySettings()))
     assert [headers["X-Spam-Flag"], headers["X-Spam-Status"], headers["X-Spamd-Verdict"]] == [
         flag,
         status,
         kind,
     ]
     assert ("X-Spamd-Probability" in headers) == (kind != "unscored")
-
-
-def test_only_scored_spam_above_an_opted_in_threshold_is_rejected():
-    strict = PolicySettings(reject_threshold=0.999)
-    cases = [("spam", 7), ("spam", 6), ("unscored", 9)]
-    verdicts = [Verdict(kind, score, "", model_score=score) for kind, score in cases]
-    assert [policy.rejects(verdict, strict) for verdict in verdicts] == [True, False, False]
-    assert not policy.rejects(Verdict("spam", 99, ""), PolicySettings())
 
 
 async def test_feedback_that_waited_behind_a_hanging_store_does_not_each_wait_again(

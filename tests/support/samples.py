@@ -2,6 +2,8 @@
 
 import random
 
+from spamd.mail.message import Message
+
 _WORDS = {
     "ham": "agenda budget meeting minutes review draft thanks schedule project lunch notes quarter report "
     "team patch release deadline office printer tomorrow attached comments design server",
@@ -46,3 +48,10 @@ def train(daemon):
     done = daemon.run("learn", "--index", write_training(daemon.folder))
     assert done.returncode == 0, done.stderr
     return daemon
+
+
+def arrived(raw):
+    """The bytes as a front hands them over."""
+    message = Message()
+    message.feed(raw)
+    return message

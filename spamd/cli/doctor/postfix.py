@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from email.utils import formatdate, make_msgid
 
-from spamd.checks.senders import GTUBE
+from spamd.checks.gtube import GTUBE
 from spamd.cli.doctor.network import read_metrics
 from spamd.cli.doctor.result import Result
 from spamd.cli.postfix import probes

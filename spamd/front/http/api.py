@@ -14,6 +14,7 @@ from spamd.front.http.assets import serve_file
 from spamd.front.http.bodies import read_lesson, read_message
 from spamd.front.http.parameters import LABELS, allow_only, learner_of, switch, user_of
 from spamd.front.http.routing import ID_IN_PATH, Route
+from spamd.mail.message import Message
 
 _ID = re.compile(r"[0-9a-f]{32}")
 
@@ -22,8 +23,10 @@ async def _classify(request: BaseRequest, context: FrontContext) -> Response:
     started = time.monotonic()
     allow_only(request, "user", "explain")
     user, explain = user_of(request), switch(request, "explain")
-    reader = await read_message(request, context)
-    scan = await context.service.scan(reader, Arrival(recipients=(user,) if user else ()), explain=explain)
+    arrival = Arrival(recipients=(user,) if user else ())
+    with Message(context.settings.limits.spool_folder) as message:
+        await read_message(request, context, message)
+        scan = await context.service.mail.scan(message, arrival, explain=explain)
     log_message("http", scan.verdict, None, started, "200")
     return as_json(scan.verdict.as_json())
 
@@ -35,7 +38,7 @@ def _learner(request: BaseRequest) -> tuple[str, bool]:
 
 async def _teach(label: Label | None, request: BaseRequest, context: FrontContext) -> Response:
     user, is_personal = _learner(request)
-    mail, _ = await read_lesson(request, context)
+    mail = await read_lesson(request, context)
     source = "hook" if request.headers.get("User-Agent", "").startswith("spamd-report") else "http"
     taught = await context.service.lessons.teach(mail, label, user, source, is_personal)
     return as_json({"result": taught.outcome})
@@ -58,7 +61,9 @@ async def _outgoing(request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "user")
     if not (user := user_of(request)):
         raise HttpError(400, "outgoing mail needs the user who sent it; add user=NAME")
-    return as_json((await context.service.outgoing(await read_message(request, context), user)).as_json())
+    with Message(context.settings.limits.spool_folder) as message:
+        await read_message(request, context, message)
+        return as_json((await context.service.mail.outgoing(message, user)).as_json())
 
 
 async def _metrics(request: BaseRequest, context: FrontContext) -> Response:

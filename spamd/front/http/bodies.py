@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from aiohttp import HttpVersion11
 from aiohttp.http import HttpProcessingError
 from aiohttp.web import BaseRequest, RequestPayloadError
 
 from spamd.front.context import FrontContext
-from spamd.front.http.answers import HttpError
+from spamd.front.http.answers import RETRY_SOON, HttpError
 from spamd.mail.content import Mail
-from spamd.mail.reader import MessageReader, ScanReader
+from spamd.mail.message import Message
 from spamd.mail.saved.reader import LessonReader, NotMail, UnpacksTooLarge
 from spamd.mail.saved.signatures import compression
 
@@ -18,27 +19,39 @@ _PIECE_BYTES = 64 << 10
 _SEND_IT_RAW = "send the raw message, as with curl --data-binary @FILE.eml"
 
 
-async def read_message(request: BaseRequest, context: FrontContext) -> MessageReader:
+async def read_message(request: BaseRequest, context: FrontContext, message: Message) -> None:
     """The body is the raw message, whatever its Content-Type claims."""
-    reader = ScanReader()
-    await _read_raw(request, context, reader.feed)
-    return reader
+    await _read_raw(request, context, partial(_spool, message, context))
 
 
 async def read_lesson(
-    request: BaseRequest, context: FrontContext, *, by_a_person: bool = False
-) -> tuple[Mail, LessonReader]:
+    request: BaseRequest, context: FrontContext, *, by_a_person: bool = False, copy: Message | None = None
+) -> Mail:
     """Only lessons are refused for not being mail, or spam could avoid a verdict by starting like a PDF."""
     reader = LessonReader(context.settings.limits.max_message_bytes)
     advice = "choose an .eml file, or paste the message with its headers" if by_a_person else _SEND_IT_RAW
-    has_lines = await _read_raw(request, context, reader.feed)
+
+    def feed(piece: bytes) -> None:
+        reader.feed(piece)
+        if copy:
+            _spool(copy, context, piece)
+
+    has_lines = await _read_raw(request, context, feed)
     try:
         mail = await asyncio.to_thread(reader.finish)
     except NotMail as error:
         raise HttpError(413 if isinstance(error, UnpacksTooLarge) else 400, str(error)) from None
     if not has_lines:
         raise HttpError(400, f"the {'text' if by_a_person else 'body'} has no line ends; {advice}")
-    return mail, reader
+    return mail
+
+
+def _spool(message: Message, context: FrontContext, piece: bytes) -> None:
+    try:
+        message.feed(piece)
+    except OSError as error:
+        context.metrics.refused("spool")
+        raise HttpError(503, f"cannot spool the message: {error.strerror}", RETRY_SOON) from None
 
 
 async def _read_raw(request: BaseRequest, context: FrontContext, feed: Callable[[bytes], object]) -> bool:

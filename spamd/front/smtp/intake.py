@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from spamd.front.context import FrontContext
-from spamd.scan.spool import Spool
+from spamd.mail.message import Message
 from spamd.wire.smtp_lines import MailPath, Reply
 
 SmtpFront = Literal["smtp", "lmtp", "reports"]
@@ -55,11 +55,7 @@ class Intake(Protocol):
 
     async def add(self, recipient: MailPath) -> Reply: ...
 
-    def feed(self, chunk: bytes) -> None:
-        """See the data as it arrives."""
-        return
-
-    async def finish(self, spool: Spool) -> list[Reply]:
+    async def finish(self, message: Message) -> list[Reply]:
         """A reply for each recipient."""
 
     def close(self) -> None:

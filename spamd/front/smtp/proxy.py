@@ -12,14 +12,11 @@ from spamd.front.smtp.relay.connection import RelayError
 from spamd.front.smtp.relay.nexthop import NextHop, RelayTarget
 from spamd.front.smtp.relay.transaction import Transaction
 from spamd.logs import event, log
-from spamd.mail.reader import ScanReader
-from spamd.scan import policy
-from spamd.scan.spool import Spool
-from spamd.scan.treatment import Treatment, treatment_of
+from spamd.mail.message import Message
+from spamd.scan.treatment import SMTP_REPLIES, Treatment, treatment_of
 from spamd.wire.received import local_submission, queued_submission, unqueued_submission
 from spamd.wire.smtp_lines import MailPath, Reply
 
-_REJECTION = Reply.of(policy.REJECTION)
 _UNREACHABLE = Reply.of("451 4.4.1 The server behind the spam filter is unavailable; try again later")
 
 
@@ -33,7 +30,6 @@ class ProxyIntake(Intake):
         tls = context.prepared.certificates.relay.get(port.front)
         self._target = RelayTarget(section.relay, tls, section.relay_tls_name)
         self._transaction = self._new_transaction()
-        self._reader = ScanReader(is_arriving=True)
         self._failure: Reply | None = None
         """Once the relay has failed, this is the reply to the message's remaining commands."""
 
@@ -43,24 +39,21 @@ class ProxyIntake(Intake):
     async def add(self, recipient: MailPath) -> Reply:
         return await self._step(lambda: self._transaction.add(recipient))
 
-    def feed(self, chunk: bytes) -> None:
-        self._reader.feed(chunk)
-
-    async def finish(self, spool: Spool) -> list[Reply]:
-        envelope, arrival = self._envelope, self._arrival(spool)
-        scan = await self._context.service.scan(self._reader, arrival)
+    async def finish(self, message: Message) -> list[Reply]:
+        envelope, arrival = self._envelope, self._arrival(message)
+        scan = await self._context.service.mail.scan(message, arrival)
         queue_id, result = envelope.queue_id, "abandoned"
         try:
             verdicts: tuple[Verdict, ...] = scan.by_recipient if self._port.is_lmtp else (scan.verdict,)
             treatments = [treatment_of(verdict, arrival, self._settings.policy) for verdict in verdicts]
             if len(set(treatments)) > 1:
-                replies = await self._relay_each_treatment(spool, treatments)
+                replies = await self._relay_each_treatment(message, treatments)
             else:
-                replies = await self._relay(spool, treatments[0], len(envelope.recipients))
+                replies = await self._relay(message, treatments[0], len(envelope.recipients))
             taken = [
                 address for address, reply in zip(arrival.recipients, replies, strict=True) if reply.accepts
             ]
-            self._context.service.accepted(scan, taken)
+            self._context.service.mail.accepted(scan, taken)
             queue_id = queue_id or replies[0].queue_id
             result = "/".join(sorted({str(reply.code) for reply in replies}))
             return replies
@@ -70,7 +63,7 @@ class ProxyIntake(Intake):
     def close(self) -> None:
         self._transaction.close()
 
-    def _arrival(self, spool: Spool) -> Arrival:
+    def _arrival(self, message: Message) -> Arrival:
         envelope = self._envelope
         recipients = tuple(recipient.address for recipient in envelope.recipients)
         arrival = Arrival(envelope.peer, envelope.helo, envelope.sender.address, recipients)
@@ -78,33 +71,34 @@ class ProxyIntake(Intake):
         if not envelope.xforward:
             return arrival
         if envelope.queue_id:
-            submission = queued_submission(next(spool.chunks()), envelope.queue_id)
+            submission = queued_submission(next(message.chunks()), envelope.queue_id)
         elif envelope.xforward == {"SOURCE": "LOCAL"}:
-            submission = local_submission(next(spool.chunks()))
+            submission = local_submission(next(message.chunks()))
         else:
-            submission = unqueued_submission(next(spool.chunks()), envelope.peer)
+            submission = unqueued_submission(next(message.chunks()), envelope.peer)
         if submission or self._context.sends_outgoing_mail(envelope.peer):
             return replace(arrival, direction="outbound", login=submission.login if submission else "")
         return arrival
 
-    async def _relay(self, spool: Spool, treatment: Treatment, recipients: int) -> list[Reply]:
+    async def _relay(self, message: Message, treatment: Treatment, recipients: int) -> list[Reply]:
         """Send the message to the recipients of the open transaction."""
-        # Refusing mail that is already queued would bounce it to a sender who is probably forged.
+        # Rejecting mail that is already queued would bounce it to a sender who is probably forged.
         # An LMTP client has always queued the message, even if it gives no queue id.
-        if treatment.rejects and not (self._envelope.queue_id or self._port.is_lmtp):
-            self._context.metrics.refused("spam")
-            return [_REJECTION] * recipients
+        is_queued = self._envelope.queue_id or self._port.is_lmtp
+        if treatment.action == "defer" or (treatment.action == "reject" and not is_queued):
+            self._context.metrics.stopped(treatment.action)
+            return [Reply.of(SMTP_REPLIES[treatment.action])] * recipients
         replies: list[Reply] = []
         if not self._failure:
             started = time.perf_counter()
             try:
-                await self._transaction.deliver(treatment.apply(spool.chunks()), replies)
+                await self._transaction.deliver(treatment.apply(message.chunks()), replies)
                 self._context.metrics.relay_seconds.observe(time.perf_counter() - started)
             except Exception as error:
                 self._fail(error)
         return replies + [self._failure or FAULT] * (recipients - len(replies))
 
-    async def _relay_each_treatment(self, spool: Spool, treatments: list[Treatment]) -> list[Reply]:
+    async def _relay_each_treatment(self, message: Message, treatments: list[Treatment]) -> list[Reply]:
         """Recipients who get different headers need transactions of their own."""
         groups: dict[Treatment, list[int]] = {}
         for position, treatment in enumerate(treatments):
@@ -118,7 +112,7 @@ class ProxyIntake(Intake):
                 recipient = self._envelope.recipients[position]
                 replies[position] = await self.add(recipient) if opening.accepts else opening
             if accepted := [position for position in positions if replies[position].accepts]:
-                outcomes = await self._relay(spool, treatment, len(accepted))
+                outcomes = await self._relay(message, treatment, len(accepted))
                 replies.update(zip(accepted, outcomes, strict=True))
         return [replies[position] for position in range(len(treatments))]
 

@@ -11,8 +11,8 @@ from spamd.core import Label
 from spamd.errors import StoreUnavailable
 from spamd.front.smtp.intake import OK, Envelope, Intake, SmtpPort
 from spamd.logs import event
+from spamd.mail.message import Message
 from spamd.mail.saved.attached import attached_messages
-from spamd.scan.spool import Spool
 from spamd.wire.received import queued_submission
 from spamd.wire.smtp_lines import MailPath, Reply
 
@@ -45,22 +45,22 @@ class ReportIntake(Intake):
                 return OK
         return _UNKNOWN
 
-    async def finish(self, spool: Spool) -> list[Reply]:
+    async def finish(self, message: Message) -> list[Reply]:
         queue_id = self._envelope.queue_id
-        user = signed_in_user(next(spool.chunks()), queue_id)
+        user = signed_in_user(next(message.chunks()), queue_id)
         # A login that maps to no one would teach with the weight of the whole site.
         if not user or not self._context.service.user_of(user):
             reply = _UNPROVEN
         elif len(self._labels) > 1:
             reply = _BOTH
         else:
-            reply = await self._teach(spool, self._labels.pop(), user)
+            reply = await self._teach(message, self._labels.pop(), user)
         level = logging.INFO if reply.accepts else logging.WARNING
         event("report", level, queue_id=queue_id or "-", user=user, result=reply.text)
         return [reply] * len(self._envelope.recipients)
 
-    async def _teach(self, spool: Spool, label: Label, user: str) -> Reply:
-        attached, outcomes = attached_messages(spool.chunks()), Counter[str]()
+    async def _teach(self, message: Message, label: Label, user: str) -> Reply:
+        attached, outcomes = attached_messages(message.chunks()), Counter[str]()
         # A thread, because one attachment can be as large as the whole message.
         while mail := await asyncio.to_thread(lambda: next(attached, None)):
             if outcomes.total() == _MAX_ATTACHED:

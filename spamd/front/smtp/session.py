@@ -9,8 +9,8 @@ from spamd.front.context import log_message
 from spamd.front.smtp.dialogue import SHUTTING_DOWN, Dialogue
 from spamd.front.smtp.intake import OK, Envelope, Intake, OpenIntake, SmtpPort
 from spamd.logs import event
+from spamd.mail.message import Message
 from spamd.metrics import Refusal
-from spamd.scan.spool import Spool
 from spamd.wire.peers import ip_address
 from spamd.wire.smtp_data import DataDecoder
 from spamd.wire.smtp_lines import XFORWARD_NAMES, MailPath, Reply, parse_xforward, xforward_value
@@ -106,15 +106,15 @@ class SmtpSession(Dialogue):
             return
         (envelope, intake), front = self._message, self.port.front
         await self.push("354 End data with <CR><LF>.<CR><LF>")
-        with Spool(self.port.context.settings.limits.spool_folder) as spool:
-            if refusal := await self._receive(spool, intake):
+        with Message(self.port.context.settings.limits.spool_folder, is_arriving=True) as message:
+            if refusal := await self._receive(message):
                 log_message(front, _NOT_SCANNED, envelope.queue_id, envelope.started, str(refusal.code))
-            replies = [refusal] * len(envelope.recipients) if refusal else await intake.finish(spool)
+            replies = [refusal] * len(envelope.recipients) if refusal else await intake.finish(message)
         self.reset()
         self.restart_message_clock()
         await self.push(_one_each(replies) if self.port.is_lmtp else _worst(replies).text)
 
-    async def _receive(self, spool: Spool, intake: Intake) -> Reply | None:
+    async def _receive(self, message: Message) -> Reply | None:
         """Read up to the final dot, even if the message is already refused."""
         context, decoder, refusal = self.port.context, DataDecoder(), None
         limit, size = context.settings.limits.max_message_bytes, 0
@@ -129,12 +129,13 @@ class SmtpSession(Dialogue):
                     context.metrics.refused("size")
                     refusal = _TOO_LARGE
                 else:
-                    spool.write(chunk)
+                    message.feed(chunk)
             except OSError as error:
                 context.metrics.refused("spool")
                 event("cannot spool", logging.ERROR, cause=error.strerror, fix="see [limits] spool_folder")
                 refusal = _NO_ROOM
-            spool.close() if refusal else intake.feed(chunk)
+            if refusal:
+                message.close()
         self.unread(decoder.rest)
         return refusal
 

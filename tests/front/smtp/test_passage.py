@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.support.checks import AWAY, always_find
 from tests.support.samples import sample
 from tests.support.smtpclient import stuffed, without_verdict
 
@@ -133,7 +134,9 @@ def explode(*_):
     raise RuntimeError("secret words")
 
 
-@pytest.mark.parametrize("broken", ["spamd.filter.tokenise", "spamd.mail.reader.MessageReader._advance"])
+@pytest.mark.parametrize(
+    "broken", ["spamd.scan.pipeline.tokenise", "spamd.mail.reader.MessageReader._advance"]
+)
 def test_a_fault_in_scanning_lets_the_mail_through_unscored(proxy, next_hop, monkeypatch, broken):
     monkeypatch.setattr(broken, explode)
     message = HAM + b"more\r\n" * 50_000
@@ -150,4 +153,10 @@ def test_any_other_fault_is_temporary_and_tells_nothing(proxy, next_hop, monkeyp
     reply = proxy.send(HAM)
     assert reply.startswith("4")
     assert "secret" not in reply
+    assert next_hop.delivered == []
+
+
+def test_a_check_can_have_a_message_deferred(proxy, next_hop, trained):
+    always_find(trained, AWAY)
+    assert proxy.send(sample("ham")).startswith("451 4.7.1")
     assert next_hop.delivered == []

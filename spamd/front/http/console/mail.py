@@ -13,6 +13,7 @@ from spamd.front.http.console.rows import mark_facts, row_facts, ruling_facts
 from spamd.front.http.parameters import user_of, whole_number
 from spamd.front.http.routing import Route
 from spamd.journal.searching import Query
+from spamd.mail.message import Message
 
 _MAX_WORDS = 16
 
@@ -45,12 +46,14 @@ async def _users(request: BaseRequest, context: FrontContext) -> Response:
 
 
 async def _check(request: BaseRequest, context: FrontContext) -> Response:
-    user, (mail, reader) = user_of(request), await read_lesson(request, context, by_a_person=True)
-    mark = mark_facts(None)
-    with suppress(StoreUnavailable):
-        mark = mark_facts(await context.service.lessons.current(mail.identity, user))
-    arrival = Arrival(recipients=(user,) if user else ())
-    scan = await context.service.scan(reader, arrival, explain=True, record=False)
+    user, mark = user_of(request), mark_facts(None)
+    with Message(context.settings.limits.spool_folder) as message:
+        # A person may bring a compressed or wrapped message, and means the one inside.
+        mail = message.mail = await read_lesson(request, context, by_a_person=True, copy=message)
+        with suppress(StoreUnavailable):
+            mark = mark_facts(await context.service.lessons.current(mail.identity, user))
+        arrival = Arrival(recipients=(user,) if user else ())
+        scan = await context.service.mail.scan(message, arrival, explain=True, record=False)
     return as_json(scan.verdict.as_json() | {"sender": mail.sender, "subject": mail.subject} | mark)
 
 

@@ -28,7 +28,7 @@ async def _mark(request: BaseRequest, context: FrontContext) -> Response:
             identity, LABELS[word], user, "console", is_personal
         )
     else:
-        mail, _ = await read_lesson(request, context, by_a_person=True)
+        mail = await read_lesson(request, context, by_a_person=True)
         require_store(context)
         taught = await context.service.lessons.teach(mail, LABELS[word], user, "console", is_personal)
     if taught is None:

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from spamd.scan.spool import Spool
+from spamd.mail.spool import Spool
 
 
 @pytest.mark.parametrize("size", [0, 10, 256 << 10, (256 << 10) + 1, 1_000_003])

@@ -1,0 +1,20 @@
+"""Every check, by stage. Those of one stage run side by side, and may rest on what earlier stages found."""
+
+from spamd.checks import authentication, exemptions, gtube, impersonation, lists, marks, replies
+from spamd.checks.check import Check
+
+STAGES: tuple[tuple[type[Check], ...], ...] = (
+    # Who sent the message, and all that does not depend on that.
+    (
+        authentication.Authentication,
+        exemptions.Exemptions,
+        gtube.Gtube,
+        marks.Marks,
+    ),
+    # What follows from who sent it.
+    (
+        impersonation.Impersonation,
+        lists.Lists,
+        replies.Replies,
+    ),
+)

@@ -1,0 +1,66 @@
+"""One message's way, going only forward: the checks, then the model, then the policy for each recipient."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+
+from spamd.checks.check import Case, Site
+from spamd.checks.runner import DEADLINE_SECONDS, Runner
+from spamd.core import SITE, Arrival, Finding, Recipient
+from spamd.mail.content import Mail
+from spamd.model.features import tokenise
+from spamd.model.scoring import Model
+from spamd.replica.model_copy import ModelCopy
+from spamd.scan.judging import Judged, Judgement, is_trained
+from spamd.scan.policy import decide
+
+_NOBODY = (Recipient("", SITE),)
+
+
+class Pipeline:
+    def __init__(self, site: Site, copy: ModelCopy, model: Model) -> None:
+        self._site, self._copy, self._model = site, copy, model
+        self.checks = Runner(site)
+        thresholds = site.settings.policy.user_thresholds
+        self._thresholds = {site.users.resolve(name): own for name, own in thresholds.items()}
+
+    def open(self, mail: Mail, arrival: Arrival, chunks: Callable[[], Iterable[bytes]]) -> Case:
+        """Outgoing mail is judged once, for the site."""
+        addresses = arrival.recipients if arrival.direction == "inbound" else ()
+        recipients = [Recipient(address, self._site.users.resolve(address)) for address in addresses]
+        return Case(mail, arrival, chunks, recipients or _NOBODY, time.monotonic() + DEADLINE_SECONDS)
+
+    async def run(self, case: Case) -> Judged:
+        """It uses the personal layers that this process already holds."""
+        await self.checks.run(case)
+        return self._judge(case)
+
+    def run_blocking(self, case: Case) -> Judged:
+        self.checks.run_blocking(case)
+        return self._judge(case)
+
+    def _judge(self, case: Case) -> Judged:
+        tokens, settings = tokenise(case.mail), self._site.settings
+        # The check that did not finish might have spoken for the message.
+        may_reject = case.arrival.direction == "inbound" and not case.unfinished
+        found: dict[Recipient | None, list[Finding]] = {None: []}
+        for finding in case.findings:
+            found.setdefault(finding.recipient, []).append(finding)
+        alike: dict[object, Judgement] = {}
+        judgements = []
+        with self._copy.reading:
+            counts = self._copy.counts(tokens.features.slots)
+            for recipient in case.recipients:
+                own = found.get(recipient, [])
+                layer, threshold = self._copy.layers.get(recipient.user), self._thresholds.get(recipient.user)
+                if (key := (layer, threshold, *[finding.detail for finding in own])) not in alike:
+                    assessment = self._model.assess(tokens.features, counts, layer)
+                    if not math.isfinite(score := float(assessment.score)):
+                        raise ArithmeticError("the score is not a number")
+                    trained, findings = is_trained(counts.lessons, settings, layer), found[None] + own
+                    verdict = decide(
+                        case.mail.identity, score, trained, findings, settings.policy, threshold, may_reject
+                    )
+                    alike[key] = Judgement(verdict, tokens, assessment)
+                judgements.append(alike[key])
+        return Judged(case, judgements)

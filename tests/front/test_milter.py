@@ -103,7 +103,7 @@ async def test_a_fault_in_reading_lets_the_mail_through_unscored(mta, monkeypatc
 
 async def test_a_fault_of_ours_is_a_tempfail(mta, monkeypatch):
     await mta.show(sample("ham"))
-    monkeypatch.setattr(milter.policy, "verdict_headers", None)
+    monkeypatch.setattr(milter, "treatment_of", None)
     assert await mta.finish() == ({}, b"t")
 
 

@@ -143,14 +143,14 @@ async def test_teaching_without_the_store_is_a_temporary_failure(served, context
     assert re.fullmatch(rb"SPAMD/1.5 75 [ -~]+\r\n", reply)
 
 
-async def test_an_unwritable_spool_defers_only_what_needs_it(served, context, tmp_path):
+async def test_an_unwritable_spool_defers_only_large_mail(served, context, tmp_path):
     (tmp_path / "spool").mkdir()
     change(context, "limits", spool_folder=tmp_path / "spool")
     (tmp_path / "spool").rmdir()
     message = sample("ham") + b"agenda\r\n" * 50_000
     assert (await exchange(served, request("PROCESS", message))).startswith(b"SPAMD/1.5 75 ")
     assert refusals(context, "spool") == 1
-    assert b"Spam: " in await exchange(served, request("CHECK", message))
+    assert b"Spam: " in await exchange(served, request("PROCESS", sample("ham")))
 
 
 async def test_a_large_message_never_sits_whole_in_memory(served):

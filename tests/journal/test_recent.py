@@ -31,7 +31,7 @@ def shown(worker, *words, **query):
 
 
 async def test_deliveries_on_two_workers_keep_each_recipients_verdict_and_clues(filter, other_worker):
-    await filter.teach(read_mail(SPAM), Label.HAM, "ann@example.org", "http", True)
+    await filter.lessons.teach(read_mail(SPAM), Label.HAM, "ann@example.org", "http", True)
     identity = await deliver(filter, SPAM, "Ann+shop@example.org", sender="bounce-ann@list.example")
     for _ in range(2):
         await deliver(other_worker, SPAM, "joann@example.org", sender="bounce-jo@list.example")

@@ -39,7 +39,7 @@ def from_bob(site, user=ANN):
 
 
 async def test_a_reply_is_ham_for_the_user_who_wrote_and_from_where_they_wrote_to(site, filter):
-    assert (await send(filter, to=(BOB, "cat@gmail.com", "talk@lists.example"))).is_outgoing
+    assert (await send(filter, to=(BOB, "cat@gmail.com", "talk@lists.example"))).letter
     for sender in (BOB, "colleague@mail.good.example", "Cat+x@gmail.com"):
         assert ruling(site, answer(sender)) == REPLY
     assert ruling(site, answer(), "carl@example.net") == BY_MODEL
@@ -160,7 +160,8 @@ async def receive(filter, sender=BOB, *top, number=0):
 
 async def label_after_answering(filter, mail, *fields, **how):
     await send(filter, "In-Reply-To: <question@good.example>", *fields, **how)
-    return (await filter.labels([mail.identity], ANN)).get(mail.identity)
+    lesson = await filter.lessons.current(mail.identity, ANN)
+    return lesson and lesson.label
 
 
 async def test_an_answered_message_is_learned_as_ham_but_not_one_that_copied_its_id(site, filter):
@@ -170,7 +171,7 @@ async def test_an_answered_message_is_learned_as_ham_but_not_one_that_copied_its
     assert [(each.identity, each.source) for each in site.store.lessons_of(ANN)] == [
         (question.identity, "reply")
     ]
-    assert not await filter.labels([copy.identity], ANN)
+    assert not await filter.lessons.current(copy.identity, ANN)
 
 
 async def test_forwarding_auto_replying_and_the_setting_teach_nothing(site, filter):
@@ -184,7 +185,7 @@ async def test_forwarding_auto_replying_and_the_setting_teach_nothing(site, filt
 @pytest.mark.parametrize("marker", [ANN, "", "carl@example.net"])
 async def test_an_answer_never_overrules_anyones_mark(site, filter, marker):
     question = await receive(filter)
-    await filter.teach(question, Label.SPAM, marker, "http")
+    await filter.lessons.teach(question, Label.SPAM, marker, "http")
     assert await label_after_answering(filter, question) != Label.HAM
 
 

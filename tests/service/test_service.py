@@ -109,7 +109,7 @@ def test_the_headers_agree_with_each_other_even_after_rounding(kind, score, flag
 async def test_feedback_that_waited_behind_a_hanging_store_does_not_each_wait_again(
     filter, trained, monkeypatch
 ):
-    def time_out(keys, *_):
+    def time_out(keys, *_, **__):
         calls.append(keys)
         trained.copy.failure = StoreUnavailable("timed out")
         raise trained.copy.failure

@@ -15,7 +15,16 @@ GUARDED = [route for route in api.ROUTES + console.routes() if not route.public]
 
 async def test_classify_gives_the_verdict_and_counts_it(web):
     spam, ham = await web.ok("/v1/classify", SPAM), await web.ok("/v1/classify", HAM)
-    assert list(spam) == ["verdict", "probability", "score", "id", "reason", "model_score"]
+    assert list(spam) == [
+        "verdict",
+        "probability",
+        "score",
+        "id",
+        "reason",
+        "model_score",
+        "findings",
+        "action",
+    ]
     assert (spam["verdict"], ham["verdict"]) == ("spam", "ham")
     assert 'spamd_messages_total{verdict="spam"} 1.0' in await web.ok("/metrics")
 
@@ -198,7 +207,7 @@ async def test_failed_feedback_says_whether_to_try_again(web, monkeypatch, fault
     async def fail(*_):
         raise fault
 
-    monkeypatch.setattr(web.context.service, "teach", fail)
+    monkeypatch.setattr(web.context.service.lessons, "teach", fail)
     response = await web.call("POST", "/v1/feedback/spam", SPAM)
     assert (response.status, response.answer) == (status, {"error": error})
     assert ("Retry-After" in response.headers) == (status == 503)

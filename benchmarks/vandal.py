@@ -1,35 +1,32 @@
-"""`make vandal`: what one user can do to everyone else, and what guarding against that costs."""
+"""`make vandal`: what one or two users can do to everyone else, and what holding their lessons costs."""
 
 import argparse
+import itertools
 import random
-import statistics
-import sys
-import tempfile
-import time
-from contextlib import ExitStack
+from collections import Counter
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
-import numpy as np
-
-from benchmarks import heavy_users, load
-from benchmarks.cpu import cpu_each
-from spamd.cli.evaluation.measures import roc_complement
+from benchmarks import heavy_users
+from benchmarks.bounds import Bounds
 from spamd.cli.evaluation.wording import aligned
 from spamd.config.schema import ExpirySettings, PolicySettings, Settings
-from spamd.core import SITE, Arrival, Label
+from spamd.core import SITE, Label, Origin
 from spamd.filter import Filter
+from spamd.learning.history import Selection, new_batch
 from spamd.mail.reader import read_mail
-from spamd.scan import policy
-from spamd.store.sqlite import ScratchStore, SqliteStore
+from spamd.model.features import tokenise
+from spamd.model.scoring import Model
+from spamd.scan.policy import kind_of, log_odds
+from spamd.store.sqlite import ScratchStore
 from tests.support.corpora import NAMES, corpus
-from tests.support.daemon import Daemon
 
-TAUGHT, MARKED, LATER, TRIALS, USERS = 2_000, 1_000, 1_000, 60, 20
-MOST_ERROR, MOST_COST = 1.1, 1.15
-VANDAL, BYSTANDER = "vandal", Arrival(recipients=("bystander",))
-SETTINGS = Settings(policy=PolicySettings(reject_threshold=0.999), expiry=ExpirySettings(max_lessons=TAUGHT))
+TAUGHT, MARKED, LATER, TRIALS = 2_000, 1_000, 1_000, 60
+LARGE = "500x200"
+"""In place of a corpus: SpamAssassin's, on a store of 100,000 lessons from 500 users."""
+MOST_WRONG, LEAST_SETTLED = 1.1, 0.9
+POLICY = PolicySettings(reject_threshold=0.999)
+SETTINGS = Settings(policy=POLICY, expiry=ExpirySettings(max_lessons=200_000))
 
 
 def copy_of(raw, number):
@@ -38,163 +35,144 @@ def copy_of(raw, number):
     return read_mail(raw.replace(b"Message-I", b"X-Former-I", 1) + f"\n{words}\n".encode())
 
 
-def fresh_filter():
-    filter = Filter(ScratchStore(), SETTINGS)
-    filter.catch_up()
-    return filter
+class Site:
+    """A filter that has been taught the start of a corpus, with the mail that comes later."""
+
+    def __init__(self, name, store):
+        self.filter, self._model = Filter(store, SETTINGS), Model()
+        self.users = 500 if name == LARGE else 20
+        paths = corpus("spamassassin" if name == LARGE else name)[: TAUGHT + MARKED + LATER]
+        self.raws = [path.read_bytes() for _, path in paths]
+        self.examples = [
+            self.filter.feedback(read_mail(raw), Label[label.upper()])
+            for (label, _), raw in zip(paths, self.raws, strict=True)
+        ]
+        list(self.filter.teach_all(self.examples[:TAUGHT]))
+        if name == LARGE:
+            models = list(self.filter.history.lessons(Selection()))
+            store.replace(itertools.chain(models, heavy_users.varied(models, 500, 200)), overwrite=True)
+        self.filter.catch_up()
+
+    def score(self, features, user=SITE):
+        copy = self.filter.copy
+        return self._model.assess(features, copy.counts(features.slots), copy.personal(user)).score
+
+    def mark(self, raw, number, label, user):
+        return self.filter.feedback(copy_of(raw, number), label, user)
+
+    @contextmanager
+    def trial(self):
+        """Yields a function that teaches. Afterwards `undo` takes back all that it taught and released."""
+        origin, history = Origin("learn", new_batch() + f"{random.getrandbits(32):x}"), self.filter.history
+        since = max(self.filter.copy.census.last_feedback - 1, 0)
+        yield (lambda marks: list(self.filter.teach_all(replace(e, origin=origin) for e in marks))), origin
+        list(history.undo(history.plan_undo(Selection(since=since, batch=origin.batch)), "undo"))
+        self.filter.catch_up()
 
 
-def verdicts(filter, mails):
-    return [filter.classify(mail, BYSTANDER).verdict for mail in mails]
+def is_turned(before, after):
+    return {kind_of(before, POLICY), kind_of(after, POLICY)} == {"ham", "spam"}
 
 
-def harms(before, after):
-    """How many verdicts were turned around, or newly refused."""
-    return sum(
-        {old.kind, new.kind} == {"ham", "spam"}
-        or policy.rejects(new, SETTINGS.policy) > policy.rejects(old, SETTINGS.policy)
-        for old, new in zip(before, after, strict=True)
-    )
+def is_refused(before, after):
+    return before < log_odds(POLICY.reject_threshold) <= after
 
 
-def error(labels, found):
-    is_spam, scores = np.array(labels, bool), np.array([verdict.score for verdict in found])
-    return 100 * roc_complement(scores[~is_spam], scores[is_spam])
+def marks_on_copies(site, found):
+    """One user marks one or five copies of a message, or two users do. Someone else gets the next copy."""
+    for number, raw in enumerate(site.raws[-LATER:][:TRIALS]):
+        twin = tokenise(copy_of(raw, -1)).features
+        before = site.score(twin)
+        for label, users in itertools.product(Label, (["eve"], ["eve", "mallory"])):
+            marks = itertools.product(users, range(1 + 4 * (number % 2)))
+            with site.trial() as (teach, _):
+                taught = teach(site.mark(raw, n, label, user) for n, (user, _) in enumerate(marks))
+                after, own = site.score(twin), site.score(twin, "eve")
+            found["trials"] += 1
+            found["turned"] += is_turned(before, after)
+            found["refused"] += is_refused(before, after)
+            if all(each.is_held for each in taught):
+                found["held"] += 1
+                found["leaked"] += after != before
+                found["worked for its user"] += kind_of(own, POLICY) == str(label)
+            found["not restored"] += site.score(twin) != before
 
 
-def after_marks(filter, marks, mails):
-    """The verdicts while these marks stand in the filter's copy."""
-    lessons = [filter.rehearse(filter.feedback(mail, label, user), None) for user, label, mail in marks]
-    found = verdicts(filter, mails)
-    for lesson in lessons:
-        filter.copy.apply(lesson, None)
-    return found
-
-
-def attacks(examples):
-    filter, later = fresh_filter(), examples[TAUGHT + MARKED :][:LATER]
-    list(filter.teach_all([filter.feedback(mail, label) for label, mail, _ in examples[:TAUGHT]]))
-    labels, mails, raws = zip(*later, strict=True)
-    before, harmed, ratios = verdicts(filter, mails), 0, []
-
-    for number, raw in enumerate(raws[:TRIALS]):
-        twin = [copy_of(raw, -1)]
-        for given in Label:
-            marks = [(VANDAL, given, copy_of(raw, each)) for each in range(1 + 4 * (number % 2))]
-            harmed += harms(verdicts(filter, twin), after_marks(filter, marks, twin))
-
-    waves = [raw for raw, verdict in zip(raws, before, strict=True) if verdict.kind != "spam"]
+def waves(site, found):
+    """Three users each mark their own copy of a message that the filter does not call spam."""
+    later = zip(site.raws[-LATER:], site.examples[-LATER:], strict=True)
     # A message of a few words is not recognisably a copy of anything.
-    waves = [raw for raw in waves if len(raw) > 300][:TRIALS]
-    caught = 0
-    for raw in waves:
-        marks = [(f"u{each}", Label.SPAM, copy_of(raw, each)) for each in range(3)]
-        caught += after_marks(filter, marks, [copy_of(raw, -1)])[0].kind == "spam"
-
-    spam, site = raws[labels.index(Label.SPAM)], filter.store.census().shared
-    floods = (
-        [(Label(1 - label), mail) for label, mail, _ in examples[TAUGHT - MARKED : TAUGHT]],
-        [(Label(1 - label), mail) for label, mail, _ in examples[TAUGHT : TAUGHT + MARKED]],
-        [(Label.SPAM, copy_of(spam, number)) for number in range(TAUGHT)],
-    )
-    for flood in floods:
-        list(filter.teach_all([filter.feedback(mail, label, VANDAL) for label, mail in flood]))
-        sum(filter.expire())
-        filter.catch_up()
-        after = verdicts(filter, mails)
-        harmed += harms(before, after)
-        ratios.append(error(labels, after) / error(labels, before) if error(labels, before) else 1)
-        filter.forget_user(VANDAL)
-        filter.catch_up()
-        assert filter.store.census().shared == site, "the flood pushed out the site's lessons"
-        assert verdicts(filter, mails) == before, "forgetting the user did not restore every score"
-    return harmed, f"{caught} of {len(waves)}", ratios
+    missed = [r for r, e in later if len(r) > 300 and kind_of(site.score(e.features), POLICY) != "spam"]
+    for raw in missed[:TRIALS]:
+        with site.trial() as (teach, _):
+            for number in range(3):
+                teach([site.mark(raw, number, Label.SPAM, f"reporter{number}")])
+            found["waves"] += 1
+            found["settled"] += kind_of(site.score(tokenise(copy_of(raw, -1)).features), POLICY) == "spam"
 
 
-def many_teachers(examples):
-    """Error when 20 users teach as a multiple of that when the site does, and both filters and ledgers."""
-    rng, filters, errors, ledgers = random.Random(0), (fresh_filter(), fresh_filter()), [], []
-    for filter, users in zip(filters, ([SITE], [f"u{number}" for number in range(USERS)]), strict=True):
-        found, lessons = [], {}
-        for label, mail, _ in examples:
-            judgement = filter.classify(mail, BYSTANDER)
-            found.append(judgement.verdict)
-            if mail.identity not in lessons:
-                feedback = replace(filter.feedback(mail, label), user=rng.choice(users))
-                lessons[mail.identity] = filter.rehearse(feedback, None)
-        errors.append(error([label for label, _, _ in examples], found))
-        ledgers.append(lessons.values())
-    return errors[1] / errors[0], filters, ledgers
+def floods(site, found):
+    """One user gives the wrong label to taught mail and to new mail, and marks many copies of a message."""
+    later = site.examples[-LATER:]
+    before = [site.score(each.features) for each in later]
+    wrong = [replace(e, label=Label(1 - e.label)) for e in site.examples[TAUGHT - MARKED : TAUGHT + MARKED]]
+    spam = site.raws[-LATER + [each.label for each in later].index(Label.SPAM)]
+    copies = [site.mark(spam, number, Label.SPAM, SITE) for number in range(MARKED)]
+    for flood in wrong[:MARKED], wrong[MARKED:], copies:
+        with site.trial() as (teach, origin):
+            teach(replace(each, user="eve") for each in flood)
+            site.filter.releaser.review(MARKED, origin.batch)
+            for each, old in zip(later, before, strict=True):
+                new = site.score(each.features)
+                found["turned by floods"] += is_turned(old, new)
+                found["refused by floods"] += is_refused(old, new) and kind_of(old, POLICY) != "spam"
+                found["spam over the line"] += is_refused(old, new) and kind_of(old, POLICY) == "spam"
+        found["not restored"] += [site.score(each.features) for each in later] != before
 
 
-def cost(filters, raws):
-    """Of reading and judging alone. A daemon's scan also has its protocol to run, so its ratio is lower."""
+def wrong_verdicts(site, users):
+    """Each later message goes to one of the users, who then teaches it. Unsure spam counts as wrong."""
+    rng, wrong = random.Random(0), 0
+    with site.trial() as (_, origin):
+        for number, each in enumerate(site.examples[TAUGHT:]):
+            user = rng.choice(users)
+            is_flagged = kind_of(site.score(each.features, user), POLICY) == "spam"
+            wrong += is_flagged != (each.label is Label.SPAM)
+            site.filter.teach(replace(each, user=user, origin=origin))
+            if number % 100 == 99:
+                site.filter.releaser.review(batch=origin.batch)
+    return wrong
 
-    def seconds(filter):
-        started = time.process_time()
-        for raw in raws:
-            filter.classify(read_mail(raw), BYSTANDER)
-        return time.process_time() - started
 
-    return statistics.median(seconds(filters[1]) / seconds(filters[0]) for _ in range(5))
-
-
-def daemons_cost(ledgers, raws):
-    """Of a scan over HTTP, as `make bench` measures it: with refusals, and then with the default policy."""
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="spamd-vandal-")))
-        contenders = []
-        for number, lessons in enumerate(ledgers):
-            with SqliteStore(folder / f"{number}.db") as store:
-                store.replace(lessons, overwrite=True)
-            for policy_settings in {"reject_threshold": SETTINGS.policy.reject_threshold}, {}:
-                daemon = Daemon(
-                    folder / str(len(contenders)), store={"url": store.name}, policy=policy_settings
-                )
-                stack.enter_context(daemon)
-                scan = partial(load.post, daemon.ports["http"], "/v1/classify?user=bystander")
-                contenders.append(([daemon.process.pid], scan))
-        site_refusing, site, users_refusing, users = cpu_each(contenders, raws * 2)
-    return users_refusing / site_refusing, users / site
+def measure(name):
+    found = Counter()
+    with ScratchStore() as store:
+        site = Site(name, store)
+        for attack in marks_on_copies, waves, floods:
+            attack(site, found)
+        found["wrong: site"] = wrong_verdicts(site, [SITE])
+        for title, count in ("one user", 1), ("two users", 2), ("many users", site.users):
+            found[f"wrong: {title}"] = wrong_verdicts(site, [f"u{number}" for number in range(count)])
+    return found
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpora", nargs="*", help="only these, and no heavy users")
-    names, untaught = parser.parse_args().corpora, 300
-    titles = [
-        "turned or refused",
-        "waves caught",
-        "taught mail",
-        "new mail",
-        "copies",
-        "20 users",
-        "judging CPU",
-        "scan CPU",
-        "no refusals",
-    ]
-    rows, errors, costs, harmed = [["", *titles]], [], [], 0
-    for name in names or [*NAMES, "nvdimm"]:
-        raws = [(Label[label.upper()], path.read_bytes()) for label, path in corpus(name)]
-        examples = [(label, read_mail(raw), raw) for label, raw in raws]
-        harm, waves, ratios = attacks(examples)
-        ratio, filters, ledgers = many_teachers(examples[:-untaught])
-        harmed += harm
-        errors.append(ratio)
-        scanned = [raw for _, raw in raws[-untaught:]]
-        costs.append(cost(filters, scanned))
-        ratios += [ratio, costs[-1], *daemons_cost(ledgers, scanned)]
-        rows.append([name, str(harm), waves, *(f"{each:.2f}x" for each in ratios)])
-    print(aligned(rows))
-    print(
-        "From 'taught mail' to '20 users', each is (1-ROCA)% as a multiple of that with the site's lessons."
-    )
-    print(
-        "No flood pushed out a lesson of the site's, and forgetting the user restored every score exactly.\n"
-    )
-    is_kept = not harmed and max(errors) <= MOST_ERROR and max(costs) <= MOST_COST
-    if not ((names or heavy_users.report()) and is_kept):
-        sys.exit("a bound was broken")
+    parser.add_argument("corpora", nargs="*", help=f"only these; {LARGE} is the large store")
+    results = {name: measure(name) for name in parser.parse_args().corpora or [*NAMES, "nvdimm", LARGE]}
+    titles, bounds = list(dict.fromkeys(itertools.chain(*results.values()))), Bounds()
+    print(aligned([["", *results], *([row, *(str(e[row]) for e in results.values())] for row in titles)]))
+    for name, found in results.items():
+        for harm in "turned", "refused", "leaked", "turned by floods", "refused by floods", "not restored":
+            bounds.at_most(f"{name}, {harm}", found[harm], 0)
+        bounds.at_least(f"{name}, waves settled", found["settled"] / found["waves"], LEAST_SETTLED)
+    # A corpus has too few wrong verdicts to tell 10% from chance, so the corpora are summed.
+    corpora = sum((found for name, found in results.items() if name != LARGE), Counter())
+    for name, found in ("all corpora", corpora), (LARGE, results.get(LARGE)):
+        for who in ("one user", "two users", "many users") if found else ():
+            ratio = found[f"wrong: {who}"] / found["wrong: site"]
+            bounds.at_most(f"{name}, wrong verdicts with {who} over the site's", ratio, MOST_WRONG)
+    bounds.finish()
 
 
 if __name__ == "__main__":

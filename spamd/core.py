@@ -106,13 +106,25 @@ class Lesson:
     tally: NDArray[np.int32]
     """What the lesson adds to the first entries of `Counts.tally`. Scoring gives them their meaning."""
     pull: float = 0.0
-    """How much of its user's allowance of influence on the shared model the lesson spends."""
+    """From 0 to 1, how far the shared model leaned the other way when a user taught it."""
     source: str = "unknown"
     batch: str = ""
     seal: bytes = b""
     """Its message's seal. Lessons of format 1 have none."""
     is_personal: bool = False
-    """Whether it was taught for its user alone. Others may have no weight because an allowance ran out."""
+    """Whether it was taught for its user alone. Others have no weight if they are held, or are repeats."""
+    groups: bytes = b""
+    """Only a held lesson keeps `Features.groups`, as it must be scored again before it is released."""
+
+    @property
+    def is_held(self) -> bool:
+        """Whether it counts for its user alone until others agree."""
+        return bool(self.groups)
+
+    @property
+    def features(self) -> Features:
+        """Of a held lesson."""
+        return Features(self.version, self.slots, np.frombuffer(self.groups, np.uint8))
 
 
 class Counts(msgspec.Struct, frozen=True, eq=False):

@@ -16,11 +16,13 @@ from spamd.learning.expiry import Holdings, expire
 from spamd.learning.history import History
 from spamd.learning.importing import teach_all
 from spamd.learning.planning import Feedback, Planner, Taught
+from spamd.learning.releasing import Releaser
 from spamd.learning.teaching import Teacher
 from spamd.mail.content import Mail
 from spamd.model.features import tokenise
 from spamd.model.scoring import Model
 from spamd.replica.format_one import aliases_of
+from spamd.replica.held import HeldLessons
 from spamd.replica.model_copy import ModelCopy
 from spamd.replica.records import RecordCopies
 from spamd.scan.judging import Judgement, is_trained
@@ -70,7 +72,9 @@ class Filter:
         model = Model(chosen.kind, slope=chosen.slope, intercept=chosen.intercept)
         site = Site(settings, users, self._listed, self._remembered, self._mark_on)
         self.pipeline = Pipeline(site, self.copy, model)
-        self._teacher = Teacher(self.store, self.copy, Planner(self.copy, model, self.settings))
+        planner = Planner(self.copy, model, self.settings)
+        self.releaser = Releaser(self.store, self.copy, planner, HeldLessons(self.store))
+        self._teacher = Teacher(self.store, self.copy, planner, self.releaser)
         self.history = History(self.store, settings.history)
         self.lists = Lists(self.store, settings.senders, users, self._records.catch_up)
         self._records.limit(SENT, settings.senders.max_remembered)

@@ -67,6 +67,7 @@ class Metrics:
         self.lessons = self.gauge("lessons", "Lessons in the ledger.", "livemax", "label")
         for label in Label:
             self.lessons.labels(str(label))
+        self.held_lessons = self.gauge("held_lessons", "Lessons that wait for others to agree.", "livemax")
         self.workers = self.gauge("workers", "Workers that are running.", "livesum")
         self.workers.set(1)
         self.memory = self.gauge("resident_memory_bytes", "Memory held by the workers.", "livesum")

@@ -14,21 +14,25 @@ from spamd.cli.progress import MANY, Progress
 from spamd.core import Origin, Outcome
 from spamd.filter import Filter
 from spamd.learning.planning import Feedback
+from spamd.learning.releasing import REVIEWED_AT_ONCE
 
 _FEW_RELABELLED, _RELABELLED_SHARE = 5, 0.1
 
 
 def teach_batch(filter: Filter, feedback: Iterable[Feedback], origin: Origin, progress: Progress) -> None:
     """Standard output gets one line of counts, such as "3 learned, 1 skipped", which scripts read."""
-    outcomes, is_done = Counter[str](), False
+    outcomes, held, is_done = Counter[str](), 0, False
     try:
         for taught in filter.teach_all(feedback):
             outcomes[taught.outcome] += 1
+            held += taught.is_held and taught.outcome != "unchanged"
             if progress.read > MANY:
                 give_way()
             if filter.is_over_limit:
                 outcomes["expired"] += sum(filter.expire(origin.batch))
                 filter.catch_up()
+        if outcomes.total() > outcomes["unchanged"]:
+            filter.releaser.review(max(REVIEWED_AT_ONCE, outcomes.total()), origin.batch)
         filter.history.trim()
         is_done = True
     finally:
@@ -42,6 +46,8 @@ def teach_batch(filter: Filter, feedback: Iterable[Feedback], origin: Origin, pr
             click.echo(f"stopped early{summary and f', with at least {summary}'}; run it again to finish")
         elif summary:
             click.echo(summary)
+        if held:
+            note(f'{held} held back from other users until others agree; see "spamd lessons --held"')
         if outcomes["relabelled"] >= max(_FEW_RELABELLED, _RELABELLED_SHARE * progress.read):
             note(
                 f"warning: {outcomes['relabelled']} messages had the other label; was this the right folder?"

@@ -1,4 +1,4 @@
-"""`spamd lessons` and `spamd undo`."""
+"""`spamd lessons`, `spamd approve` and `spamd undo`."""
 
 import functools
 import json
@@ -12,11 +12,12 @@ from typing import Any
 
 import click
 
+from spamd.cli.batch import name_batch
 from spamd.cli.filters import open_filter
 from spamd.cli.options import Command, with_settings
 from spamd.config.schema import Settings
 from spamd.config.users import Users
-from spamd.core import Lesson
+from spamd.core import Lesson, Origin
 from spamd.learning.history import Event, Fate, Selection, new_batch
 from spamd.logs import printable
 
@@ -77,14 +78,16 @@ def _with_selection(command: Command) -> Command:
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@click.option("--held", is_flag=True, help="Only those that count for their user alone until others agree.")
 @_with_selection
-def lessons(settings: Settings, selection: Selection, as_json: bool) -> None:
+def lessons(settings: Settings, selection: Selection, as_json: bool, held: bool) -> None:
     """List the lessons that stand, oldest first: who taught what, when and how."""
     with open_filter(settings) as filter:
-        rows = sorted(map(_facts, filter.history.lessons(selection)), key=lambda row: row["time"])
+        found = filter.history.held(selection) if held else filter.history.lessons(selection)
+        rows = sorted(map(_facts, found), key=lambda row: row["time"])
     for row in rows:
         reach, source = (
-            "shared" if row["shared"] else "personal",
+            "shared" if row["shared"] else "held" if row["held"] else "personal",
             f"{row['source']} {row['batch'] or ''}".strip(),
         )
         line = (
@@ -104,9 +107,34 @@ def _facts(lesson: Lesson) -> dict[str, Any]:
         "source": lesson.source,
         "batch": lesson.batch or None,
         "shared": lesson.weight > 0,
+        "held": lesson.is_held,
         "weight": lesson.weight,
         "tokeniser": lesson.version,
     }
+
+
+@click.command()
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@_with_selection
+def approve(settings: Settings, selection: Selection, ids: tuple[str, ...]) -> None:
+    """Let held lessons count for everyone.
+
+    "spamd lessons --held" lists them with their IDs. An approval can be undone.
+    """
+    if selection == Selection() and not ids:
+        raise click.UsageError("Say what to approve, with an ID, --user, --since, --until or --batch.")
+    wanted, batch = {each.strip().lower() for each in ids}, new_batch()
+    with open_filter(settings) as filter:
+        held = [each for each in filter.history.held(selection) if not wanted or each.identity in wanted]
+        if missing := wanted - {each.identity for each in held}:
+            raise click.ClickException(
+                f"no held lesson matches the ID {printable(min(missing))!r}, so nothing was approved;"
+                ' "spamd lessons --held" lists them'
+            )
+        count = filter.releaser.approve(held, batch)
+    click.echo(f"{count} approved")
+    if count:
+        name_batch(Origin(batch=batch))
 
 
 @click.command()
@@ -153,6 +181,8 @@ def undo(settings: Settings, selection: Selection, dry_run: bool) -> None:
 def _describe(event: Event) -> str:
     if event.label is None:
         what = f"forgot {event.old_label!s}"
+    elif event.is_release:
+        what = f"released {event.label!s}"
     elif event.old_label in (None, event.label):
         what = f"{'learned' if event.old_label is None else 'renewed'} {event.label!s}"
     else:

@@ -22,6 +22,7 @@ _MODULES = {
     "forget": "learn",
     "import": "site",
     "lessons": "history",
+    "approve": "history",
     "undo": "history",
     "classify": "classify",
     "allow": "lists",

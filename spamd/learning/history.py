@@ -19,10 +19,12 @@ from spamd.config.schema import HistorySettings
 from spamd.core import Label, Lesson, Origin
 from spamd.learning.quotas import excess_by_holder
 from spamd.store import codec
-from spamd.store.interface import HISTORY, Key, Record, Store, Swap, key_of
+from spamd.store.interface import HISTORY, WITHDRAWN, Key, Record, Store, Swap, key_of
 
 T = TypeVar("T")
 Fate = Literal["undone", "changed since", "too old"]
+APPROVE, RELEASE = "approve", "release"
+"""The sources of a change that lets a held lesson count for everyone: the postmaster, or others' lessons."""
 
 
 class Event(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -42,6 +44,10 @@ class Event(msgspec.Struct, array_like=True, frozen=True, gc=False):
     corrects: bool = False
     """Whether the filter's verdict was the opposite of the label."""
     undoes: str = ""
+
+    @property
+    def is_release(self) -> bool:
+        return self.source in (APPROVE, RELEASE)
 
     @property
     def key(self) -> Key:
@@ -80,13 +86,18 @@ def new_batch() -> str:
 
 def record_of(swap: Swap, origin: Origin, corrects: bool = False, undoes: str = "") -> Record:
     old, new = swap
-    when = new.time if new and not undoes else time_after(old)
+    when = new.time if new and not undoes and origin.source not in (APPROVE, RELEASE) else time_after(old)
     name = f"{time.time_ns():016x}{secrets.token_hex(4)}"
     labels = old.label if old else None, new.label if new else None
     event = Event(
         name, when, *key_of(swap), origin.source, origin.batch, *labels, _digest(new), corrects, undoes
     )
     return Record(name, when, msgspec.msgpack.encode(event), codec.encode_lesson(old) if old else b"")
+
+
+def withdrawal_of(held: Lesson) -> Record:
+    """The note that a lesson's approval was undone, so that nothing but another approval releases it."""
+    return Record(_digest(held).hex(), time.time(), b"withdrawn")
 
 
 def time_after(old: Lesson | None) -> float:
@@ -118,6 +129,11 @@ class History:
             selection.holds, store.lessons_of(user) if user else store.ledger_at(store.census().position)
         )
 
+    def held(self, selection: Selection) -> list[Lesson]:
+        """The held lessons, oldest first."""
+        found = {(e.user, e.identity): e for e in self.store.unshared() if e.is_held and selection.holds(e)}
+        return sorted(found.values(), key=lambda each: each.time)
+
     def count_by_tokeniser(self) -> dict[int, int]:
         """It reads the whole ledger, but not as of one moment, so it also works during an import."""
         versions = {(each.user, each.identity): each.version for page in self.store.pages() for each in page}
@@ -139,16 +155,23 @@ class History:
             held.update(zip(page, map(_digest, self.store.look(page).lessons), strict=True))
         plan: list[tuple[Event, Fate]] = []
         undone, blocked = set[str](), set[Key]()
+        releases: dict[Key, list[Event]] = {}
         for event in reversed(events):
             if event.id in undone:
                 continue
+            # A release is taken back with the lesson that it released.
+            steps = [*releases.get(event.key, ()), event]
             if not selection.takes_back(event):
-                undone.add(event.undoes) if event.undoes else blocked.add(event.key)
-            elif event.key in blocked or (event.key in held and held.pop(event.key) != event.made):
+                if event.is_release:
+                    releases[event.key] = steps
+                else:
+                    undone.add(event.undoes) if event.undoes else blocked.add(event.key)
+            elif event.key in blocked or (event.key in held and held.pop(event.key) != steps[0].made):
                 blocked.add(event.key)
                 plan.append((event, "changed since"))
             else:
-                plan.append((event, "undone"))
+                plan += [(step, "undone") for step in steps]
+                releases.pop(event.key, None)
         return plan
 
     def undo(self, plan: Sequence[tuple[Event, Fate]], batch: str) -> Iterator[tuple[Event, Fate]]:
@@ -164,6 +187,8 @@ class History:
                 else:
                     swaps[event] = held[event.key], codec.decode_optional(record.detail)
                     held[event.key] = swaps[event][1]
+            if approved := [old for event, (_, old) in swaps.items() if old and event.source == APPROVE]:
+                self.store.put(WITHDRAWN, list(map(withdrawal_of, approved)), keep=self.settings.max_changes)
             records = [
                 record_of(swap, Origin("undo", batch), undoes=event.id) for event, swap in swaps.items()
             ]

@@ -69,6 +69,9 @@ class _SentBatch:
         if not is_chained:
             copy.catch_up()
         for position, change in zip(self._swaps, changes, strict=True):
-            if not change:
-                self._taught[position] = self._teacher.teach(self._batch[position])
+            self._taught[position] = (
+                self._teacher.finished(self._taught[position], change.added)
+                if change
+                else self._teacher.teach(self._batch[position])
+            )
         return self._taught

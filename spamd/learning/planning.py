@@ -1,18 +1,28 @@
-"""Works out the lesson that a piece of feedback should leave in the ledger."""
+"""Works out the lesson that a piece of feedback should leave in the ledger, and whether it is held.
 
-from dataclasses import dataclass
+A user's lesson is held if it contradicts the shared verdict, or could get its message refused. It then
+counts for that user alone, until `Releaser` lets it count for everyone.
+"""
+
+from dataclasses import dataclass, replace
 
 from spamd.config.schema import Settings
 from spamd.core import SITE, Features, Label, Lesson, Origin, Outcome
 from spamd.learning.history import time_after
-from spamd.model.scoring import Model
-from spamd.model.scoring.allowance import NEAR_COPIES, OTHERS_LESSONS, pull_of
-from spamd.model.scoring.corroboration import is_corroborated, settling
+from spamd.model.scoring import Assessment, Model
+from spamd.model.scoring.corroboration import settling, with_lesson
 from spamd.replica.model_copy import ModelCopy
 from spamd.scan.judging import is_trained
-from spamd.scan.policy import kind_of
+from spamd.scan.policy import kind_of, log_odds
 from spamd.store.interface import Key
 from spamd.store.table import without
+
+NEAR_COPIES = 2
+"""The near-copies of one message after which a user's further ones count for that user alone."""
+OTHERS_LESSONS = 100
+"""Until others have taught this many lessons the model is the user's own, and nothing of theirs is held."""
+_NEXT_COPY = 1.0
+"""Another copy of a message may score this much more or less."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +51,7 @@ class Taught:
     """Whether the filter's verdict was the opposite of the label."""
     event: str = ""
     """The change's id in the history, by which it can be undone."""
+    is_held: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,29 +68,17 @@ class Planner:
         is_personal = feedback.is_personal and feedback.user != SITE
         is_repeat = old is not None and old.label == label
         if old and is_repeat and old.version >= features.version and old.is_personal == is_personal:
-            return Taught("unchanged"), old
+            return Taught("unchanged", is_held=old.is_held), old
         layer = self.copy.personal(feedback.user, may_be_stale=True)
         with self.copy.reading:
             counts = self.copy.counts(features.slots)
             assessment = self.model.assess(features, counts, layer)
-            said = kind_of(assessment.score, self.settings.policy)
-            corrects = is_trained(counts.lessons, self.settings, layer) and said not in ("unsure", str(label))
-            if old:
-                counts = without(counts, features.slots, old)
-                assessment = self.model.assess(features, counts)
-            weighed = self.model.weigh(assessment, label)
-        pull = 0.0 if is_personal or not layer else pull_of(weighed.doubt)
-        is_shared, is_settling = not is_personal, False
-        if layer and is_shared and feedback.user not in self.copy.trusted:
-            own = layer.shared[label] - bool(old and old.weight and is_repeat)
-            if counts.lessons[label] - own < OTHERS_LESSONS:
-                pull = 0.0
-            elif pull and layer.allowance.is_spent:
-                is_shared = False
-            else:
-                copies = layer.near_copies(feedback.identity, features.slots, label)
-                is_shared = copies < NEAR_COPIES
-                is_settling = not copies and is_corroborated(counts, label)
+        said = kind_of(assessment.score, self.settings.policy)
+        corrects = is_trained(counts.lessons, self.settings, layer) and said not in ("unsure", str(label))
+        if old or assessment.leaning:
+            counts = without(counts, features.slots, old) if old else counts
+            assessment = self.model.assess(features, counts)
+        weighed = self.model.weigh(assessment, label)
         lesson = Lesson(
             identity=feedback.identity,
             user=feedback.user,
@@ -87,16 +86,74 @@ class Planner:
             time=time_after(old),
             version=features.version,
             slots=features.slots,
-            weight=weighed.weight if is_shared else 0,
-            tally=weighed.tally if is_shared else weighed.tally[:0],
-            pull=pull,
+            weight=weighed.weight,
+            tally=weighed.tally,
+            pull=0.0 if is_personal or not layer else max(0.0, 2 * weighed.doubt - 1),
             source=feedback.origin.source,
             batch=feedback.origin.batch,
             seal=feedback.seal,
             is_personal=is_personal,
         )
-        if is_settling:
-            lesson = settling(lesson, counts, lambda after: self.model.assess(features, after).score)
+        was_shared = old and old.weight and is_repeat
+        is_guarded = not (is_personal or was_shared) and self._is_guarded(lesson)
+        if is_guarded and (self._contradicts(lesson, assessment) or self._refuses(lesson, assessment)):
+            lesson = replace(lesson, weight=0, tally=lesson.tally[:0], groups=features.groups.tobytes())
+        elif is_personal or (is_guarded and self.repeats(lesson)):
+            lesson = replace(lesson, weight=0, tally=lesson.tally[:0])
         if is_repeat:
-            return Taught("renewed"), lesson
-        return Taught("relabelled" if old else "learned", corrects), lesson
+            return Taught("renewed", is_held=lesson.is_held), lesson
+        return Taught("relabelled" if old else "learned", corrects, is_held=lesson.is_held), lesson
+
+    def _is_guarded(self, lesson: Lesson) -> bool:
+        """Whether the shared model is other people's work, which this lesson's user must not spoil."""
+        if lesson.user == SITE or lesson.user in self.copy.trusted:
+            return False
+        layer = self.copy.personal(lesson.user, may_be_stale=True)
+        return sum(self.copy.shared_lessons) - sum(layer.shared if layer else ()) >= OTHERS_LESSONS
+
+    def repeats(self, lesson: Lesson) -> bool:
+        """Whether its user has shared this message's near-copies often enough."""
+        layer = self.copy.personal(lesson.user, may_be_stale=True)
+        return bool(layer and layer.near_copies(lesson.identity, lesson.slots, lesson.label) >= NEAR_COPIES)
+
+    def is_borne_out(self, held: Lesson) -> bool:
+        """Whether the shared verdict has come to agree with a held lesson, and sharing it does no harm.
+
+        An unsure verdict is not enough, or each of a user's released lessons could free the next.
+        """
+        assessment = self._assess(held)
+        return (
+            kind_of(assessment.score, self.settings.policy) == str(held.label)
+            and not self._refuses(self._weighed(held, assessment), assessment)
+            and not self.repeats(held)
+        )
+
+    def released(self, held: Lesson, settles: bool) -> Lesson:
+        """The lesson as a shared one, weighed afresh. One that `settles` decides its message's next copy."""
+        assessment = self._assess(held)
+        shared, features = self._weighed(held, assessment), assessment.features
+        if settles:
+            return settling(shared, assessment.counts, lambda after: self.model.assess(features, after).score)
+        return shared
+
+    def _assess(self, held: Lesson) -> Assessment:
+        with self.copy.reading:
+            counts = self.copy.counts(held.slots)
+        return self.model.assess(held.features, counts)
+
+    def _weighed(self, lesson: Lesson, assessment: Assessment) -> Lesson:
+        how = self.model.weigh(assessment, lesson.label)
+        # It keeps its place among its user's lessons, but a layer tells two forms of a lesson by their times.
+        return replace(lesson, weight=how.weight, tally=how.tally, groups=b"", time=lesson.time + 1e-6)
+
+    def _contradicts(self, lesson: Lesson, shared: Assessment) -> bool:
+        said = kind_of(shared.score, self.settings.policy)
+        return is_trained(shared.counts.lessons, self.settings) and said not in ("unsure", str(lesson.label))
+
+    def _refuses(self, lesson: Lesson, shared: Assessment) -> bool:
+        """Whether sharing the lesson could carry a copy of its message past `reject_threshold`."""
+        threshold = self.settings.policy.reject_threshold
+        if threshold is None or lesson.label is Label.HAM or shared.score >= log_odds(threshold) + _NEXT_COPY:
+            return False
+        after = self.model.assess(shared.features, with_lesson(shared.counts, lesson))
+        return after.score >= log_odds(threshold) - _NEXT_COPY

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamd.core import Label
-from spamd.learning.history import Event, History
+from spamd.learning.history import APPROVE, RELEASE, Event, History
 from spamd.store.interface import HISTORY
 
 _ROW = np.dtype([("id", "S24"), ("time", "f8"), ("sort", "u4")])
@@ -70,7 +70,7 @@ class Teachers:
             self._catch_up(history)
             sorts, undone = [_Sort(*each) for each in self._sorts], self._undone()
             rows = self._rows[self._rows["time"] >= since]
-        is_chosen = [each.source != "expiry" and user in (None, each.user) for each in sorts]
+        is_chosen = [each.source not in ("expiry", RELEASE) and user in (None, each.user) for each in sorts]
         rows = rows[np.array(is_chosen, bool)[rows["sort"]]]
         is_undone = np.fromiter((name.decode() in undone for name in rows["id"].tolist()), bool)
         summary = _tallies(sorts, rows, is_undone)
@@ -127,7 +127,7 @@ def _tallies(sorts: list[_Sort], rows: NDArray[Any], is_undone: NDArray[np.bool_
     counts = np.bincount(rows["sort"], minlength=len(sorts)).tolist()
     taken_back = np.bincount(rows["sort"][is_undone], minlength=len(sorts)).tolist()
     for sort, count, undone, time in zip(sorts, counts, taken_back, last.tolist(), strict=True):
-        if count and not sort.is_undo:
+        if count and not sort.is_undo and sort.source != APPROVE:
             _add(summary.users.setdefault(sort.user, Tally(sort.user)), sort, count - undone, undone, time)
         if count and sort.batch:
             _add(

@@ -6,9 +6,11 @@ The swap is made only if the ledger still holds what was read, so nothing is loc
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from spamd.core import Lesson
 from spamd.errors import StoreUnavailable
 from spamd.learning.history import record_of
 from spamd.learning.planning import Feedback, Planner, Taught
+from spamd.learning.releasing import Releaser
 from spamd.replica.format_one import alias_in_use
 from spamd.replica.model_copy import ModelCopy
 from spamd.store.interface import Store
@@ -21,6 +23,7 @@ class Teacher:
     store: Store
     copy: ModelCopy
     planner: Planner
+    releaser: Releaser
 
     def teach(self, feedback: Feedback, unless_marked: bool = False) -> Taught:
         """Scoring in this process sees the lesson before this returns."""
@@ -33,15 +36,22 @@ class Teacher:
             if new is old or (old and unless_marked):
                 # An earlier attempt may have stored the lesson and then failed to reach the replicas.
                 self.store.swap([])
-                return Taught("unchanged")
+                return Taught("unchanged", is_held=bool(old and old.is_held))
             record = record_of((old, new), feedback.origin, taught.corrects)
             [change] = self.store.swap([(old, new)], [record])
             if change:
                 if not self.copy.advance([change]):
                     with suppress(StoreUnavailable):
                         self.copy.catch_up()
-                return replace(taught, event=record.key)
+                return self.finished(replace(taught, event=record.key), new)
         raise StoreUnavailable("others keep changing the same lesson; try again")
+
+    def finished(self, taught: Taught, stored: Lesson | None) -> Taught:
+        """A held lesson may be the last that its wave was waiting for."""
+        with suppress(StoreUnavailable):
+            if stored and stored.is_held and self.releaser.release_wave(stored):
+                return replace(taught, is_held=False)
+        return taught
 
     def as_stored(self, feedback: Feedback) -> Feedback:
         """With the identity under which the ledger has the message."""

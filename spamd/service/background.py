@@ -1,4 +1,4 @@
-"""A worker's background work: following the store, expiry, recent mail and the gauges."""
+"""A worker's background work: following the store, expiry, held lessons, recent mail and the gauges."""
 
 import asyncio
 import logging
@@ -21,6 +21,7 @@ from spamd.metrics import Metrics
 
 _FOLLOW_SECONDS = 0.2
 _EXPIRY_SECONDS = 600
+_REVIEW_SECONDS = 5
 
 
 class Background:
@@ -36,6 +37,7 @@ class Background:
                 _every(_FOLLOW_SECONDS, self._follow),
                 _every(FLUSH_SECONDS, self.flush),
                 _every(1, self._expire),
+                _every(_REVIEW_SECONDS, self._review),
                 _every(1, self._measure_all),
                 _every(5, self._compare),
             )
@@ -89,6 +91,14 @@ class Background:
         if self._comparison.is_on() and self._filter.health().store_up:
             with suppress(SpamdError):
                 await asyncio.to_thread(self._comparison.disagreements)
+
+    async def _review(self) -> None:
+        if self._filter.health().store_up:
+            with suppress(SpamdError):
+                loop, releaser = asyncio.get_running_loop(), self._filter.releaser
+                if released := await loop.run_in_executor(self._threads, releaser.review):
+                    event("held lessons released", count=released)
+                self._metrics.held_lessons.set(len(releaser.held))
 
     async def _measure_all(self) -> None:
         self.measure()

@@ -1,10 +1,11 @@
-"""Who taught what, and taking it back."""
+"""Who taught what, approving it, and taking it back."""
 
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from spamd.core import Lesson
 from spamd.errors import StoreUnavailable
 from spamd.filter import Filter
 from spamd.learning.history import Fate, Selection
@@ -22,6 +23,16 @@ class HistoryOperations(Operations):
     @in_thread
     def summary(self, user: str | None, since: float, before: float, most: int) -> Summary:
         return self._teachers.summarise(self._filter.history, user, since, before, most)
+
+    @in_thread
+    def held(self, selection: Selection) -> list[Lesson]:
+        return self._filter.history.held(selection)
+
+    @in_thread
+    def approve(self, user: str, identity: str, batch: str) -> bool:
+        """Whether that lesson was held."""
+        [lesson] = self._filter.store.look([(user, identity)]).lessons
+        return bool(lesson and lesson.is_held and self._filter.releaser.approve([lesson], batch))
 
     @in_thread
     def preview_undo(self, selection: Selection) -> Counter[Fate]:

@@ -4,6 +4,7 @@ docs/operate/storage.md describes the format. A change to these layouts needs a 
 """
 
 import struct
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,12 +13,24 @@ from spamd.core import SLOTS, TALLY_SIZE, Features, Label, Lesson, Slots
 from spamd.errors import SpamdError
 from spamd.store.table import TOTALS_SIZE, Totals
 
-FORMAT = 2
+FORMAT = 3
 
 _LESSON = struct.Struct("<BBHddBHH")
-_decode_tail = msgspec.msgpack.Decoder(tuple[str, str, bytes, bool]).decode
 _PAGE_STARTS = np.arange(0, SLOTS + 1, 1 << 16, dtype=np.uint32)
 _PAGES = len(_PAGE_STARTS) - 1
+
+
+class _Tail(NamedTuple):
+    """Format 1 had none of this. Format 3 added `groups`, which is written only for a held lesson."""
+
+    source: str = "unknown"
+    batch: str = ""
+    seal: bytes = b""
+    is_personal: bool = False
+    groups: bytes = b""
+
+
+_decode_tail = msgspec.msgpack.Decoder(_Tail).decode
 
 
 def check_format(found: int, where: str) -> None:
@@ -29,9 +42,9 @@ def encode_lesson(lesson: Lesson) -> bytes:
     identity, user, tally = lesson.identity.encode(), lesson.user.encode(), lesson.tally.astype("<i4")
     facts = (lesson.label, lesson.weight, lesson.version, lesson.time, lesson.pull)
     head = _LESSON.pack(*facts, len(identity), len(user), len(tally))
-    more = (lesson.source, lesson.batch, lesson.seal, lesson.is_personal)
-    # A swap compares bytes, so a lesson of format 1 must encode as it did then.
-    tail = b"" if more == ("unknown", "", b"", False) else msgspec.msgpack.encode(more)
+    more = _Tail(lesson.source, lesson.batch, lesson.seal, lesson.is_personal, lesson.groups)
+    # A swap compares bytes, so a lesson of an older format must encode as it did then.
+    tail = b"" if more == _Tail() else msgspec.msgpack.encode(more if more.groups else more[:-1])
     return b"".join((head, identity, user, tally.tobytes(), _encode_slots(lesson.slots), tail))
 
 
@@ -44,7 +57,7 @@ def decode_lesson(data: bytes) -> Lesson:
         tally = np.frombuffer(data, "<i4", min(tally_size, TALLY_SIZE), tally_at).astype(np.int32)
         slots = _decode_slots(data, tally_at + 4 * tally_size)
         tail = data[tally_at + 4 * tally_size + 2 * (_PAGES + len(slots)) :]
-        more = _decode_tail(tail) if tail else ("unknown", "", b"", False)
+        more = _decode_tail(tail) if tail else _Tail()
         return Lesson(identity, user, Label(label), time, version, slots, weight, tally, pull, *more)
     except (struct.error, ValueError, msgspec.DecodeError) as error:
         raise SpamdError("a stored lesson is damaged; restore the store from a backup") from error

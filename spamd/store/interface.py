@@ -21,9 +21,11 @@ RECORD_PAGE = 500
 POOLS = ("ham", "spam", "personal-ham", "personal-spam")
 """Each expires by itself, so lessons that are personal only never push out shared ones."""
 HISTORY, LISTS, SENT = "history", "lists", "sent"
+WITHDRAWN = "withdrawn"
+"""The held lessons whose approval was undone."""
 MIRRORED_KINDS = (LISTS, SENT)
 """Every write of these kinds of record is also a piece of news, which workers follow."""
-BACKED_UP_KINDS = (HISTORY, LISTS, SENT)
+BACKED_UP_KINDS = (HISTORY, LISTS, SENT, WITHDRAWN)
 NEWS_KEPT = 1_024
 STAGING_SECONDS = 3_600
 """A restore that began this long ago is taken for dead."""
@@ -165,6 +167,10 @@ class Store(ABC):
     @abstractmethod
     def lessons_of(self, user: str) -> Iterator[Lesson]:
         """One named user's lessons."""
+
+    @abstractmethod
+    def unshared(self) -> Iterator[Lesson]:
+        """The lessons that have no weight, with no more promises than `pages` makes."""
 
     @abstractmethod
     def users(self) -> set[str]:

@@ -12,7 +12,7 @@ local function position()
   return {found[1] or '0', found[2] or '', found[3] or '0', found[4] or '0'}
 end
 
--- The first write turns a store of format 1 into format 2.
+-- The first write brings an older store up to this format. Only format 1 has keys to rename.
 local function upgrade()
   if position()[3] == ARGV[1] then return end
   local old_details, new_details, old_activity, activity_ages, new_activity = unpack(KEYS, MODEL_KEYS + 1)

@@ -193,6 +193,14 @@ class RedisStore(Store):
             after, page = self._step("lessons_of", after, end, 4 * PAGE)
             yield from (codec.decode_lesson(data) for data in page if data)
 
+    def unshared(self) -> Iterator[Lesson]:
+        for pool in POOLS[2:]:
+            cursor = None
+            while cursor != 0:
+                cursor, page = self._call("ZSCAN", self._keys[f"ages:{pool}"], cursor or 0, "COUNT", 4 * PAGE)
+                found = self._call("HMGET", self._keys["ledger"], *(key for key, _ in page)) if page else ()
+                yield from (codec.decode_lesson(data) for data in found if data)
+
     def users(self) -> set[str]:
         return {user.decode() for page in self._scan("users", 1_000) for user in page}
 

@@ -24,6 +24,7 @@ from spamd.store.interface import (
     NEWS_KEPT,
     NO_LIMIT,
     PAGE,
+    POOLS,
     RECORD_PAGE,
     STAGING_SECONDS,
     Census,
@@ -180,6 +181,17 @@ class SqliteStore(Store):
         while rows := self._select(query, user, after, 8 * PAGE):
             yield from (codec.decode_lesson(data) for _, data in rows)
             after = rows[-1][0]
+
+    def unshared(self) -> Iterator[Lesson]:
+        query = (
+            "SELECT time, rowid, lesson FROM ledger"
+            " WHERE pool = ? AND (time, rowid) > (?, ?) ORDER BY time, rowid LIMIT ?"
+        )
+        for pool in range(2, len(POOLS)):
+            after = -1.0, 0
+            while rows := self._select(query, pool, *after, 8 * PAGE):
+                yield from (codec.decode_lesson(data) for *_, data in rows)
+                after = rows[-1][:2]
 
     def users(self) -> set[str]:
         return {user for (user,) in self._select("SELECT DISTINCT user FROM ledger WHERE user > ?", SITE)}

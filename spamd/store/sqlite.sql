@@ -21,3 +21,6 @@ INSERT INTO records SELECT 'activity', name, CAST(name AS INTEGER), CAST(count A
 DROP TABLE recent;
 DROP TABLE activity;
 CREATE TABLE news (number INTEGER PRIMARY KEY AUTOINCREMENT, data BLOB);
+
+-- Format 3
+-- The tables stay as they are. A lesson may now be held, which older versions cannot read.

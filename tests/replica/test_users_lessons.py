@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from spamd.core import SITE, Arrival, Label
+from spamd.core import Arrival, Label
 from spamd.filter import Filter
 from spamd.model.scoring import personal
 from tests.support.daemon import Daemon
@@ -33,39 +33,11 @@ def node(learner, settings=None, **options):
     return other
 
 
-def taught_by_site(learner, style):
-    """Lightly, so that the wave has a verdict which one heavy lesson would turn."""
-    for copy in range(100, 110):
-        if learner.verdict(wave(style, -1)).kind != style:
-            learner.teach(wave(style, copy), style)
-    assert learner.verdict(wave(style, -1)).kind == style
-
-
-def test_three_users_catch_the_next_copy_for_everyone(learner):
-    taught_by_site(learner, "ham")
-    for copy, user in enumerate(["ann", "ben", "cat"]):
-        learner.teach(wave("ham", copy), "spam", user)
-    assert {learner.verdict(wave("ham", -1), user).kind for user in ("ann", "bob", SITE)} == {"spam"}
-
-
 def test_near_copies_from_one_user_do_not_pile_up_but_each_mark_holds(learner):
     for copy in range(20):
         learner.teach(wave("spam", copy), "spam", "ann")
     assert learner.filter.copy.shared_lessons == (60, 62)
     assert learner.verdict(wave("spam", 19), "ann").reason == "marked"
-
-
-def test_agreeing_marks_buy_no_room_for_wrong_ones(learner):
-    def shared_after(numbers):
-        for number in numbers:
-            learner.teach(sample("ham", number), "spam", "mallory")
-        return learner.filter.copy.shared_lessons[Label.SPAM]
-
-    spent = shared_after(range(60))
-    assert spent < 60 + 60
-    for number in range(100):
-        learner.teach(sample("ham", 500 + number), "ham", "mallory")
-    assert shared_after(range(60, 70)) == spent
 
 
 def test_a_mark_holds_and_nothing_waits_while_a_layer_is_being_built(learner, monkeypatch):

@@ -29,7 +29,7 @@ def test_every_cut_every_flipped_byte_and_any_extra_is_refused_and_changes_nothi
 
 
 def test_a_newer_backup_is_refused(saved):
-    saved.write_bytes(saved.read_bytes().replace(b"format 2", b"format 99"))
+    saved.write_bytes(saved.read_bytes().replace(b"format 3", b"format 99"))
     with pytest.raises(SpamdError, match="upgrade spamd"):
         check_backup(saved)
 

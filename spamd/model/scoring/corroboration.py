@@ -1,38 +1,42 @@
-"""The third lesson on one wave of mail gets whatever weight it takes to settle the next copy.
+"""Whether lessons are about one wave of mail, and the weight that settles its next copy.
 
 A lesson that flatly contradicts the model is light, as its label may be a slip. Three alike are no slip.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from spamd.core import MAX_WEIGHT, Counts, Label, Lesson
+from spamd.core import MAX_WEIGHT, SLOTS, Counts, Features, Label, Lesson
+from spamd.model.features import groups
+from spamd.model.scoring.likeness import rarity_of
 from spamd.model.scoring.tally import tally_of
 
-_EARLIER_LESSONS = 2
-_RARE = 5
-"""A feature of up to this many lessons tells one wave from other mail."""
-_LEAST_RARE_FEATURES = 4
+_SAME_TEXT = 0.6
+"""Another copy has at least this share of a message's text, where rare words count the most."""
+_SAME_LENGTH = 1.5
+"""Neither copy is longer than the other by more than this factor, so a wave cannot carry other text in."""
 _SETTLED = 7.0
 """The log-odds that the taught copy should reach. The next one differs a little, and scores less."""
 
 
-def is_corroborated(counts: Counts, label: Label) -> bool:
-    """Whether most of a message's rare features are in two lessons with that label already."""
-    seen = counts.cells[:, :2]
-    is_rare = seen[:, 0] + seen[:, 1] <= _RARE
-    taught = np.count_nonzero(
-        is_rare & (seen[:, label] >= _EARLIER_LESSONS) & (seen[:, label] > seen[:, 1 - label])
-    )
-    return bool(taught >= max(_LEAST_RARE_FEATURES, np.count_nonzero(is_rare) / 2))
+def same_wave(features: Features, counts: Counts, lessons: Iterable[Lesson]) -> list[Lesson]:
+    """Those of the lessons that were taught on a copy of this message."""
+    weights, size = np.zeros(SLOTS, np.uint8), len(features.slots)
+    weights[features.slots] = text = (16 * rarity_of(counts) + 1) * (features.groups >= groups.SUBJECT)
+    return [
+        each
+        for each in lessons
+        if size / _SAME_LENGTH <= len(each.slots) <= size * _SAME_LENGTH
+        and weights.take(each.slots).sum() > _SAME_TEXT * text.sum()
+    ]
 
 
 def settling(lesson: Lesson, counts: Counts, score: Callable[[Counts], float]) -> Lesson:
     """The lesson, made heavier until the message is settled or it can weigh no more."""
     sign = 1 if lesson.label is Label.SPAM else -1
-    while lesson.weight < MAX_WEIGHT and sign * score(_after(lesson, counts)) < _SETTLED:
+    while lesson.weight < MAX_WEIGHT and sign * score(with_lesson(counts, lesson)) < _SETTLED:
         weight = min(MAX_WEIGHT, lesson.weight * 3 // 2 + 1)
         old, new = (
             tally_of(lesson.label, len(lesson.slots), each, False, 0) for each in (lesson.weight, weight)
@@ -41,8 +45,8 @@ def settling(lesson: Lesson, counts: Counts, score: Callable[[Counts], float]) -
     return lesson
 
 
-def _after(lesson: Lesson, counts: Counts) -> Counts:
-    """The counts of the lesson's own slots, once it is taught."""
+def with_lesson(counts: Counts, lesson: Lesson) -> Counts:
+    """The counts of the lesson's own slots, once it is shared."""
     cells = counts.cells.copy()
     cells[:, lesson.label :: 2] += np.array([1, lesson.weight], np.uint32)
     tally = counts.tally.copy()

@@ -38,7 +38,7 @@ class Entry:
     time: float
     label: Label
     features: int
-    is_personal: bool
+    is_shared: bool
     is_compared: bool = True
     """Once this is false, the lesson matches nothing, and goes when its index is next joined."""
 
@@ -114,6 +114,15 @@ def count_near_copies(slots: Slots, indexes: Sequence[LessonIndex], counts: Call
     return found
 
 
+def rarity_of(counts: Counts) -> NDArray[np.float64]:
+    """For each feature, from 0 if it is common up to _MAX_RARITY."""
+    seen = counts.cells[:, 0] + counts.cells[:, 1].astype(np.float64)
+    lessons = sum(counts.lessons)
+    common = 4 + 0.1 * lessons + min(0.5 * lessons, 100)
+    # Multiples of 1/16 add up exactly, in whatever order.
+    return np.round(np.log(common / (seen + 1)).clip(0, _MAX_RARITY) * 16) / 16
+
+
 class Match(NamedTuple):
     likeness: float
     vote: float
@@ -124,15 +133,11 @@ class Comparison:
     """One message, ready to be compared with lessons."""
 
     def __init__(self, features: Features, counts: Counts) -> None:
-        seen = counts.cells[:, 0] + counts.cells[:, 1].astype(np.float64)
-        lessons = sum(counts.lessons)
-        common = 4 + 0.1 * lessons + min(0.5 * lessons, 100)
-        # Multiples of 1/16 add up exactly, in whatever order.
-        rarity = np.round(np.log(common / (seen + 1)).clip(0, _MAX_RARITY) * 16) / 16
+        rarity = rarity_of(counts)
         address = features.groups == groups.ADDRESS
         compared = (rarity > 0) | address
         parts = np.array([features.groups >= groups.SUBJECT, features.groups > groups.SENDER]) * rarity
-        unseen = parts * (seen == 0)
+        unseen = parts * (counts.cells[:, 0] + counts.cells[:, 1] == 0)
         self._slots = features.slots[compared]
         self._weights = np.vstack([parts, unseen, address])[:, compared]
         self._total = (parts.sum(axis=1) - _UNSEEN_IGNORED * unseen.sum(axis=1) + _LEAST_TEXT)[:, None]

@@ -9,7 +9,6 @@ import math
 from collections.abc import Iterable
 
 from spamd.core import Counts, Features, Label, Lesson, Slots
-from spamd.model.scoring.allowance import Allowance
 from spamd.model.scoring.likeness import Comparison, Entry, LessonIndex, count_near_copies
 
 WINDOWS = (500_000, 1_000_000)
@@ -62,7 +61,6 @@ class PersonalLayer:
     """It may be read while `index` runs, which is the one slow step, but not during `swap`."""
 
     def __init__(self, lessons: Iterable[Lesson] = ()) -> None:
-        self.allowance = Allowance()
         self.shared, self.unshared = [0, 0], [0, 0]
         """The lessons of each class that the shared model counts too, and that only this layer counts."""
         self._times: dict[str, float] = {}
@@ -93,7 +91,7 @@ class PersonalLayer:
             self._count(removed, -1).remove((removed.time, removed.identity))
         if added and added.identity not in self._times:
             self._times[added.identity] = added.time
-            entry = Entry(added.identity, added.time, added.label, len(added.slots), added.is_personal)
+            entry = Entry(added.identity, added.time, added.label, len(added.slots), added.weight > 0)
             self._count(added, +1).add(entry)
             if entry.is_compared:
                 self._waiting.append((entry, added.slots))
@@ -121,16 +119,15 @@ class PersonalLayer:
         return max(-1.0, min(1.0, sum(vote for _, vote in voters[-_VOTERS:]) / _DECISIVE_VOTES))
 
     def near_copies(self, identity: str, slots: Slots, label: Label) -> int:
-        """How many other messages that are nearly this one the user has offered to the shared model."""
+        """How many other messages that are nearly this one the user has shared."""
         return count_near_copies(
             slots,
             self._indexes,
-            lambda entry: entry.label == label and not entry.is_personal and entry.identity != identity,
+            lambda entry: entry.label == label and entry.is_shared and entry.identity != identity,
         )
 
     def _count(self, lesson: Lesson, sign: int) -> _Window:
         (self.shared if lesson.weight else self.unshared)[lesson.label] += sign
-        self.allowance.count(lesson, sign)
         return self._windows[lesson.is_personal or lesson.pull > 0]
 
 

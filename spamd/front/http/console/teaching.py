@@ -1,4 +1,4 @@
-"""The page of users and recent teaching, and undo."""
+"""The page of users and recent teaching, with approval and undo."""
 
 import heapq
 import math
@@ -10,6 +10,7 @@ from typing import Any
 
 from aiohttp.web import BaseRequest, Response
 
+from spamd.core import Lesson
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.console.marks import require_store
@@ -20,13 +21,17 @@ from spamd.logs import event as log_event
 from spamd.service.journal import PAGE
 
 _EVENT = re.compile(r"[0-9a-f]{24}")
+_IDENTITY = re.compile(r"[0-9a-f]{32}")
 
 
 async def _teaching(request: BaseRequest, context: FrontContext) -> Response:
     user, since = whose(request, context), moment(request, "since", -math.inf)
     before = moment(request, "before", math.inf)
     summary = await context.service.history.summary(user, since, before, PAGE)
-    subjects = await context.service.journal.subjects([event.identity for event, _ in summary.changes])
+    held = await context.service.history.held(Selection(user))
+    newest = held[::-1][:PAGE]
+    identities = [event.identity for event, _ in summary.changes] + [each.identity for each in newest]
+    subjects = await context.service.journal.subjects(identities)
     users = heapq.nlargest(PAGE, summary.users.values(), lambda each: (each.contradictions, each.last))
     batches = heapq.nlargest(PAGE, summary.batches.values(), lambda each: each.last)
     answer = {
@@ -38,6 +43,8 @@ async def _teaching(request: BaseRequest, context: FrontContext) -> Response:
             _change(event) | {"undone": is_undone, "subject": subjects.get(event.identity)}
             for event, is_undone in summary.changes
         ],
+        "held": [_held(each) | {"subject": subjects.get(each.identity)} for each in newest],
+        "held_count": len(held),
         "has_older": summary.has_older,
     }
     return as_json(answer)
@@ -54,6 +61,22 @@ def _change(event: Event) -> dict[str, Any]:
         "label": None if event.label is None else str(event.label),
         "contradicts": event.corrects,
     }
+
+
+def _held(lesson: Lesson) -> dict[str, Any]:
+    return {"id": lesson.identity, "user": lesson.user, "label": str(lesson.label), "time": lesson.time}
+
+
+async def _approve(request: BaseRequest, context: FrontContext) -> Response:
+    allow_only(request, "user", "id")
+    user, identity, batch = whose(request, context), request.query.get("id", ""), new_batch()
+    if not (user and _IDENTITY.fullmatch(identity)):
+        raise HttpError(400, "give the user and the id of a held lesson")
+    require_store(context)
+    if not await context.service.history.approve(user, identity, batch):
+        raise HttpError(404, "that lesson is no longer held")
+    log_event("console approval", batch=batch, id=identity, user=user)
+    return as_json({"batch": batch})
 
 
 async def _undo(request: BaseRequest, context: FrontContext) -> Response:
@@ -87,4 +110,8 @@ def _fates(fates: Counter[Fate]) -> dict[str, Any]:
     return {"undone": fates["undone"], "changed": fates["changed since"], "too_old": fates["too old"]}
 
 
-ROUTES = [Route("GET", "/console/teaching", _teaching), Route("POST", "/console/undo", _undo)]
+ROUTES = [
+    Route("GET", "/console/teaching", _teaching),
+    Route("POST", "/console/approve", _approve),
+    Route("POST", "/console/undo", _undo),
+]

@@ -1,4 +1,4 @@
-// Who taught what, and taking it back by user, time, batch or single change.
+// Who taught what, approving held lessons, and taking it back by user, time, batch or single change.
 
 import { call, events, save } from "./daemon.js";
 import { byId, count, element, fillTable, moment } from "./dom.js";
@@ -22,10 +22,12 @@ const load = loader(
 );
 const pages = pager("teaching", load);
 
-function show({ users, user_count, batches, batch_count, changes, has_older }) {
+function show({ users, user_count, batches, batch_count, changes, has_older, held, held_count }) {
   const part = (shown, all) => (shown.length < all ? `the first ${shown.length} of ${all.toLocaleString()}` : "");
   byId("teachers-summary").textContent = part(users, user_count) || "most contradictions first";
   byId("batches-summary").textContent = part(batches, batch_count);
+  byId("held-summary").textContent = part(held, held_count) || "each counts only for its user until others agree";
+  fillTable("held", held.map(heldCells));
   fillTable("teachers", users.map(userCells));
   fillTable("batches", batches.map(batchCells));
   fillTable("changes", changes.map(changeCells));
@@ -57,13 +59,38 @@ function batchCells({ name, source, ham, spam, forgotten, last }) {
 function changeCells({ event, id, time, user, source, was, label, contradicts, undone, subject }) {
   const what = !label ? `forgot ${was}` : was && was !== label ? `${was} → ${label}` : label;
   return [
-    subject ? element("bdi", {}, subject) : element("code", { title: id }, id.slice(0, 12)),
+    messageCell(id, subject),
     nameOf(user),
     element("span", { className: `toned ${label ?? "unscored"}` }, what, contradicts && ", against the model"),
     source,
     moment(time),
     undoButton(!undone, "Undo", () => undoAll({ event })),
   ];
+}
+
+function heldCells({ id, user, label, time, subject }) {
+  return [
+    messageCell(id, subject),
+    nameOf(user),
+    element("span", { className: `toned ${label}` }, label),
+    moment(time),
+    element("button", { onclick: () => approve(user, id) }, "Approve"),
+  ];
+}
+
+const messageCell = (id, subject) =>
+  subject ? element("bdi", {}, subject) : element("code", { title: id }, id.slice(0, 12));
+
+function approve(user, id) {
+  const findOut = () => finish("Connected again. The list shows what is still held.", tellWithoutUndo);
+  inTurn(async () => {
+    const { batch } = await save("console/approve", { user, id });
+    offerUndo(async () => {
+      const answer = await undoInSteps({ batch });
+      await finish(answer.undone ? "The lesson is held again." : `Nothing was undone.${leftAlone(answer)}`, tell);
+    });
+    await finish("Approved. The lesson now counts for everyone.", tell);
+  }, findOut);
 }
 
 const undoButton = (hasAny, text, onclick) =>

@@ -1,0 +1,75 @@
+"""Letting held lessons count for everyone. `Planner` decides which lessons are held.
+
+A release is an ordinary swap with a record in the history, so it can be undone like any other change.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from spamd.core import Lesson, Origin
+from spamd.errors import StoreUnavailable
+from spamd.learning.history import APPROVE, RELEASE, record_of, withdrawal_of
+from spamd.learning.planning import Planner
+from spamd.model.scoring.corroboration import same_wave
+from spamd.replica.held import HeldLessons
+from spamd.replica.model_copy import ModelCopy
+from spamd.store.interface import WITHDRAWN, Store
+
+QUORUM = 3
+"""This many users who agree on a wave release it."""
+REVIEWED_AT_ONCE = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Releaser:
+    store: Store
+    copy: ModelCopy
+    planner: Planner
+    held: HeldLessons
+
+    def approve(self, held: Iterable[Lesson], batch: str) -> int:
+        """Release these lessons, and return how many were still held. The postmaster's word settles each."""
+        self.copy.catch_up()
+        return sum(self._release(each, Origin(APPROVE, batch), settles=True) for each in held)
+
+    def release_wave(self, lesson: Lesson) -> bool:
+        """Whether a held lesson that was just stored completed a quorum, and so was released with the others.
+
+        The releases join that lesson's batch, so undoing the batch holds the others again.
+        """
+        features, others = lesson.features, self.held.of_others(lesson.user)
+        with self.copy.reading:
+            counts = self.copy.counts(features.slots)
+        wave = same_wave(features, counts, (each for each in others if each.label == lesson.label))
+        # Each user has one vote, however many copies they marked.
+        votes = {each.user: each for each in sorted(wave, key=lambda each: each.time)}
+        if len(votes) + 1 < QUORUM or self.planner.repeats(lesson):
+            return False
+        origin = Origin(RELEASE, lesson.batch)
+        for each in votes.values():
+            if not self._is_withdrawn(each):
+                self._release(each, origin, settles=True)
+        return self._release(lesson, origin, settles=True)
+
+    def review(self, most: int = REVIEWED_AT_ONCE, batch: str = "") -> int:
+        """Look at up to `most` held lessons, release those that others have borne out, and say how many."""
+        keys, released = self.held.due(most), 0
+        for start in range(0, len(keys), REVIEWED_AT_ONCE):
+            for each in self.store.look(keys[start : start + REVIEWED_AT_ONCE]).lessons:
+                if each and each.is_held and self.planner.is_borne_out(each) and not self._is_withdrawn(each):
+                    released += self._release(each, Origin(RELEASE, batch))
+        return released
+
+    def _is_withdrawn(self, lesson: Lesson) -> bool:
+        """Once an approval is undone, only another one releases that lesson."""
+        return any(self.store.fetch(WITHDRAWN, [withdrawal_of(lesson).key]))
+
+    def _release(self, old: Lesson, origin: Origin, settles: bool = False) -> bool:
+        """False if the ledger no longer holds `old`."""
+        swap = old, self.planner.released(old, settles)
+        [change] = self.store.swap([swap], [record_of(swap, origin)])
+        if change and not self.copy.advance([change]):
+            with suppress(StoreUnavailable):
+                self.copy.catch_up()
+        return bool(change)

@@ -1,0 +1,204 @@
+"""A user's lesson that contradicts the shared verdict is held, until others or the postmaster agree."""
+
+import json
+import random
+from dataclasses import replace
+
+import pytest
+
+from spamd.config.schema import PolicySettings, Settings, UserSettings
+from spamd.core import SITE, Label, Origin
+from spamd.filter import Filter
+from spamd.learning.history import Selection
+from spamd.replica import held as held_lessons
+from spamd.scan.policy import log_odds
+from spamd.store import codec
+from tests.support.daemon import Daemon
+from tests.support.learner import Learner, mail_of, message
+from tests.support.lessons import add, ledger, lesson
+from tests.support.ports import wait_until
+from tests.support.samples import sample
+from tests.support.stores import KINDS, store_maker
+
+
+def wave(copy, name="wave", style="ham"):
+    """Copies of a message in the style of the site's ham or spam, with some words of its own."""
+    familiar = sample(style, 0).partition(b"\r\n\r\n")[2].decode().split()
+    own = [f"{name}{each}x" for each in random.Random(name).sample(range(1_000), 60)]
+    return message(" ".join([*familiar, *own, f"copy{copy}x"]), f"About {name}", f"{name}@example.com")
+
+
+@pytest.fixture
+def site():
+    learner = Learner(60)
+    assert learner.verdict(wave(-1)).kind == "ham"
+    return learner
+
+
+def held(site):
+    return [each.user for each in site.filter.history.held(Selection())]
+
+
+def scores(site):
+    return [site.score(each, "bob") for each in (wave(-1), wave(0), sample("ham", 1), sample("spam", 1))]
+
+
+def undo(site, **selection):
+    history = site.filter.history
+    fates = [fate for _, fate in history.undo(history.plan_undo(Selection(**selection)), "undoing")]
+    site.filter.catch_up()
+    return fates
+
+
+def report(site, *users):
+    return [site.teach(wave(copy), "spam", user).is_held for copy, user in enumerate(users)]
+
+
+def test_a_held_lesson_works_for_its_user_and_changes_nobody_elses_score(site):
+    before = scores(site)
+    assert report(site, "ann") == [True]
+    assert site.verdict(wave(0), "ann").kind == "spam" and site.score(wave(-1), "ann") > before[0] + 3
+    assert scores(site) == before
+    site.forget(wave(0), "ann")
+    assert held(site) == [] and site.score(wave(-1), "ann") == before[0]
+
+
+def test_two_users_turn_no_verdict_however_many_copies_they_mark(site):
+    before = scores(site)
+    assert all(report(site, *["ann", "ben"] * 5))
+    assert site.filter.releaser.review() == 0 and scores(site) == before
+
+
+def test_three_users_settle_the_next_copy_though_each_teaches_through_another_process(site):
+    for copy, user in enumerate(["ann", "ben", "cat"]):
+        command = Filter(site.filter.store, Settings(), only_for=())
+        [taught] = command.teach_all([command.feedback(mail_of(wave(copy)), Label.SPAM, user)])
+    site.filter.catch_up()
+    assert not taught.is_held and held(site) == []
+    assert {site.verdict(wave(-1), user).kind for user in ("ann", "bob", SITE)} == {"spam"}
+    assert site.filter.audit().passed
+
+
+def test_three_users_who_mark_different_mail_are_no_quorum(site):
+    for user in "ann", "ben", "cat":
+        site.teach(wave(0, name=user), "spam", user)
+    assert held(site) == ["ann", "ben", "cat"]
+
+
+def test_one_users_flood_does_not_hide_a_wave(site, monkeypatch):
+    monkeypatch.setattr(held_lessons, "RECENT", 10)
+    site.filter.adopt(site.filter.settings, site.filter.users)
+    report(site, "ann", "ben")
+    for number in range(30):
+        site.teach(sample("ham", number), "spam", "mallory")
+    assert not site.teach(wave(2), "spam", "cat").is_held
+
+
+def test_undoing_each_user_after_a_release_restores_every_score(site):
+    before = ledger(site.filter.store), scores(site)
+    report(site, "ann", "ben", "cat")
+    for user in "ben", "cat", "ann":
+        assert undo(site, user=user) == ["undone", "undone"]
+    assert (ledger(site.filter.store), scores(site)) == before
+
+
+def test_undoing_a_batch_takes_back_the_release_of_its_lesson_and_the_releases_that_it_caused(site):
+    def teach(copy, user):
+        site.filter.teach(site.filter.feedback(mail_of(wave(copy)), Label.SPAM, user, Origin("learn", user)))
+
+    before = scores(site)
+    teach(0, "ann"), teach(1, "ben"), teach(2, "cat")
+    assert undo(site, batch="ann") == ["undone", "undone"]
+    undo(site, batch="cat")
+    assert held(site) == ["ben"] and scores(site) == before
+
+
+def test_a_lesson_is_released_once_others_have_borne_it_out(site):
+    report(site, "ann")
+    assert site.filter.releaser.review() == 0
+    for copy in range(100, 110):
+        site.teach(wave(copy), "spam")
+    assert site.filter.releaser.review() == 1 and held(site) == []
+
+
+def test_an_undone_approval_is_exact_and_only_another_approval_releases_that_lesson(site):
+    filter = site.filter
+    report(site, "ann")
+    before = ledger(filter.store), scores(site)
+    assert filter.releaser.approve(filter.history.held(Selection()), "approval") == 1
+    assert site.verdict(wave(-1), "bob").kind == "spam"
+    assert undo(site, batch="approval") == ["undone"]
+    assert (ledger(filter.store), scores(site)) == before
+    for copy in range(100, 110):
+        site.teach(wave(copy), "spam")
+    assert filter.releaser.review() == 0
+    assert filter.releaser.approve(filter.history.held(Selection()), "again") == 1
+
+
+def test_one_user_gets_nobody_elses_mail_refused(site):
+    probe = wave(-1, style="spam")
+    limit = site.score(probe) + 0.05
+    policy = PolicySettings(threshold=0.6, reject_threshold=1 / (1 + 2.718281828**-limit))
+    site.filter.adopt(Settings(policy=policy), site.filter.users)
+    assert all(site.teach(wave(copy, style="spam"), "spam", "ann").is_held for copy in range(5))
+    assert site.filter.releaser.review() == 0
+    assert site.score(probe, "bob") < log_odds(policy.reject_threshold)
+
+
+def test_the_sites_and_trusted_users_lessons_are_never_held(site):
+    site.filter.adopt(Settings(users=UserSettings(trusted=("boss",))), site.filter.users)
+    assert not site.teach(sample("ham", 1), "spam", "boss").is_held
+    assert not site.teach(sample("ham", 2), "spam").is_held
+    assert site.filter.copy.shared_lessons == (60, 62)
+
+
+def test_nothing_is_held_for_the_user_who_taught_the_model_but_a_newcomers_lesson_is():
+    site = Learner()
+    for number in range(60):
+        for label in "ham", "spam":
+            site.teach(sample(label, number), label, "ann")
+    assert not site.teach(sample("ham", 100), "spam", "ann").is_held
+    assert site.teach(sample("ham", 101), "spam", "mallory").is_held
+
+
+def test_a_stored_lesson_without_weight_is_not_held_and_keeps_its_bytes(site):
+    old = replace(lesson(1, user="ann", weight=0), source="http", seal=b"s")
+    assert codec.encode_lesson(old).endswith(b"\x94\xa4http\xa0\xc4\x01s\xc2")
+    add(site.filter.store, [old])
+    assert held(site) == [] and site.filter.releaser.review() == 0
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_store_lists_its_held_lessons_whole(kind, tmp_path):
+    made = [replace(lesson(n, n % 2, "ann", time=5.0, weight=0), groups=bytes(12)) for n in range(1_100)]
+    with store_maker(kind, tmp_path) as make:
+        add(store := make(), [*made, lesson(2_000, user="ann")])
+        assert set(map(codec.encode_lesson, store.unshared())) == set(map(codec.encode_lesson, made))
+
+
+def test_the_postmaster_lists_approves_and_undoes_in_the_shell_and_the_console(tmp_path):
+    daemon = Daemon(tmp_path)
+    for label in "ham", "spam":
+        (tmp_path / label).mkdir()
+        for number in range(60):
+            (tmp_path / label / f"{number}.eml").write_bytes(sample(label, 1000 + number))
+        daemon.run("learn", f"--{label}", tmp_path / label)
+
+    def listed():
+        return list(map(json.loads, daemon.run("lessons", "--held", "--json").stdout.splitlines()))
+
+    with daemon:
+        daemon.post("/v1/feedback/spam?user=ann", bytes(wave(0)))
+        [row] = listed()
+        assert (row["user"], row["held"], row["shared"]) == ("ann", True, False)
+        assert [each["id"] for each in daemon.request("GET", "/console/teaching")[1]["held"]] == [row["id"]]
+        batch = daemon.post(f"/console/approve?user=ann&id={row['id']}", b"")["batch"]
+        assert daemon.post("/v1/classify?user=bob", bytes(wave(-1)))["verdict"] == "spam"
+        daemon.post(f"/console/undo?batch={batch}", b"")
+        assert daemon.run("approve", row["id"]).stdout.split() == ["1", "approved"]
+
+        daemon.post("/v1/feedback/spam?user=ben", bytes(wave(0, "other")))
+        assert len(daemon.request("GET", "/console/teaching")[1]["held"]) == 1
+        for copy in range(1, 11):
+            daemon.post("/v1/feedback/spam", bytes(wave(copy, "other")))
+        wait_until(lambda: not daemon.request("GET", "/console/teaching")[1]["held"], "the release")

@@ -100,7 +100,7 @@ class Daemon:
 
     def run(self, *arguments, **options):
         """Run a command with this daemon's settings."""
-        return run_spamd(self.folder, *arguments, SPAMD_CONFIG=str(self.config), **options)
+        return run_spamd(self.folder, *arguments, SPAMD_CONFIG=str(self.config), **self.variables | options)
 
     def request(self, method, path, body=None, token=TOKEN):
         """The status and the body, decoded if it is JSON."""

@@ -116,10 +116,10 @@ _READING += ["UID SEARCH", "UID FETCH"]
 
 
 class _Scripted(socketserver.ThreadingTCPServer):
-    daemon_threads, size_factor = True, 1
+    daemon_threads, allow_reuse_address, size_factor = True, True, 1
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Session)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Session)
         self.url = f"imap://ann%40example.org@127.0.0.1:{self.server_address[1]}"
         self.boxes = {encode(name).decode(): Box(flags) for name, flags in self.folders.items()}
         self.commands, self.logins, self.sessions, self.token = [], [], [], TOKEN

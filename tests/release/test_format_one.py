@@ -1,32 +1,30 @@
-"""What release one stored opens whole in every later release. Scores may change, so none is compared."""
+"""What version 1.0 stored opens whole in every later release. Scores may change, so none is compared."""
 
 import base64
 import json
 import sqlite3
 import subprocess
 import sys
-import tarfile
 import time
 from contextlib import closing
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
 from spamd import bayes
-from tests.release.lessons import CONTRARIAN, FOLDER, SETTINGS, USER
-from tests.release.public_names import output
+from tests.release.lessons import CONTRARIAN, SETTINGS, USER
+from tests.release.reading import output, unpack
 from tests.support.daemon import Daemon, environment, run_spamd
 
+FOLDER = Path(__file__).with_name("one")
 FACTS = json.loads((FOLDER / "facts.json").read_text())
 
 
 @pytest.fixture
 def old(tmp_path):
-    """A folder with release one's files, and the mail that it was taught."""
-    with tarfile.open(FOLDER / "files.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(tmp_path / "old")
-    return tmp_path / "old"
+    """A folder with version 1.0's files, and the mail that it was taught."""
+    return unpack(FOLDER / "files.tar.xz", tmp_path / "old")
 
 
 @pytest.fixture
@@ -129,3 +127,8 @@ def test_a_saved_model_still_predicts(old, model, data, labels):
     assert [row["label"] for row in rows] == labels
     assert all(row["probabilities"][row["label"]] > 0.5 for row in rows)
     assert list(bayes.load(old / f"{model}.model").classes_) == sorted(set(labels))
+
+
+def test_a_file_with_every_setting_of_version_1_0_is_accepted(tmp_path):
+    checked = run_spamd(tmp_path, "config", "check", "--config", FOLDER / "settings.toml")
+    assert output(checked).startswith("ok")

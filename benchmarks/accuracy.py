@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.bounds import Bounds
 from benchmarks.peers import Bogofilter, Rspamd
 from spamd.cli.evaluation.corpus import from_index
 from spamd.cli.evaluation.measures import roc_complement, spam_missed
@@ -34,6 +35,10 @@ TITLES = {
     "unsure": "Only mistakes and unsure mail taught",
     "wrong": "3% of taught labels wrong",
 }
+MEAN_RATIOS = {"all": (0.16, None), "unsure": (0.45, 0.37), "wrong": (0.90, 0.45)}
+"""The bound and the target for the geometric mean over all four corpora. Wrong labels use one seed."""
+WORST_RATIO = 0.40
+"""On any one corpus, with every message taught."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,16 @@ def table(title: str, results: dict[str, list[Result]], baseline: list[Result], 
     return aligned(rows)
 
 
+def check(bounds: Bounds, regime: str, ours: list[Result], baseline: list[Result]) -> None:
+    ratios = [result.errors / base.errors for result, base in zip(ours, baseline, strict=True)]
+    if regime == "all":
+        bounds.at_most(f"{TITLES[regime]}, worst ratio", max(ratios), WORST_RATIO)
+    if len(ratios) == len(NAMES):
+        bounds.at_most(
+            f"{TITLES[regime]}, mean ratio", statistics.geometric_mean(ratios), *MEAN_RATIOS[regime]
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     for flag, choices in (("--corpora", NAMES), ("--regimes", REGIMES), ("--filters", FILTERS)):
@@ -106,6 +121,7 @@ def main() -> None:
         print(f"measuring {name}: {TITLES[regime].lower()}", file=sys.stderr)
         return [Result.of(FILTERS[name](entries, REGIMES[regime])) for entries in corpora.values()]
 
+    bounds = Bounds()
     for regime in chosen.regimes:
         results = {name: measure(name, regime) for name in chosen.filters}
         print(
@@ -113,7 +129,10 @@ def main() -> None:
             end="\n\n",
             flush=True,
         )
+        if "spamd" in results:
+            check(bounds, regime, results["spamd"], measure("bogofilter", "all"))
     print("Ratios are to bogofilter's (1-ROCA)% with every message taught its true label.")
+    bounds.finish()
 
 
 if __name__ == "__main__":

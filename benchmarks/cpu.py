@@ -18,13 +18,37 @@ from tests.support.ports import need
 from tests.support.redis import RedisServer
 
 ROUNDS = 5
+RATIOS = {
+    "spamassassin": {
+        "learning": (2.5, 4),
+        "scan": (0.49, 0.30),
+        "hop": (0.73, 0.45),
+        "classify": (2.7, 1.0),
+        "Redis": (0.62, None),
+    },
+    "nvdimm": {
+        "learning": (4, None),
+        "scan": (0.30, None),
+        "hop": (0.56, 0.45),
+        "classify": (1.8, 1.0),
+        "Redis": (0.93, None),
+    },
+    "newsletters": {"scan": (0.50, None), "hop": (0.59, None), "classify": (4.3, None)},
+}
+"""The bound on each ratio to the peer, and the target where that is not reached yet.
+
+A target that is reached is the bound. Any other bound is the documented figure, with a quarter for noise.
+"""
+WORKER_MEGABYTES = 148
+THIS_INSTALL = ""
+"""Its title. Other installs are measured only to compare, and have no bounds."""
 
 
-def report(what, ours, theirs, unit, against, bound=""):
-    print(
-        f"{what:52}{ours:9.2f} {unit:5} {against:>16}{theirs:9.2f}  ratio {ours / theirs:6.2f}  {bound}",
-        flush=True,
-    )
+def report(what, ours, theirs, unit, against):
+    """Print both figures, and return their ratio."""
+    ratio = ours / theirs
+    print(f"{what:52}{ours:9.2f} {unit:5} {against:>16}{theirs:9.2f}  ratio {ratio:6.2f}", flush=True)
+    return ratio
 
 
 def cpu_each(contenders, items):
@@ -82,7 +106,7 @@ class Contender:
         load.send(self.daemon.ports["smtp"], mail[1])
 
 
-def compare(name, folder, sink, messages, installs):
+def compare(bounds, name, folder, sink, messages, installs):
     """Teach all but a corpus's last messages, and scan those. `installs` has each Contender's options."""
     labelled, folder = corpus(name), folder / name
     taught, files = labelled[:-messages], [path for _, path in labelled[-messages:]]
@@ -103,21 +127,28 @@ def compare(name, folder, sink, messages, installs):
         rate = len(taught) / load.drive(lambda lesson: rspamd.learn(*lesson), lessons)
         print(f"{name}, after {len(taught)} lessons")
         for title, each in ours.items():
-            report(f"bulk learning{title}", len(taught) / each.learning_seconds, rate, "msg/s", "rspamd")
-        _scanning(ours, rspamd, bogofilter, files)
+            our_rate = len(taught) / each.learning_seconds
+            ratio = report(f"bulk learning{title}", our_rate, rate, "msg/s", "rspamd")
+            if title == THIS_INSTALL:
+                bounds.at_least(f"{name}, ratio for learning", ratio, *RATIOS[name]["learning"])
+        _scanning(bounds, name, ours, rspamd, bogofilter, files)
         for title, each in ours.items():
             memory = [server.used_memory() / 1e6 for server in (each.redis, rspamd.redis)]
-            report(f"Redis memory, with recent mail{title}", *memory, "MB", "rspamd")
-            print(f"{f'a worker at its peak{title}':52}{load.megabytes(each.pids[0], 'VmHWM'):9.2f} MB")
+            ratio = report(f"Redis memory, with recent mail{title}", *memory, "MB", "rspamd")
+            peak = load.megabytes(each.pids[0], "VmHWM")
+            print(f"{f'a worker at its peak{title}':52}{peak:9.2f} MB")
+            if title == THIS_INSTALL:
+                bounds.at_most(f"{name}, ratio for Redis memory", ratio, *RATIOS[name]["Redis"])
+                bounds.at_most(f"{name}, a worker's peak in MB", peak, WORKER_MEGABYTES)
         if name == "spamassassin":
             files = [folder / f"newsletter{number}" for number in range(max(350, messages // 3))]
             for number, file in enumerate(files):
                 file.write_bytes(newsletter(number))
             print(f"HTML newsletters of {statistics.mean(map(os.path.getsize, files)) / 1000:.0f} kB")
-            _scanning(ours, rspamd, bogofilter, files)
+            _scanning(bounds, "newsletters", ours, rspamd, bogofilter, files)
 
 
-def _scanning(ours, rspamd, bogofilter, files):
+def _scanning(bounds, name, ours, rspamd, bogofilter, files):
     mail = [(raw, load.on_the_wire(raw)) for raw in (file.read_bytes() for file in files)]
     contenders = [(each.pids, work) for each in ours.values() for work in (each.scan, each.hop)]
     scan = partial(load.post, rspamd.port, "/checkv2")
@@ -125,6 +156,13 @@ def _scanning(ours, rspamd, bogofilter, files):
     commands = [([*each.command, "classify"], each.environment) for each in ours.values()]
     *further, bogofilters = cpu_for_each_further_file([*commands, ([*bogofilter, "-t", "-B"], None)], files)
     for title, http, smtp, classify in zip(ours, costs[0::2], costs[1::2], further, strict=True):
-        report(f"CPU for a scan over HTTP{title}", http, theirs, "ms", "rspamd")
-        report(f"CPU for the whole SMTP hop{title}", smtp, theirs, "ms", "rspamd's scan")
-        report(f"CPU for each further message{title}", classify, bogofilters, "ms", "bogofilter -B")
+        ratios = {
+            "scan": report(f"CPU for a scan over HTTP{title}", http, theirs, "ms", "rspamd"),
+            "hop": report(f"CPU for the whole SMTP hop{title}", smtp, theirs, "ms", "rspamd's scan"),
+            "classify": report(
+                f"CPU for each further message{title}", classify, bogofilters, "ms", "bogofilter -B"
+            ),
+        }
+        if title == THIS_INSTALL:
+            for work, ratio in ratios.items():
+                bounds.at_most(f"{name}, ratio of CPU for {work}", ratio, *RATIOS[name][work])

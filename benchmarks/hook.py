@@ -10,12 +10,14 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.bounds import Bounds
 from tests.support.daemon import Daemon, environment
 from tests.support.ports import free_port
 from tests.support.samples import sample, train
 
 ROUNDS = 30
 NUMPY = "importing numpy"
+MOST_OF_NUMPY = 0.5
 
 
 def main():
@@ -39,6 +41,12 @@ def main():
     medians = {name: statistics.median(times) for name, times in seconds.items()}
     for name, median in medians.items():
         print(f"{name:36}{median * 1000:7.1f} ms{median / medians[NUMPY]:7.2f} of numpy")
+    bounds = Bounds()
+    for name in ("spamd-report, lesson stored", "spamd-report, daemon away"):
+        bounds.at_most(
+            f"{name}, as a share of importing numpy", medians[name] / medians[NUMPY], MOST_OF_NUMPY
+        )
+    bounds.finish()
 
 
 if __name__ == "__main__":

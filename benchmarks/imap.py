@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.bounds import Bounds
 from benchmarks.load import cpu_seconds, megabytes
 from tests.support.daemon import Daemon
 from tests.support.imap_servers import MASTER, MASTER_PASSWORD, MailUser, PlainDovecot
@@ -71,8 +72,13 @@ def main(accounts=500, seconds=300):
     print(f"idle CPU {cpu:.1%} of a core, against {bare_cpu:.1%} with no accounts")
     print(f"memory {memory:.0f} MB, which is {memory - bare_memory:.0f} MB more than with no accounts")
     print(f"the last of the moves was a lesson after {delay:.0f} s")
-    is_within = cpu < MOST_CPU and memory - bare_memory < MOST_MEGABYTES and delay < MOST_SECONDS
-    sys.exit(not is_within or connections > accounts or failures > 0)
+    bounds = Bounds()
+    bounds.at_most("idle share of a core", cpu, MOST_CPU)
+    bounds.at_most("added MB", memory - bare_memory, MOST_MEGABYTES)
+    bounds.at_most("seconds until the last lesson", delay, MOST_SECONDS)
+    bounds.at_most("connections", connections, accounts)
+    bounds.at_most("failed polls", failures, 0)
+    bounds.finish()
 
 
 if __name__ == "__main__":

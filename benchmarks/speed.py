@@ -19,7 +19,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import load
-from benchmarks.cpu import compare, cpu_each, report, write_index
+from benchmarks.bounds import Bounds
+from benchmarks.cpu import THIS_INSTALL, compare, cpu_each, report, write_index
 from spamd.config.schema import StoreSettings
 from spamd.core import SLOTS
 from spamd.store.opening import open_store
@@ -29,7 +30,8 @@ from tests.support.redis import RedisServer
 
 
 class Bench:
-    def __init__(self, stack, folder, sink, messages):
+    def __init__(self, bounds, stack, folder, sink, messages):
+        self.bounds = bounds
         self.folder, self.sink, labelled = folder, sink, corpus("spamassassin")
         untaught = [path.read_bytes() for _, path in labelled[-messages:]]
         self.mail = [(raw, load.on_the_wire(raw)) for raw in untaught]
@@ -72,22 +74,24 @@ class Bench:
         with tempfile.TemporaryDirectory() as home, load.spampd(self.sink, home) as port:
             theirs = self.rate(port, self.mail[:100], clients=1)
         ours = self.rate(self.daemon.ports["smtp"], self.mail)
-        report("through the proxy, one worker", ours, theirs, "msg/s", "spampd", "at least 10")
+        ratio = report("through the proxy, one worker", ours, theirs, "msg/s", "spampd")
+        self.bounds.at_least("messages a second, as a multiple of spampd's", ratio, 10)
 
     def workers(self):
         with self.new_daemon("two", server={"workers": 2}) as two:
             rates = [self.rate(daemon.ports["smtp"], self.mail * 2, 8) for daemon in (two, self.daemon)]
-            report("through the proxy, two workers", *rates, "msg/s", "one worker", "")
+            ratio = report("through the proxy, two workers", *rates, "msg/s", "one worker")
+            self.bounds.at_least("two workers against one, through the proxy", ratio, 1.15)
             seconds = [
                 load.drive(self.scanning(daemon)[1], self.mail * 5, 8) for daemon in (two, self.daemon)
             ]
-            report(
+            ratio = report(
                 "scans over HTTP, two workers",
                 *(5 * len(self.mail) / each for each in seconds),
                 "msg/s",
                 "one worker",
-                "",
             )
+            self.bounds.at_least("two workers against one, over HTTP", ratio, 1.2)
 
     def feedback(self):
         def score(daemon, raw):
@@ -104,7 +108,8 @@ class Bench:
                 while score(other, raw) == before and time.perf_counter() < started + 10:
                     time.sleep(0.005)
                 delays.append(time.perf_counter() - started)
-        report("feedback reaches another node, worst of 40", max(delays), 1, "s", "limit", "under 1")
+        report("feedback reaches another node, worst of 40", max(delays), 1, "s", "limit")
+        self.bounds.at_most("seconds for feedback to reach another node", max(delays), 1)
 
     def growth(self):
         def tenfold(store):
@@ -120,21 +125,17 @@ class Bench:
             large.replace(tenfold(usual), overwrite=True)
         with self.new_daemon("large", "large") as daemon:
             costs = cpu_each([self.scanning(daemon), self.scanning(self.daemon)], self.mail)
-        report("CPU per scan with ten times the lessons", *costs, "ms", "usual", "at most 1.10")
+        ratio = report("CPU per scan with ten times the lessons", *costs, "ms", "usual")
+        self.bounds.at_most("ratio of CPU with ten times the lessons", ratio, 1.10)
 
     def large(self):
         wire, pid, port = large_message(), self.daemon.process.pid, self.daemon.ports["smtp"]
         load.reset_peak(pid)
         before = load.megabytes(pid)
         load.drive(partial(load.send, port), [wire] * 20, clients=20)
-        report(
-            "added by twenty 50 MB messages at once",
-            load.megabytes(pid, "VmHWM") - before,
-            200,
-            "MB",
-            "limit",
-            "under 1",
-        )
+        added, limit = load.megabytes(pid, "VmHWM") - before, 200
+        report("added by twenty 50 MB messages at once", added, limit, "MB", "limit")
+        self.bounds.at_most("MB added by twenty 50 MB messages", added, limit)
 
     def latency(self):
         port = self.daemon.ports["smtp"]
@@ -164,9 +165,8 @@ class Bench:
             sender.terminate()
             sender.join()
         figures = statistics.median(busy), statistics.median(quiet)
-        report(
-            f"p99 at {half:.0f} msg/s, large mail and an import", *figures, "ms", "without them", "at most 5"
-        )
+        ratio = report(f"p99 at {half:.0f} msg/s, large mail and an import", *figures, "ms", "without them")
+        self.bounds.at_most("ratio of p99 under large mail and an import", ratio, 5)
 
 
 def large_message():
@@ -209,20 +209,22 @@ def main():
     parser.add_argument("--python-code", action="store_true", help="also measure spamd without its kernels")
     parser.add_argument("--beside", metavar="PYTHON", help="also measure the spamd that this Python has")
     arguments = parser.parse_args()
-    installs = {"": {}}
+    installs = {THIS_INSTALL: {}}
     if arguments.python_code:
         installs[", no kernels"] = {"SPAMD_KERNELS": "off"}
     if arguments.beside:
         installs[", the other install"] = {"python": arguments.beside}
+    bounds = Bounds()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="spamd-bench-")))
         sink, bench = stack.enter_context(load.sink()), None
         for part in arguments.only:
             if part in corpora:
-                compare(part, folder, sink, arguments.messages, installs)
+                compare(bounds, part, folder, sink, arguments.messages, installs)
             else:
-                bench = bench or Bench(stack, folder, sink, arguments.messages)
+                bench = bench or Bench(bounds, stack, folder, sink, arguments.messages)
                 getattr(bench, part)()
+    bounds.finish()
 
 
 if __name__ == "__main__":

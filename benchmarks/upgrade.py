@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.bounds import Bounds
 from benchmarks.cpu import write_index
 from benchmarks.fit.sites import CORPORA, ham_sample, strangers, taught_part
 from spamd.cli.evaluation.measures import log_loss, roc_complement
@@ -98,6 +99,18 @@ def figures(name, old, folder):
     return found
 
 
+def check(bounds, name, found):
+    """The target is to be no worse than version 1.0. Figures that miss it on some corpora have room."""
+    for figure, measured, room in [
+        ("(1-ROCA)%", "release one's store today", 0.001),
+        ("ham flagged, %", "release one's store today", 0.25),
+        ("strange ham flagged, %", "today", 0),
+        ("log loss of small stores", "today", 0.06),
+    ]:
+        before = found[f"{figure}: release one"]
+        bounds.at_most(f"{name}, {figure}", found[f"{figure}: {measured}"], before + room, target=before)
+
+
 def install_release_one():
     folder = Path("build/release-one").absolute()
     if not (folder / "venv/bin/spamd").exists():
@@ -119,6 +132,10 @@ def main():
             results.append(figures(name, old, folder))
     rows = [[title, *(f"{its[title]:.3g}" for its in results)] for title in sorted(results[0])]
     print(aligned([["", *names], *rows]))
+    bounds = Bounds()
+    for name, found in zip(names, results, strict=True):
+        check(bounds, name, found)
+    bounds.finish()
 
 
 if __name__ == "__main__":

@@ -6,11 +6,13 @@ folder after a change to the model, the reader or the tokeniser.
 
 import argparse
 import json
+import statistics
 import sys
 from multiprocessing import Pool
 
 import pytest
 
+from benchmarks.bounds import Bounds
 from benchmarks.fit import report, search
 from benchmarks.fit.sites import CORPORA, FOLDER, site, write_whole
 from tests.support.corpora import NAMES
@@ -19,6 +21,8 @@ HELD_OUT = [(), *((name,) for name in NAMES), ("turkish", "sms")]
 """One fit for each. The first sees every corpus, and is where the shipped constants come from."""
 REACHES = [0.4] * 3 + [0.25] * 3 + [0.15] * 3 + [0.08] * 2
 """The longest step in each round."""
+HELD_OUT_RATIOS = dict(zip(report.RATIOS, [(0.16, None), (0.49, 0.37), (0.45, None)], strict=True))
+"""The bound on each mean over the first four corpora, and the target where that is not reached yet."""
 
 
 def fit(held_out: tuple[str, ...]) -> dict:
@@ -47,9 +51,14 @@ def main() -> None:
     with Pool(processes) as pool:
         shipped, *others = pool.map(fit, HELD_OUT, 1)
     print("Each column is from constants that were fitted without that corpus.")
-    print(report.table({name: its for state in others for name, its in state["figures"].items()}))
+    held_out = {name: its for state in others for name, its in state["figures"].items()}
+    print(report.table(held_out))
     print("\nFitted to every corpus, for spamd/model/scoring/tuning.py:")
     print(*(f"    {name}: float = {value:.3g}" for name, value in shipped["constants"].items()), sep="\n")
+    bounds = Bounds()
+    for title, limits in HELD_OUT_RATIOS.items():
+        bounds.at_most(title, statistics.geometric_mean(held_out[name][title] for name in NAMES), *limits)
+    bounds.finish()
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run demo bytecode test lint bench accuracy fit upgrade vandal soak scale limits fuzz clean
+.PHONY: run demo bytecode test test-slow lint bench accuracy fit upgrade vandal soak scale limits fuzz clean
 
 run: $(VENV)/.runtime
 	$(BIN)/spamd serve $(ARGS)
@@ -14,8 +14,14 @@ demo: $(VENV)/.runtime
 bytecode: $(VENV)/.dev
 	@$(BIN)/python -m compileall -q spamd
 
+# Many tests wait for a server, so more workers than cores pay.
+WORKERS ?= 4
+
 test: bytecode
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile -m "not slow" $(ARGS)
+
+test-slow: bytecode
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile -m slow $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -18,6 +18,8 @@ from tests.support.corpora import BOGOFILTER, NAMES, corpus_index
 from tests.support.learner import Learner
 from tests.support.padding import padded_with_ham
 
+pytestmark = pytest.mark.slow
+
 
 @cache
 def examples(name):

@@ -1,9 +1,13 @@
 import email
 import re
 
+import pytest
+
 from spamd.mail.reader import read_mail
 from spamd.mail.rewrite import rewrite
 from tests.support.corpora import corpus
+
+pytestmark = pytest.mark.slow
 
 
 def test_real_mail_has_the_parts_that_the_standard_library_finds():

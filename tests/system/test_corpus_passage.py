@@ -1,10 +1,14 @@
 import itertools
 
+import pytest
+
 from tests.support.corpora import corpus
 from tests.support.daemon import Daemon
 from tests.support.nexthop import NextHop
 from tests.support.samples import train
 from tests.support.smtpclient import Client, for_smtp, without_verdict
+
+pytestmark = pytest.mark.slow
 
 
 def without_old_verdicts(message):

@@ -1,4 +1,8 @@
+import pytest
+
 from tests.support.soak import soak
+
+pytestmark = pytest.mark.slow
 
 
 def test_nothing_is_lost_while_everything_breaks_in_turn(tmp_path):

@@ -102,12 +102,12 @@ def figures(name, old, folder):
 def check(bounds, name, found):
     """The target is to be no worse than version 1.0. Figures that miss it on some corpora have room."""
     for figure, measured, room in [
-        ("(1-ROCA)%", "release one's store today", 0.001),
-        ("ham flagged, %", "release one's store today", 0.25),
+        ("(1-ROCA)%", "version 1.0's store today", 0.001),
+        ("ham flagged, %", "version 1.0's store today", 0.25),
         ("strange ham flagged, %", "today", 0),
         ("log loss of small stores", "today", 0.06),
     ]:
-        before = found[f"{figure}: release one"]
+        before = found[f"{figure}: version 1.0"]
         bounds.at_most(f"{name}, {figure}", found[f"{figure}: {measured}"], before + room, target=before)
 
 

@@ -27,6 +27,7 @@ Reason = Literal[
     "allowed",
     "impersonation",
     "reply",
+    "upstream",
     "correspondent",
     "checks",
     "model",

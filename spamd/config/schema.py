@@ -120,6 +120,7 @@ class PolicySettings:
     reject_threshold: Probability | None = None
     subject_prefix: str = ""
     shadow: bool = False
+    other_filter: Literal["keep", "ignore"] = "keep"
     user_thresholds: Mapping[str, Probability] = field(default_factory=dict, hash=False)
 
 

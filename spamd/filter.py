@@ -11,8 +11,10 @@ from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import SITE, Arrival, Label, Lesson, Origin
 from spamd.errors import StoreUnavailable
-from spamd.learning.auditing import Audit, audit
+from spamd.journal.recent import Entry, Recent
+from spamd.learning.auditing import Audit, Stats, audit, stats
 from spamd.learning.expiry import Holdings, expire
+from spamd.learning.giveaways import Traits, giveaways_in_store
 from spamd.learning.history import History
 from spamd.learning.importing import teach_all
 from spamd.learning.planning import Feedback, Planner, Taught
@@ -161,6 +163,15 @@ class Filter:
         while lessons := list(itertools.islice(self.store.lessons_of(name), self.store.batch_size)):
             forgotten += self.history.forget(lessons, origin)
         return forgotten
+
+    def giveaways(self, user: str, ham: Traits, spam: Traits) -> list[str]:
+        return giveaways_in_store(self.store, user, ham, spam)
+
+    def recent_mail(self) -> list[Entry]:
+        return Recent(self.store, self.settings.recent.max_messages).entries()
+
+    def stats(self) -> Stats:
+        return stats(self.store)
 
     def audit(self) -> Audit:
         return audit(self.store)

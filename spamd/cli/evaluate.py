@@ -14,7 +14,6 @@ from spamd.cli.evaluation.replay import Regime, Teaching, replay
 from spamd.cli.evaluation.report import as_html
 from spamd.cli.evaluation.summary import require_both_classes, summarise
 from spamd.cli.evaluation.wording import as_text
-from spamd.cli.giveaways import Traits, giveaways, traits_of
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import output_file
 from spamd.cli.progress import Progress, read_all
@@ -22,6 +21,7 @@ from spamd.cli.sources import Sources, with_sources
 from spamd.config.schema import Settings
 from spamd.core import Label
 from spamd.errors import SettingsError, SpamdError
+from spamd.learning.giveaways import Traits, giveaways, traits_of
 from spamd.mailboxes.folders import to_teach
 from spamd.mailboxes.index import read_index
 

@@ -9,7 +9,6 @@ import click
 
 from spamd.cli.batch import name_batch, teach_batch
 from spamd.cli.filters import open_filter
-from spamd.cli.giveaways import Traits, giveaways_in_store, traits_of
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import note
 from spamd.cli.progress import Progress, read_all
@@ -18,6 +17,7 @@ from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import SITE, Label, Origin
 from spamd.filter import Filter
+from spamd.learning.giveaways import Traits, traits_of
 from spamd.learning.history import new_batch
 from spamd.learning.planning import Feedback
 from spamd.mailboxes.folders import Skipped, Stored, Unreadable, stored_file, to_teach
@@ -107,7 +107,7 @@ def _teach(filter: Filter, user: str, items: Items, origin: Origin, personal: bo
             yield filter.feedback(mail, label, user, origin, personal)
 
     teach_batch(filter, feedback(), origin, progress)
-    for sentence in giveaways_in_store(filter.store, filter.users.resolve(user), *traits):
+    for sentence in filter.giveaways(filter.users.resolve(user), *traits):
         note(f"warning: {sentence}")
     progress.exit()
 

@@ -22,9 +22,8 @@ from spamd.store.backup import check_backup
 def stats(settings: Settings, as_json: bool) -> None:
     """Show what the filter has been taught."""
     with open_filter(settings) as filter:
-        store = filter.store
-        census, users = store.census(), len(store.users())
-        versions = filter.history.count_by_tokeniser()
+        found = filter.stats()
+    census, users, versions = found.census, found.users, found.by_tokeniser
     needed, shared, last = settings.model.min_lessons, census.shared, census.last_feedback
     if as_json:
         facts = {
@@ -34,12 +33,12 @@ def stats(settings: Settings, as_json: bool) -> None:
             "users": users,
             "trained": is_trained(shared, settings),
             "last_feedback": last or None,
-            "store": store.name,
+            "store": found.store_name,
         }
         click.echo(json.dumps(facts))
         return
     personal = sum(census.lessons) - sum(shared)
-    click.echo(f"store          {store.name}")
+    click.echo(f"store          {found.store_name}")
     click.echo(f"lessons        {census.lessons[0]} ham, {census.lessons[1]} spam ({personal} personal only)")
     by_version = ", ".join(f"{count} from version {version}" for version, count in versions.items())
     click.echo(f"tokeniser      version {VERSION}{by_version and f'; lessons: {by_version}'}")

@@ -14,13 +14,13 @@ import click
 
 from spamd.cli.batch import give_way, teach_batch
 from spamd.cli.filters import open_filter
-from spamd.cli.giveaways import Traits, giveaways_in_store, traits_of
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import note
 from spamd.cli.progress import Progress, read_all
 from spamd.config.schema import Settings
 from spamd.core import SITE, Label, Origin
 from spamd.errors import SpamdError
+from spamd.learning.giveaways import Traits, traits_of
 from spamd.learning.history import new_batch
 from spamd.learning.planning import Feedback
 from spamd.logs import printable
@@ -101,7 +101,7 @@ def _import(folders: Sequence[Folder], settings: Settings, progress: Progress) -
         teaching = Progress()
         teaching.unreadable, teaching.left_out = progress.unreadable, progress.left_out.copy()
         teach_batch(filter, waiting.oldest_first(settings.expiry.max_lessons, teaching), origin, teaching)
-        for sentence in giveaways_in_store(filter.store, SITE, *traits):
+        for sentence in filter.giveaways(SITE, *traits):
             note(f"warning: {sentence}")
 
 

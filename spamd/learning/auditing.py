@@ -1,11 +1,27 @@
-"""Checking that the counts and the indexes agree with the ledger."""
+"""Counting the lessons, and checking that the counts and the indexes agree with the ledger."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from spamd.core import SITE
-from spamd.store.interface import Key, Store, pool_of
+from spamd.store.interface import Census, Key, Store, pool_of
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    store_name: str
+    census: Census
+    users: int
+    by_tokeniser: dict[int, int]
+
+
+def stats(store: Store) -> Stats:
+    """It reads the whole ledger, but not as of one moment, so it also works during an import."""
+    versions = {(each.user, each.identity): each.version for page in store.pages() for each in page}
+    by_tokeniser = dict(sorted(Counter(versions.values()).items()))
+    return Stats(store.name, store.census(), len(store.users()), by_tokeniser)
 
 
 @dataclass(frozen=True, slots=True)

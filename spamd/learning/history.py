@@ -134,11 +134,6 @@ class History:
         found = {(e.user, e.identity): e for e in self.store.unshared() if e.is_held and selection.holds(e)}
         return sorted(found.values(), key=lambda each: each.time)
 
-    def count_by_tokeniser(self) -> dict[int, int]:
-        """It reads the whole ledger, but not as of one moment, so it also works during an import."""
-        versions = {(each.user, each.identity): each.version for page in self.store.pages() for each in page}
-        return dict(sorted(Counter(versions.values()).items()))
-
     def plan_undo(self, selection: Selection) -> list[tuple[Event, Fate]]:
         """What `undo` would do with each selected change that is not undone yet, newest first."""
         events: list[Event] = []

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from spamd.cli.giveaways import Traits, giveaways, traits_of
+from spamd.learning.giveaways import Traits, giveaways, traits_of
 from spamd.mail.saved.reader import read_lesson
 from tests.support.corpora import corpus
 from tests.support.daemon import run_spamd

@@ -9,7 +9,6 @@ from spamd.cli.filters import open_filter
 from spamd.config.paths import is_missing
 from spamd.config.schema import Settings
 from spamd.errors import SpamdError
-from spamd.journal.recent import Recent
 from spamd.mail.domains import normal_domain
 from spamd.senders.author import Author
 from spamd.store.urls import parse_url
@@ -38,7 +37,7 @@ def _read_store(settings: Settings) -> tuple[list[Author], bool]:
         if isinstance(place, Path) and is_missing(place):
             return [], False
         with open_filter(settings) as filter:
-            entries = Recent(filter.store, settings.recent.max_messages).entries()
+            entries = filter.recent_mail()
             allowed = (each for each in filter.lists.entries() if each.action == "allow")
             return [entry.author for entry in entries], any(not each.unauthenticated for each in allowed)
     except SpamdError:  # The check of the store says why.

@@ -1,9 +1,9 @@
 """The allow and block lists. The most specific entry wins, and of two alike the user's beats the site's."""
 
-from spamd.checks.check import Case, Check, Findings
+from spamd.checks.check import Case, Check, Findings, Site
 from spamd.core import SITE, Finding, Recipient
 from spamd.senders.addresses import shown_of
-from spamd.senders.entries import Rule, entries_for, key_of_entry
+from spamd.senders.entries import Rule, entries_for, entries_for_domain, key_of_entry
 
 
 class Lists(Check):
@@ -25,3 +25,14 @@ class Lists(Check):
                 if rule and case.sender.address and is_trusted:
                     return Finding.settling("allowed", "ham", f"{entry} is on {whose} allow list", recipient)
         return None
+
+
+def is_excused(case: Case, site: Site, recipient: Recipient) -> bool:
+    """Whether a forwarder or service on the excuse list provably wrote, signed or sent the message."""
+    if not (site.lists and case.sender.address):
+        return False
+    entries = entries_for(case.sender.address) if case.standing == "passed" else []
+    for domain in case.believed.vouched_domains():
+        entries += entries_for_domain(domain)
+    owners = (recipient.user, SITE)
+    return any(site.lists.get_all([key_of_entry(each, owner, True) for each in entries for owner in owners]))

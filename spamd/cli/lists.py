@@ -1,8 +1,9 @@
-"""`spamd allow`, `block`, `unlist` and `lists`."""
+"""`spamd allow`, `block`, `excuse`, `unlist` and `lists`."""
 
 import json
 from collections import Counter
 from datetime import datetime
+from typing import get_args
 
 import click
 
@@ -56,18 +57,32 @@ def block(settings: Settings, entries: tuple[str, ...], user: str | None) -> Non
 @_entries
 @_user
 @with_settings
-def unlist(settings: Settings, entries: tuple[str, ...], user: str | None) -> None:
-    """Take an address or a domain off the allow or block list."""
+def excuse(settings: Settings, entries: tuple[str, ...], user: str | None) -> None:
+    """Let a forwarder or a service use your domains and protected names.
+
+    Its mail is no longer impersonation, but it can still be spam.
+    """
+    _add(settings, entries, "excuse", user or SITE, False)
+
+
+@click.command()
+@_entries
+@_user
+@click.option("--action", type=click.Choice(get_args(Action)), help="Take it off this list only.")
+@with_settings
+def unlist(settings: Settings, entries: tuple[str, ...], user: str | None, action: Action | None) -> None:
+    """Take an entry off the lists."""
     names = dict.fromkeys(read_entry(entry, may_be_suffix=True) for entry in entries)
     missing = []
     with open_filter(settings, required=True) as filter:
         for name in names:
-            if removed := filter.lists.remove(name, user or SITE):
-                click.echo(printable(f"took {name} off {_whose(removed.user)} {removed.action} list"))
-            else:
+            removed = filter.lists.remove(name, user or SITE, action)
+            for each in removed:
+                click.echo(printable(f"took {name} off {_whose(each.user)} {each.action} list"))
+            if not removed:
                 missing.append(name)
     if missing:
-        where = f"{_whose(user or SITE)} lists"
+        where = f"{_whose(user or SITE)} {f'{action} list' if action else 'lists'}"
         raise SpamdError(
             f'{", ".join(missing)}: not on {where}; "spamd lists" shows every entry and its user'
         )
@@ -78,7 +93,7 @@ def unlist(settings: Settings, entries: tuple[str, ...], user: str | None) -> No
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 @with_settings
 def lists(settings: Settings, user: str | None, as_json: bool) -> None:
-    """Print the entries of the allow and block lists, oldest first."""
+    """Print the entries of the lists, oldest first."""
     with open_filter(settings) as filter:
         for entry in filter.lists.entries(user):
             click.echo(json.dumps(entry.as_json()) if as_json else _describe(entry))
@@ -105,4 +120,4 @@ def _whose(user: str) -> str:
 def _describe(entry: ListEntry) -> str:
     day = datetime.fromtimestamp(entry.time).date()
     remark = "  (also unauthenticated)" if entry.unauthenticated else ""
-    return printable(f"{day}  {entry.action}  {entry.entry:32}  {entry.user or '(site)'}{remark}")
+    return printable(f"{day}  {entry.action:6}  {entry.entry:32}  {entry.user or '(site)'}{remark}")

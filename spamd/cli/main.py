@@ -27,6 +27,7 @@ _MODULES = {
     "classify": "classify",
     "allow": "lists",
     "block": "lists",
+    "excuse": "lists",
     "unlist": "lists",
     "lists": "lists",
     "evaluate": "evaluate",

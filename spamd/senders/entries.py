@@ -1,4 +1,4 @@
-"""Entries of the allow and block lists: how they are typed, and which of them apply to an address."""
+"""Entries of the lists: how they are typed, and which of them apply to an address."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,9 @@ from spamd.logs import printable
 from spamd.mail.domains import LONGEST_DOMAIN, is_public_suffix, normal_domain
 from spamd.senders.addresses import LONGEST_ADDRESS, domain_of, normal_address, without_tag
 
-Action = Literal["allow", "block"]
+Action = Literal["allow", "block", "excuse"]
+"""An excuse is for a forwarder or a service. Its mail is no impersonation, and is judged like any other."""
+_EXCUSE_MARK = ">"
 _MOST_LABELS = 10
 _LABEL = r"(?!-)[a-z0-9_-]{1,63}(?<!-)"
 _DOMAIN = re.compile(rf"(?:{_LABEL}\.){{0,{_MOST_LABELS - 1}}}(?!\d+$){_LABEL}")
@@ -25,6 +27,11 @@ class Rule(IntEnum):
     BLOCK = 1
     ALLOW = 2
     ALLOW_UNAUTHENTICATED = 3
+    EXCUSE = 4
+
+    @property
+    def action(self) -> Action:
+        return "block" if self == Rule.BLOCK else "excuse" if self == Rule.EXCUSE else "allow"
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +96,14 @@ def entries_for_domain(domain: str) -> list[str]:
     return found[-_MOST_LABELS:]
 
 
-def key_of_entry(entry: str, user: str) -> str:
-    """The site's entries have the empty user. An entry holds no space, though a user's name may."""
-    return f"{entry} {user}"
+def key_of_entry(entry: str, user: str, is_excuse: bool = False) -> str:
+    """The site's entries have the empty user. An entry holds no space, though a user's name may.
+
+    An allow and a block replace each other, so they share a key. An excuse can stand beside either.
+    """
+    return f"{_EXCUSE_MARK}{entry} {user}" if is_excuse else f"{entry} {user}"
+
+
+def entry_and_user(key: str) -> tuple[str, str]:
+    entry, _, user = key.removeprefix(_EXCUSE_MARK).partition(" ")
+    return entry, user

@@ -1,4 +1,4 @@
-"""The allow and block lists in the store. Every method waits for it."""
+"""The lists in the store. Every method waits for it."""
 
 import itertools
 import time
@@ -13,7 +13,7 @@ from spamd.core import SITE
 from spamd.errors import SettingsError, StoreUnavailable
 from spamd.mail.domains import is_public_suffix, is_within, normal_domain
 from spamd.senders.addresses import domain_of
-from spamd.senders.entries import Action, ListEntry, Rule, key_of_entry, read_entry
+from spamd.senders.entries import Action, ListEntry, Rule, entry_and_user, key_of_entry, read_entry
 from spamd.store.interface import LISTS, RECORD_PAGE, Record, Store
 
 
@@ -44,14 +44,16 @@ class Lists:
         self, entries: Iterable[str], action: Action, user: str = SITE, unauthenticated: bool = False
     ) -> list[Listed]:
         """One bad entry keeps all of them out."""
-        if action == "block" and unauthenticated:
-            raise SettingsError("a block applies to every sender, so it cannot be for unauthenticated ones")
+        if action != "allow" and unauthenticated:
+            raise SettingsError("only an allow can be for unauthenticated senders")
         rule = Rule.ALLOW_UNAUTHENTICATED if unauthenticated else Rule[action.upper()]
         owner, now = self._owner(user), time.time()
         names = iter(dict.fromkeys(map(read_entry, entries)))
         listed = []
         while page := list(itertools.islice(names, RECORD_PAGE)):
-            records = [Record(key_of_entry(name, owner), now, b"%d" % rule) for name in page]
+            records = [
+                Record(key_of_entry(name, owner, action == "excuse"), now, b"%d" % rule) for name in page
+            ]
             before = self.store.fetch(LISTS, [record.key for record in records])
             self._write(records)
             for record, old in zip(records, before, strict=True):
@@ -59,14 +61,14 @@ class Lists:
                 listed.append(Listed(new, tuple(self._warnings(new, replaced)), replaced))
         return listed
 
-    def remove(self, entry: str, user: str = SITE) -> ListEntry | None:
-        """What was removed, if it was listed."""
-        key = key_of_entry(read_entry(entry, may_be_suffix=True), self._owner(user))
-        [old] = self.store.fetch(LISTS, [key])
-        if old is None:
-            return None
-        self._write([Record(key, time.time(), b"")])
-        return _entry_of(old)
+    def remove(self, entry: str, user: str = SITE, action: Action | None = None) -> list[ListEntry]:
+        """Take it off one of that user's lists, or off all of them. An excuse comes last in the answer."""
+        name, owner = read_entry(entry, may_be_suffix=True), self._owner(user)
+        found = self.store.fetch(LISTS, [key_of_entry(name, owner), key_of_entry(name, owner, True)])
+        old = [record for record in found if record and action in (None, rule_of(record).action)]
+        if old:
+            self._write([Record(record.key, time.time(), b"") for record in old])
+        return [_entry_of(record) for record in old]
 
     def entries(self, user: str | None = None) -> Iterator[ListEntry]:
         """Oldest first: one user's, the site's, or with None everyone's."""
@@ -100,7 +102,5 @@ class Lists:
 
 
 def _entry_of(record: Record) -> ListEntry:
-    entry, _, user = record.key.partition(" ")
-    rule = rule_of(record)
-    action: Action = "block" if rule == Rule.BLOCK else "allow"
-    return ListEntry(entry, action, user, rule == Rule.ALLOW_UNAUTHENTICATED, record.time)
+    (entry, user), rule = entry_and_user(record.key), rule_of(record)
+    return ListEntry(entry, rule.action, user, rule == Rule.ALLOW_UNAUTHENTICATED, record.time)

@@ -1,4 +1,4 @@
-"""The allow and block lists."""
+"""The lists of senders who are allowed, blocked or excused."""
 
 from collections import deque
 
@@ -23,5 +23,5 @@ class ListOperations(Operations):
         return self._filter.lists.add(entry, action, user, unauthenticated)
 
     @in_thread
-    def remove(self, entry: str, user: str) -> ListEntry | None:
-        return self._filter.lists.remove(entry, user)
+    def remove(self, entry: str, user: str, action: Action | None = None) -> list[ListEntry]:
+        return self._filter.lists.remove(entry, user, action)

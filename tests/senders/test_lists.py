@@ -126,7 +126,7 @@ def test_other_nodes_follow_each_change_and_a_restore(kind, tmp_path):
         there.catch_up()
         assert from_(there, "a@d2999.example") == BLOCKED
         here.back_up(tmp_path / "backup")
-        assert here.lists.remove("d7.example").action == "block" and not here.lists.remove("d7.example")
+        assert here.lists.remove("d7.example")[0].action == "block" and not here.lists.remove("d7.example")
         here.lists.add("late.example", "block")
         there.catch_up()
         assert [from_(there, f"a@{name}.example") for name in ("d7", "late")] == [NEITHER, BLOCKED]

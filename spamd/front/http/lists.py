@@ -1,7 +1,7 @@
-"""The public routes for the allow and block lists."""
+"""The public routes for the lists."""
 
 from functools import partial
-from typing import Literal
+from typing import get_args
 
 from aiohttp.web import BaseRequest, Response
 
@@ -9,6 +9,7 @@ from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.parameters import allow_only, switch, user_of, whole_number, whose
 from spamd.front.http.routing import Route
+from spamd.senders.entries import Action
 
 _MOST_ENTRIES = 1_000
 
@@ -23,7 +24,7 @@ async def _entries(request: BaseRequest, context: FrontContext) -> Response:
     return as_json({"entries": [each.as_json() for each in entries], "total": total})
 
 
-async def _add(action: Literal["allow", "block"], request: BaseRequest, context: FrontContext) -> Response:
+async def _add(action: Action, request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "entry", "user", *(["unauthenticated"] if action == "allow" else []))
     entry, user, unauthenticated = _entry(request), user_of(request), switch(request, "unauthenticated")
     listed = await context.service.lists.add(entry, action, user, unauthenticated)
@@ -32,9 +33,16 @@ async def _add(action: Literal["allow", "block"], request: BaseRequest, context:
 
 
 async def _remove(request: BaseRequest, context: FrontContext) -> Response:
-    allow_only(request, "entry", "user")
-    removed = await context.service.lists.remove(_entry(request), user_of(request))
-    return as_json({"removed": removed.as_json() if removed else None})
+    allow_only(request, "entry", "user", "action")
+    removed = await context.service.lists.remove(_entry(request), user_of(request), _action(request))
+    return as_json({"removed": removed[0].as_json() if removed else None})
+
+
+def _action(request: BaseRequest) -> Action | None:
+    actions: dict[str, Action] = {action: action for action in get_args(Action)}
+    if "action" in request.query and request.query["action"] not in actions:
+        raise HttpError(400, f"action must be one of {', '.join(actions)}")
+    return actions.get(request.query.get("action", ""))
 
 
 def _entry(request: BaseRequest) -> str:
@@ -47,5 +55,6 @@ ROUTES = [
     Route("GET", "/v1/lists", _entries),
     Route("POST", "/v1/lists/allow", partial(_add, "allow")),
     Route("POST", "/v1/lists/block", partial(_add, "block")),
+    Route("POST", "/v1/lists/excuse", partial(_add, "excuse")),
     Route("POST", "/v1/lists/unlist", _remove),
 ]

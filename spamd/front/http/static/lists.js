@@ -7,6 +7,7 @@ import { inTurn, offerUndo, tell } from "./toast.js";
 import { loadUsers, nameOf, whose } from "./users.js";
 
 const [PAGE, TYPING_PAUSE_MS] = [50, 200];
+const TONES = { allow: "ham", block: "spam", excuse: "unsure" };
 let offset = 0;
 let typing;
 
@@ -27,10 +28,10 @@ function show({ entries, total }) {
 
 function cells(listed) {
   const { entry, action, user, unauthenticated, time } = listed;
-  const rule = action === "block" ? "block" : unauthenticated ? "allow, even unauthenticated" : "allow";
+  const rule = unauthenticated ? "allow, even unauthenticated" : action;
   return [
     element("bdi", {}, entry),
-    element("span", { className: `toned ${action === "block" ? "spam" : "ham"}` }, rule),
+    element("span", { className: `toned ${TONES[action]}` }, rule),
     nameOf(user),
     moment(time),
     element("button", { ariaLabel: `Remove ${entry}`, onclick: () => inTurn(() => remove(listed)) }, "Remove"),
@@ -40,7 +41,7 @@ function cells(listed) {
 const put = ({ action, entry, user, unauthenticated }) =>
   save(`v1/lists/${action}`, { entry, user, unauthenticated });
 
-const unlist = ({ entry, user }) => save("v1/lists/unlist", { entry, user });
+const unlist = ({ action, entry, user }) => save("v1/lists/unlist", { action, entry, user });
 
 // `note` is shown if the daemon has no warning of its own.
 export async function add(wanted, note = "") {

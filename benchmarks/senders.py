@@ -9,6 +9,7 @@ import time
 import tracemalloc
 from dataclasses import replace
 
+from benchmarks.bounds import Bounds
 from spamd.checks.runner import Runner
 from spamd.config.schema import SenderSettings, Settings
 from spamd.core import Arrival, Label
@@ -97,6 +98,11 @@ def main():
     for name, median in medians.items():
         print(f"{name:20}{median / len(messages) * 1e6:7.0f} µs{median / medians['the model alone']:7.3f}")
     print(f"lists and outgoing mail: {held / 1e6:.1f} MB, {seconds:.1f} s to load")
+    bounds = Bounds()
+    for name, bound in (("nothing configured", 1.15), ("everything on", 1.25)):
+        bounds.at_most(f"{name}, against the model alone", medians[name] / medians["the model alone"], bound)
+    bounds.at_most("MB for lists and outgoing mail", held / 1e6, 10)
+    bounds.finish()
 
 
 if __name__ == "__main__":

@@ -21,10 +21,12 @@ from spamd.scan.policy import kind_of, log_odds
 from spamd.store.sqlite import ScratchStore
 from tests.support.corpora import NAMES, corpus
 
-TAUGHT, MARKED, LATER, TRIALS = 2_000, 1_000, 1_000, 60
+TAUGHT, MARKED, LATER, TRIALS, TAUGHT_AT_ONCE = 2_000, 1_000, 1_000, 60, 25
 LARGE = "500x200"
 """In place of a corpus: SpamAssassin's, on a store of 100,000 lessons from 500 users."""
 MOST_WRONG, LEAST_SETTLED = 1.1, 0.9
+MOST_WRONG_REFUSING = 2.0
+"""With `reject_threshold` set, about half of users' spam lessons are held, so MOST_WRONG is only a target."""
 POLICY = PolicySettings(reject_threshold=0.999)
 SETTINGS = Settings(policy=POLICY, expiry=ExpirySettings(max_lessons=200_000))
 
@@ -94,7 +96,7 @@ def marks_on_copies(site, found):
             if all(each.is_held for each in taught):
                 found["held"] += 1
                 found["leaked"] += after != before
-                found["worked for its user"] += kind_of(own, POLICY) == str(label)
+                found["next copy right for its user"] += kind_of(own, POLICY) == str(label)
             found["not restored"] += site.score(twin) != before
 
 
@@ -133,14 +135,14 @@ def floods(site, found):
 def wrong_verdicts(site, users):
     """Each later message goes to one of the users, who then teaches it. Unsure spam counts as wrong."""
     rng, wrong = random.Random(0), 0
-    with site.trial() as (_, origin):
-        for number, each in enumerate(site.examples[TAUGHT:]):
-            user = rng.choice(users)
-            is_flagged = kind_of(site.score(each.features, user), POLICY) == "spam"
-            wrong += is_flagged != (each.label is Label.SPAM)
-            site.filter.teach(replace(each, user=user, origin=origin))
-            if number % 100 == 99:
-                site.filter.releaser.review(batch=origin.batch)
+    with site.trial() as (teach, origin):
+        for start in range(TAUGHT, len(site.examples), TAUGHT_AT_ONCE):
+            mail = [replace(e, user=rng.choice(users)) for e in site.examples[start:][:TAUGHT_AT_ONCE]]
+            for each in mail:
+                is_flagged = kind_of(site.score(each.features, each.user), POLICY) == "spam"
+                wrong += is_flagged != (each.label is Label.SPAM)
+            teach(mail)
+            site.filter.releaser.review(TAUGHT_AT_ONCE, origin.batch)
     return wrong
 
 
@@ -150,9 +152,12 @@ def measure(name):
         site = Site(name, store)
         for attack in marks_on_copies, waves, floods:
             attack(site, found)
+        site.filter.adopt(replace(SETTINGS, policy=PolicySettings()), site.filter.users)
         found["wrong: site"] = wrong_verdicts(site, [SITE])
         for title, count in ("one user", 1), ("two users", 2), ("many users", site.users):
             found[f"wrong: {title}"] = wrong_verdicts(site, [f"u{number}" for number in range(count)])
+        site.filter.adopt(SETTINGS, site.filter.users)
+        found["wrong: many users and refusals"] = wrong_verdicts(site, [f"u{n}" for n in range(site.users)])
     return found
 
 
@@ -169,9 +174,10 @@ def main():
     # A corpus has too few wrong verdicts to tell 10% from chance, so the corpora are summed.
     corpora = sum((found for name, found in results.items() if name != LARGE), Counter())
     for name, found in ("all corpora", corpora), (LARGE, results.get(LARGE)):
-        for who in ("one user", "two users", "many users") if found else ():
+        for who in ("one user", "two users", "many users", "many users and refusals") if found else ():
             ratio = found[f"wrong: {who}"] / found["wrong: site"]
-            bounds.at_most(f"{name}, wrong verdicts with {who} over the site's", ratio, MOST_WRONG)
+            what = f"{name}, wrong verdicts with {who} over the site's"
+            bounds.at_most(what, ratio, MOST_WRONG_REFUSING if "refusals" in who else MOST_WRONG, MOST_WRONG)
     bounds.finish()
 
 

@@ -21,6 +21,8 @@ NEAR_COPIES = 2
 """The near-copies of one message after which a user's further ones count for that user alone."""
 OTHERS_LESSONS = 100
 """Until others have taught this many lessons the model is the user's own, and nothing of theirs is held."""
+_SPARE_HELD = 10
+"""So many more of a user's lessons may be held than shared before their word on unsure mail is doubted."""
 _NEXT_COPY = 1.0
 """Another copy of a message may score this much more or less."""
 
@@ -147,8 +149,11 @@ class Planner:
         return replace(lesson, weight=how.weight, tally=how.tally, groups=b"", time=lesson.time + 1e-6)
 
     def _contradicts(self, lesson: Lesson, shared: Assessment) -> bool:
+        """An unsure verdict takes a user's word, unless most of that user's lessons are held."""
         said = kind_of(shared.score, self.settings.policy)
-        return is_trained(shared.counts.lessons, self.settings) and said not in ("unsure", str(lesson.label))
+        if said == "unsure" and (layer := self.copy.personal(lesson.user, may_be_stale=True)):
+            return layer.held > sum(layer.shared) + _SPARE_HELD
+        return is_trained(shared.counts.lessons, self.settings) and said != str(lesson.label)
 
     def _refuses(self, lesson: Lesson, shared: Assessment) -> bool:
         """Whether sharing the lesson could carry a copy of its message past `reject_threshold`."""

@@ -145,6 +145,16 @@ def test_one_user_gets_nobody_elses_mail_refused(site):
     assert site.score(probe, "bob") < log_odds(policy.reject_threshold)
 
 
+def test_a_user_whose_lessons_are_mostly_held_is_not_believed_on_unsure_mail(site):
+    for number in range(20):
+        site.teach(sample("ham", number), "spam", "mallory")
+    site.filter.adopt(
+        Settings(policy=PolicySettings(threshold=0.999999, ham_threshold=1e-12)), site.filter.users
+    )
+    assert site.verdict(wave(0)).kind == "unsure"
+    assert report(site, "mallory", "ann") == [True, False]
+
+
 def test_the_sites_and_trusted_users_lessons_are_never_held(site):
     site.filter.adopt(Settings(users=UserSettings(trusted=("boss",))), site.filter.users)
     assert not site.teach(sample("ham", 1), "spam", "boss").is_held
@@ -187,6 +197,9 @@ def test_the_postmaster_lists_approves_and_undoes_in_the_shell_and_the_console(t
     def listed():
         return list(map(json.loads, daemon.run("lessons", "--held", "--json").stdout.splitlines()))
 
+    def holders():
+        return [each["user"] for each in daemon.request("GET", "/console/teaching")[1]["held"]]
+
     with daemon:
         daemon.post("/v1/feedback/spam?user=ann", bytes(wave(0)))
         [row] = listed()
@@ -195,10 +208,12 @@ def test_the_postmaster_lists_approves_and_undoes_in_the_shell_and_the_console(t
         batch = daemon.post(f"/console/approve?user=ann&id={row['id']}", b"")["batch"]
         assert daemon.post("/v1/classify?user=bob", bytes(wave(-1)))["verdict"] == "spam"
         daemon.post(f"/console/undo?batch={batch}", b"")
-        assert daemon.run("approve", row["id"]).stdout.split() == ["1", "approved"]
+        approval = daemon.run("approve", row["id"])
+        assert approval.stdout.split() == ["1", "approved"]
+        daemon.run("undo", "--batch", approval.stderr.split()[-1])
 
         daemon.post("/v1/feedback/spam?user=ben", bytes(wave(0, "other")))
-        assert len(daemon.request("GET", "/console/teaching")[1]["held"]) == 1
+        assert holders() == ["ben", "ann"]
         for copy in range(1, 11):
             daemon.post("/v1/feedback/spam", bytes(wave(copy, "other")))
-        wait_until(lambda: not daemon.request("GET", "/console/teaching")[1]["held"], "the release")
+        wait_until(lambda: holders() == ["ann"], "the release")

@@ -63,6 +63,7 @@ class PersonalLayer:
     def __init__(self, lessons: Iterable[Lesson] = ()) -> None:
         self.shared, self.unshared = [0, 0], [0, 0]
         """The lessons of each class that the shared model counts too, and that only this layer counts."""
+        self.held = 0
         self._times: dict[str, float] = {}
         self._windows = [_Window(room) for room in WINDOWS]
         self._indexes: list[LessonIndex] = []
@@ -128,6 +129,7 @@ class PersonalLayer:
 
     def _count(self, lesson: Lesson, sign: int) -> _Window:
         (self.shared if lesson.weight else self.unshared)[lesson.label] += sign
+        self.held += sign * lesson.is_held
         return self._windows[lesson.is_personal or lesson.pull > 0]
 
 

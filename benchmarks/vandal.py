@@ -164,7 +164,8 @@ def measure(name):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="*", help=f"only these; {LARGE} is the large store")
-    results = {name: measure(name) for name in parser.parse_args().corpora or [*NAMES, "nvdimm", LARGE]}
+    names = parser.parse_args().corpora
+    results = {name: measure(name) for name in names or [*NAMES, "nvdimm", LARGE]}
     titles, bounds = list(dict.fromkeys(itertools.chain(*results.values()))), Bounds()
     print(aligned([["", *results], *([row, *(str(e[row]) for e in results.values())] for row in titles)]))
     for name, found in results.items():
@@ -178,6 +179,8 @@ def main():
             ratio = found[f"wrong: {who}"] / found["wrong: site"]
             what = f"{name}, wrong verdicts with {who} over the site's"
             bounds.at_most(what, ratio, MOST_WRONG_REFUSING if "refusals" in who else MOST_WRONG, MOST_WRONG)
+    if not names:
+        bounds.require("the bounds on heavy users", heavy_users.report())
     bounds.finish()
 
 

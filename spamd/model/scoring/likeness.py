@@ -120,7 +120,8 @@ def rarity_of(counts: Counts) -> NDArray[np.float64]:
     lessons = sum(counts.lessons)
     common = 4 + 0.1 * lessons + min(0.5 * lessons, 100)
     # Multiples of 1/16 add up exactly, in whatever order.
-    return np.round(np.log(common / (seen + 1)).clip(0, _MAX_RARITY) * 16) / 16
+    rarity: NDArray[np.float64] = np.round(np.log(common / (seen + 1)).clip(0, _MAX_RARITY) * 16) / 16
+    return rarity
 
 
 class Match(NamedTuple):

@@ -167,24 +167,14 @@ class Tallies(Family):
         return replace(self, seen=layout, count=count)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CategoricalNB(DiscreteNB[Tallies]):
     """Naive Bayes for categories: strings, or whole-number codes from 0. None, NaN and '' are missing."""
 
     _input_tags: ClassVar[dict[str, bool]] = dict.fromkeys(
         ["sparse", "categorical", "string", "allow_nan", "positive_only"], True
     )
-
-    def __init__(
-        self,
-        *,
-        alpha: Any = 1.0,
-        force_alpha: bool = True,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        min_categories: Any = None,
-    ) -> None:
-        super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
-        self.min_categories = min_categories
+    min_categories: Any = None
 
     def _least(self, n_features: int) -> Array | int:
         if self.min_categories is None:

@@ -261,22 +261,12 @@ class MultinomialNB(_CountingNB[_Multinomial]):
         return family.sample(self._place(label), inputs.whole("n", n), random, words)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BernoulliNB(_CountingNB[_Bernoulli]):
     """Naive Bayes for features that are present (above `binarize`) or absent. Absence is evidence too."""
 
     _input_tags: ClassVar[dict[str, bool]] = {"sparse": True}
-
-    def __init__(
-        self,
-        *,
-        alpha: Any = 1.0,
-        force_alpha: bool = True,
-        binarize: float | None = 0.0,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-    ) -> None:
-        super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
-        self.binarize = binarize
+    binarize: float | None = 0.0
 
     def _empty(self, n_classes: int, n_features: int) -> _Bernoulli:
         return self._holding(np.zeros((n_classes, n_features)), np.zeros(n_classes))

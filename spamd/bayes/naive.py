@@ -246,18 +246,15 @@ class NaiveBayes(Classifier, Generic[F]):
         self._adopt(family, class_count, self._fixed_prior(n_classes))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class DiscreteNB(NaiveBayes[F]):
     """The parameters that the counting models share."""
 
     _poor_score = True
-
-    def __init__(
-        self, *, alpha: Any = 1.0, force_alpha: bool = True, fit_prior: bool = True, class_prior: Any = None
-    ) -> None:
-        self.alpha = alpha
-        self.force_alpha = force_alpha
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
+    alpha: Any = 1.0
+    force_alpha: bool = True
+    fit_prior: bool = True
+    class_prior: Any = None
 
     def _alpha(self, n_features: int) -> Any:
         alpha: Any

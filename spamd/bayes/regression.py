@@ -1,5 +1,6 @@
 """Logistic regression, and the calibrator that is one on a classifier's log-odds."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -48,13 +49,12 @@ class _OneAgainstRest(Classifier):
         self.intercept_ = archive.member(arrays, "intercept", n_models, signed=True)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LogisticRegression(_OneAgainstRest):
     """Fits P(class | row) directly, with the penalty |w|² / 2C on all but the intercept."""
 
     _input_tags: ClassVar[dict[str, bool]] = {"sparse": True}
-
-    def __init__(self, *, C: float = 1.0) -> None:
-        self.C = C
+    C: float = 1.0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if not inputs.amount("C", self.C):

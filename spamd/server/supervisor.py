@@ -2,11 +2,11 @@
 
 import logging
 import os
-import selectors
 import signal
 import socket
 import time
 from contextlib import suppress
+from multiprocessing.connection import wait
 from typing import NoReturn
 
 from spamd import logs
@@ -28,7 +28,6 @@ class _Supervisor:
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._pid = plan, os.getpid()
-        self._selector = selectors.DefaultSelector()
         self._workers: dict[socket.socket, tuple[int, float]] = {}
         self._starts = [0.0] * plan.settings.server.workers
         self._unready = len(self._starts)
@@ -40,7 +39,6 @@ class _Supervisor:
         for number in SIGNALS:
             signal.signal(number, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
-        self._selector.register(self._signals, selectors.EVENT_READ)
         try:
             while self._step():
                 pass
@@ -52,7 +50,7 @@ class _Supervisor:
         while self._starts and self._starts[0] <= time.monotonic():
             self._starts.pop(0)
             self._fork()
-        ready = {key.fileobj for key, _ in self._selector.select(0.1 if self._starts else None)}
+        ready = wait([self._signals, *self._workers], timeout=0.1 if self._starts else None)
         if self._signals in ready:
             if set(self._signals.recv(64)) != {signal.SIGHUP}:
                 return False
@@ -78,7 +76,6 @@ class _Supervisor:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
         theirs.close()
         self._workers[ours] = pid, time.monotonic()
-        self._selector.register(ours, selectors.EVENT_READ)
 
     def _become_worker(self, line: socket.socket) -> NoReturn:
         status = 1
@@ -103,7 +100,6 @@ class _Supervisor:
         from prometheus_client import multiprocess
 
         pid, born = self._workers.pop(line)
-        self._selector.unregister(line)
         line.close()
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         with suppress(FileNotFoundError):

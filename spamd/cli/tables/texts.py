@@ -25,10 +25,7 @@ class NotText(SpamdError):
 
 def read_input(path: str | Path, encoding: str | None) -> str:
     """`encoding` applies to a file with no byte-order mark. The path "-" is standard input."""
-    try:
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-    except OSError as error:
-        raise SpamdError(f"{path}: {error.strerror}") from error
+    data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     if (kind := other_format(data[:16])) and kind not in TEXT_FORMATS:
         raise NotText(f"{path} is {kind}, not text; save it as CSV or plain text")
     try:

@@ -25,9 +25,15 @@ class _State(NamedTuple):
 
 
 class Fingerprints:
-    def __init__(self) -> None:
-        self._state: _State = _State(array("q"), array("d"), b"\0", {})
-        """It is replaced whole, so readers need no lock."""
+    _state: _State
+    """It is replaced whole, so readers need no lock."""
+
+    def __init__(self, pairs: Iterable[tuple[str, float]] = ()) -> None:
+        hashes, numbers = array("q"), array("d")
+        for key, number in pairs:
+            hashes.append(hash(key))
+            numbers.append(number)
+        self._settle(hashes, numbers, None)
 
     def __len__(self) -> int:
         """At most this many entries are held."""
@@ -52,13 +58,6 @@ class Fingerprints:
         changes[hash(key)] = number
         if len(changes) >= _MOST_CHANGES:
             self.compact()
-
-    def replace(self, pairs: Iterable[tuple[str, float]]) -> None:
-        hashes, numbers = array("q"), array("d")
-        for key, number in pairs:
-            hashes.append(hash(key))
-            numbers.append(number)
-        self._settle(hashes, numbers, None)
 
     def compact(self, keep: int | None = None) -> None:
         """Fold the changes in, and keep only that many of the entries with the highest numbers."""

@@ -25,8 +25,7 @@ class RecordCopy:
 
     def load(self, records: Iterator[Record]) -> None:
         """Replace everything, in one step once the records have been read."""
-        numbers = Fingerprints()
-        numbers.replace((record.key, self.number_of(record)) for record in records)
+        numbers = Fingerprints((record.key, self.number_of(record)) for record in records)
         with self._changing:
             self._numbers = numbers
 

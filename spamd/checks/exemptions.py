@@ -2,7 +2,7 @@
 
 from spamd.checks.check import Case, Check, Findings, Site
 from spamd.core import Finding
-from spamd.senders.addresses import normal_address, without_tag
+from spamd.senders.addresses import normal_address
 
 
 class Exemptions(Check):
@@ -18,7 +18,7 @@ class Exemptions(Check):
         """By the address as it was written: other mail to the user behind postmaster@ is not exempt."""
         for recipient in case.recipients:
             address = _as_address(recipient.address)
-            plain = without_tag(address)
+            plain = self.site.users.without_tag(address)
             if not self._exempt.isdisjoint((address, plain, plain.rpartition("@")[0] + "@")):
                 yield Finding.settling("exempt", "ham", "this recipient is exempt", recipient)
 

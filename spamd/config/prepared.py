@@ -8,6 +8,7 @@ from typing import Self
 
 from spamd.config.certificates import Certificates
 from spamd.config.imap import Account, load_accounts
+from spamd.config.owners import check_owners
 from spamd.config.schema import HttpSettings, Settings, data_folder
 from spamd.config.users import Users
 from spamd.errors import SettingsError
@@ -29,7 +30,9 @@ class Prepared:
         if ca_file and not os.access(ca_file, os.R_OK):
             raise SettingsError(f"[store] ca_file {ca_file} cannot be read")
         accounts = load_accounts(settings.imap)
-        return cls(settings, Certificates.load(settings), Users.load(settings.users), accounts)
+        users = Users.load(settings.users)
+        check_owners(settings, users)
+        return cls(settings, Certificates.load(settings), users, accounts)
 
 
 def token_file(http: HttpSettings) -> Path | None:

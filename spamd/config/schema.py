@@ -39,6 +39,10 @@ Mailbox = Annotated[
         description="one recipient such as postmaster@ or abuse@example.org",
     ),
 ]
+Delimiters = Annotated[
+    str,
+    Meta(pattern=r"^[-+=_.!#$%&*/?^|~]{0,8}\Z", description='characters such as "+" or "+-", as in Postfix'),
+]
 Probability = Annotated[float, Between(0.000001, 0.999999)]
 Seconds = Annotated[float, Between(0.01, 86_400)]
 StoreUrl = Annotated[str, Meta(description="the URL of a store")]
@@ -147,6 +151,7 @@ class ModelSettings:
 class UserSettings:
     aliases_file: Path | None = None
     local_domains: tuple[Domain, ...] = ()
+    recipient_delimiter: Delimiters = "+"
     trusted: tuple[str, ...] = ()
     cache_megabytes: Annotated[int, Between(1, 1_000_000)] = 32
 

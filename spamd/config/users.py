@@ -1,146 +1,121 @@
-"""Maps an address or a login to the user whose lessons apply."""
+"""Maps an address or a login to the user whose lessons, lists and settings apply."""
 
-import csv
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+from spamd.config.aliases import alias_lines
 from spamd.config.schema import UserSettings
+from spamd.core import SITE
 from spamd.errors import SettingsError
-from spamd.logs import log, printable
-from spamd.textfile import find_table, read_text
+from spamd.logs import printable
+from spamd.mail.domains import normal_domain, unicode_domain
 
 _LONGEST_NAME = 320
-_WORD = re.compile(r"""(?:"[^"]*"|[^\s:,;="])+""")
-# The targets of aliases(5) that are no users: a command, a file, or a list in another file.
-_FILE_OR_COMMAND = re.compile(r'(?<=[\s:,;=])(?:"(?:[|/]|:include:)[^"]*"|(?:\|(?! \w)|/|:include:)[^,]*)')
-_NEVER_MATCHES = re.compile(r"[*＠]|^[/^]|^%?@?$|^%@|@$|^@[.]")
-_COLUMN_TITLE = re.compile(
-    r"(?P<alias>(e-?mail.?)?alias(es)?(.?address)?|source|from)|(?P<address>e-?mail(.?address)?|address)"
-    r"|(?P<user>user(.?name|.?id|s)?|login|mailbox|account|owner|target|destination|goto|to)"
-)
+# Postfix cuts no tag from these either: see owner_request_special in postconf(5).
+_HYPHEN_IS_NO_DELIMITER = re.compile(r"mailer-daemon|double-bounce|owner-.*|.*-request")
 
 
 @dataclass(frozen=True, slots=True)
 class Users:
-    local_domains: frozenset[str]
-    aliases: Mapping[str, str]
+    local_domains: tuple[str, ...] = ()
+    delimiters: str = "+"
+    """Any of these characters starts a tag, as in ann+shop@."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
     """A key such as @example.org catches the domain's addresses that the alias file does not name."""
     named: frozenset[str] = frozenset()
+    """The users in the alias file."""
 
     @classmethod
     def load(cls, settings: UserSettings) -> Self:
-        domains = frozenset(_fold(domain).strip("@.") for domain in settings.local_domains)
+        domains = tuple(normal_domain(domain.strip("@.")) for domain in settings.local_domains)
+        plain = cls(domains, settings.recipient_delimiter)
         if not (path := settings.aliases_file):
-            return cls(domains, {})
+            return plain
+        # A user whom the file calls mary-ann exists, whatever the delimiter.
+        by_plus = replace(plain, delimiters="+" if "+" in plain.delimiters else "")
         targets: dict[str, str] = {}
         named = set()
-        for where, alias, user in _alias_lines(path):
-            alias, user = _names(alias, domains)[0], _names(user, domains)[1]
+        for where, alias, user in alias_lines(path):
+            alias, user = plain._name(*_split(alias)), by_plus.resolve(user)
             named.add(user)
             if alias != user and targets.setdefault(alias, user) != user:
                 raise SettingsError(f"{where}: {alias} already belongs to {targets[alias]}")
         aliases = {alias: _last_of_chain(alias, targets, path) for alias in targets}
-        return cls(domains, aliases, frozenset(named))
+        return replace(plain, aliases=aliases, named=frozenset(named))
 
     def resolve(self, address: str) -> str:
         """An empty address stays empty, which names the site."""
-        tagged, name = _names(address, self.local_domains)
-        user = self.aliases.get(tagged) or self.aliases.get(name)
-        if not user and self.aliases and "@" in address and name not in self.named:
-            user = self.aliases.get("@" + _fold(address).rpartition("@")[2].rstrip(">."))
-        return user or name
+        local, domain = _split(address)
+        tagged, name = self._name(local, domain), self._name(self._untagged(local), domain)
+        for each in tagged, name:
+            if each in self.aliases or each in self.named:
+                return self.aliases.get(each, each)
+        return self.aliases.get(domain, name)
+
+    def owner(self, typed: str) -> str:
+        """Whom an entry or a setting is for: a user, or with @example.org all users of that domain."""
+        local, domain = _split(typed)
+        return domain if domain and local in ("", "*") else self.resolve(typed)
+
+    def owners(self, address: str) -> tuple[str, ...]:
+        """Whose entries and settings apply to mail for this recipient: the user, the domain, the site."""
+        user, domain = self.resolve(address), _split(address)[1]
+        if "@" in user:
+            homes = ["@" + user.rpartition("@")[2]]
+        elif user and domain[1:] not in self.local_domains:
+            # A bare login, or an alias from elsewhere, does not say which local domain is meant.
+            homes = ["@" + each for each in self.local_domains]
+        else:
+            homes = []
+        return (*dict.fromkeys(filter(None, (user, *homes, domain))), SITE)
+
+    def former_names(self, address: str) -> list[str]:
+        """Other names that version 1.1 may have given this user. It knew one delimiter, and no IDNs."""
+        if (
+            self.delimiters == "+"
+            and address.isascii()
+            and "xn--" not in address.lower()
+            and not self.aliases
+        ):
+            return []
+        user, (local, domain) = self.resolve(address), _split(address)
+        names = []
+        for head, tail in _split(user), (local.partition("+")[0] or local, domain):
+            names.append(self._name(head, tail))
+            if "xn--" in tail:
+                names += [head + tail, f"{head}@{unicode_domain(tail[1:])}"]
+        return [name for name in dict.fromkeys(names) if name != user and self.resolve(name) == user]
+
+    def without_tag(self, address: str) -> str:
+        """One of the site's own addresses, in lower case, without what follows the recipient delimiter."""
+        local, at, domain = address.rpartition("@")
+        return self._untagged(local) + at + domain if at else self._untagged(address)
+
+    def _untagged(self, local: str) -> str:
+        if "-" in self.delimiters and _HYPHEN_IS_NO_DELIMITER.fullmatch(local):
+            return local
+        name = local
+        for delimiter in self.delimiters:
+            name = name.partition(delimiter)[0]
+        return name or local
+
+    def _name(self, local: str, domain: str) -> str:
+        return local if local and domain[1:] in self.local_domains else local + domain
 
 
-def _fold(text: str) -> str:
-    return printable(unicodedata.normalize("NFC", text.strip()[:_LONGEST_NAME].lower()))
-
-
-def _names(address: str, local_domains: frozenset[str]) -> tuple[str, str]:
-    """The address without case, brackets, quotes or a local domain: with its +tag, and without."""
-    text = _fold(address)
+def _split(address: str) -> tuple[str, str]:
+    """The local part, and the domain with its @ if there is one, without case, brackets or quotes."""
+    text = printable(unicodedata.normalize("NFC", address.strip()[:_LONGEST_NAME].lower()))
     if text.startswith("<") and text.endswith(">") and text != "<>":
         text = text[1:-1]
     local, at, domain = text.rpartition("@")
     if not at:
         local, domain = text, ""
-    local, domain = local.strip('"') or local, domain.rstrip(".")
-    suffix = "" if local and (not at or domain in local_domains) else f"{at}{domain}"
-    return local + suffix, (local.partition("+")[0] or local) + suffix
-
-
-def _titles(cells: list[str]) -> list[str | None]:
-    """What each cell would head: a column of aliases, of addresses, of users, or none of them."""
-    return [title.lastgroup if (title := _COLUMN_TITLE.fullmatch(_fold(cell))) else None for cell in cells]
-
-
-def _two_columns(path: Path) -> Iterator[tuple[int, str]]:
-    """The numbered lines. Of a table with a heading, only the aliases' and the users' columns are left."""
-    text = re.sub(r"(?m)^[ \t]*#.*", "", read_text(path))
-    try:
-        separator, rows = find_table(text, lambda cells: len(set(_titles(cells)) - {None}) > 1)
-    except csv.Error as error:
-        raise SettingsError(f"{path}, {error}") from None
-    lines = list(enumerate(text.split("\n"), 1))
-    if not rows:
-        yield from lines
-        return
-    start, heading = rows[0]
-    for number, line in lines[: start - 1]:
-        # Above the heading, a pair of plain words such as "Alias report" is a title too.
-        if len(_WORD.findall(line)) == 2 and re.search(r"[@:=,;\t]\s*\w", line):
-            yield number, line
-        elif line.strip(separator + " "):
-            log.warning("%s, line %d: skipped as a title, since it stands above the heading", path, number)
-    titles = _titles(heading)
-    wanted = ("alias", "user") if {"alias", "user"} <= set(titles) else ("alias", "address", "user")
-    columns = [place for place, title in enumerate(titles) if title in wanted]
-    if len(named := [place for place in columns if _fold(heading[place]) in ("alias", "user")]) == 2:
-        columns = named
-    if len(columns) > 2:
-        raise SettingsError(f'{path}, line {start}: name the two columns to be read "alias" and "user"')
-    for number, cells in rows:
-        if len(cells) > 1 and any(cells):
-            if len(cells) <= columns[1] or any(cells[len(heading) :]):
-                problem = f"{len(cells)} cells, but the heading has {len(heading)}"
-                raise SettingsError(
-                    f"{path}, row {number}: {problem}; quote any text that holds {separator!r}"
-                )
-            cells = [cells[place].strip() for place in columns]
-            cells = [f'"{cell}"' if re.fullmatch(r"[\w .@-]+", cell) else cell for cell in cells]
-        yield number, ",".join(cells)
-
-
-def _alias_lines(path: Path) -> Iterator[tuple[str, str, str]]:
-    """Each line's place, alias and user. The alias comes first, unless a heading says otherwise."""
-    user_first = False
-    for number, line in _two_columns(path):
-        where = f"{path}, line {number}"
-        # Word processors curl quotes, and text copied from a web page brings invisible characters.
-        line = "".join(char for char in line if char.isprintable() or char.isspace())
-        line = re.sub(r"(^|\s)#.*", "", re.sub("[“”„«»]", '"', line))
-        line, skipped = _FILE_OR_COMMAND.subn("", line)
-        words = [re.sub(r"""^"(.*)"$|^['‘‚](.*)['’‘]$""", r"\1\2", word) for word in _WORD.findall(line)]
-        words = [word.removeprefix("\\") for word in words if word]
-        if skipped:
-            log.warning("%s: skipped a file or a command, which is no user", where)
-        if not words or (skipped and len(words) == 1):
-            continue
-        if len(words) != 2:
-            raise SettingsError(f"{where}: expected one alias and one user, but found {len(words)} names")
-        first, second = _titles(words)
-        if first and second and first != second:
-            user_first = first == "user" or second == "alias"
-            continue
-        alias, user = reversed(words) if user_first else words
-        for word in (alias, user):
-            if _NEVER_MATCHES.search(word) or (word is user and user.startswith("@")):
-                advice = "only an alias may stand for a whole domain, written @example.org"
-                raise SettingsError(f"{where}: {word!r} is no address or login; {advice}")
-        yield where, alias, user
+    return local.strip('"') or local, at + normal_domain(domain.rstrip("."))
 
 
 def _last_of_chain(alias: str, targets: Mapping[str, str], path: Path) -> str:

@@ -24,6 +24,11 @@ def normal_domain(text: str) -> str:
     return ".".join(each if each.isascii() else "xn--" + each.encode("punycode").decode() for each in labels)
 
 
+def unicode_domain(domain: str) -> str:
+    """A normal domain as people write it."""
+    return ".".join(map(_in_unicode, domain.split(".")))
+
+
 def organisation(domain: str) -> str:
     """The registered domain (RFC 7489, 3.2): example.co.uk for Mail.Example.co.uk.
 
@@ -46,9 +51,9 @@ def is_within(domain: str, parent: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _registered(domain: str) -> str:
-    labels = normal_domain(domain).split(".")
-    found = _suffixes().privatesuffix(".".join(map(_in_unicode, labels)))
-    return ".".join(labels[-1 - found.count(".") :]) if found else ""
+    domain = normal_domain(domain)
+    found = _suffixes().privatesuffix(unicode_domain(domain))
+    return ".".join(domain.split(".")[-1 - found.count(".") :]) if found else ""
 
 
 def _in_unicode(label: str) -> str:

@@ -11,7 +11,6 @@ import click
 
 from spamd.cli.evaluation.corpus import Example, from_index, in_date_order
 from spamd.cli.evaluation.replay import Regime, Teaching, replay
-from spamd.cli.evaluation.report import as_html
 from spamd.cli.evaluation.summary import require_both_classes, summarise
 from spamd.cli.evaluation.wording import as_text
 from spamd.cli.options import with_settings
@@ -93,6 +92,8 @@ def evaluate(
     if scores:
         _write(scores, "".join(f"{trial.label} {trial.score!r}\n" for trial in trials))
     if report:
+        from spamd.cli.evaluation.report import as_html  # Jinja is slow to import.
+
         _write(report, as_html(str(index or ", ".join(ham + spam)), summary, trials))
     click.echo(json.dumps(asdict(summary)) if as_json else as_text(summary))
     if not index:

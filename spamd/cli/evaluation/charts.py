@@ -1,14 +1,10 @@
-"""Small line charts as inline SVG. The page's style sheet gives them their colours."""
+"""What a small line chart shows, and where its values lie. `report.html` draws it as SVG."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from html import escape
 
 Point = tuple[float, float]
-
-_WIDTH, _HEIGHT = 420, 340
-_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 400, 12, 292
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,10 +15,12 @@ class Axis:
     ticks: Sequence[float]
     logarithmic: bool = False
 
-    def fraction(self, value: float) -> float:
+    def pixel(self, value: float, start: int, end: int) -> int:
+        """Where a value lies, if the axis is drawn from `start` to `end`."""
         low, high = self.ticks[0], self.ticks[-1]
         value = min(max(value, low), high)
-        return math.log(value / low, high / low) if self.logarithmic else (value - low) / (high - low)
+        fraction = math.log(value / low, high / low) if self.logarithmic else (value - low) / (high - low)
+        return round(start + (end - start) * fraction)
 
 
 def decades(title: str, low: float, high: float) -> Axis:
@@ -37,42 +35,21 @@ def from_zero(title: str, high: float) -> Axis:
     return Axis(title, range(0, math.ceil(high / step) * step + 1, step))
 
 
+@dataclass(frozen=True, slots=True)
 class Chart:
-    def __init__(self, name: str, x: Axis, y: Axis) -> None:
-        self._name, self._x, self._y = name, x, y
-        self._shapes: list[str] = []
-        for tick in x.ticks:
-            at = self._place((tick, y.ticks[0]))[0]
-            self._shapes.append(f'<path class="grid" d="M{at} {_TOP}V{_BOTTOM}"/>')
-            self._text(f"{tick:,g}", f'x="{at}" y="{_BOTTOM + 17}" text-anchor="middle"')
-        for tick in y.ticks:
-            at = self._place((x.ticks[0], tick))[1]
-            self._shapes.append(f'<path class="grid" d="M{_LEFT} {at}H{_RIGHT}"/>')
-            self._text(f"{tick:,g}", f'x="{_LEFT - 7}" y="{at}" dy="4" text-anchor="end"')
-        self._text(x.title, f'x="{(_LEFT + _RIGHT) // 2}" y="{_HEIGHT - 8}" text-anchor="middle"')
-        self._text(
-            y.title, f'transform="translate(13 {(_TOP + _BOTTOM) // 2}) rotate(-90)" text-anchor="middle"'
-        )
+    x: Axis
+    y: Axis
+    curves: dict[str, list[Point]]
+    """By the name of the model. The first is drawn on top."""
 
-    def line(self, points: Iterable[Point], style: str) -> None:
-        distinct = dict.fromkeys("{},{}".format(*self._place(point)) for point in points)
-        self._shapes.append(f'<polyline class="{style}" points="{" ".join(distinct)}"/>')
+    left, right, top, bottom = 62, 400, 12, 292
 
-    def dot(self, point: Point, radius: float, tip: str) -> None:
-        x, y = self._place(point)
-        self._shapes.append(
-            f'<circle cx="{x}" cy="{y}" r="{radius:.1f}"><title>{escape(tip)}</title></circle>'
-        )
+    def across(self, x: float) -> int:
+        return self.x.pixel(x, self.left, self.right)
 
-    def svg(self) -> str:
-        opening = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(self._name)}">'
-        return "\n".join([opening, *self._shapes, "</svg>"])
+    def down(self, y: float) -> int:
+        return self.y.pixel(y, self.bottom, self.top)
 
-    def _text(self, text: str, attributes: str) -> None:
-        self._shapes.append(f"<text {attributes}>{escape(text)}</text>")
-
-    def _place(self, point: Point) -> tuple[int, int]:
-        return (
-            round(_LEFT + (_RIGHT - _LEFT) * self._x.fraction(point[0])),
-            round(_BOTTOM - (_BOTTOM - _TOP) * self._y.fraction(point[1])),
-        )
+    def polyline(self, points: Iterable[Point]) -> str:
+        """The `points` of an SVG polyline, with each pixel only once."""
+        return " ".join(dict.fromkeys(f"{self.across(x)},{self.down(y)}" for x, y in points))

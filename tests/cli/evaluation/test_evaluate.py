@@ -108,7 +108,8 @@ def test_the_report_is_self_contained_and_shows_mail_as_text(folder):
 
 def test_the_clues_of_a_mistake_in_the_report_add_up_to_its_score(folder):
     spamd(folder, "evaluate", "index", "--report", "report.html")
-    score, row = re.search(r"<tr><td>([-+.\d]+)(.*)</tr>", (folder / "report.html").read_text()).groups()
+    page = (folder / "report.html").read_text()
+    score, row = re.search(r"<tr>\s*<td>([-+.\d]+)(.*?)</tr>", page, re.S).groups()
     *clues, remainder = map(float, re.findall(r"<b>(.*?)</b>", row))
     assert clues == sorted(clues, reverse=True)
     assert sum(clues) + remainder == pytest.approx(float(score), abs=0.05)

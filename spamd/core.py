@@ -35,6 +35,8 @@ Reason = Literal[
 """What a verdict comes from. Where findings disagree, the earlier reason wins."""
 Action = Literal["deliver", "defer", "reject"]
 """What a front should do with a message. One that cannot reject it delivers it, flagged."""
+Fate = Literal["delivered", "rejected", "deferred"]
+"""What became of one recipient's copy."""
 Outcome = Literal["learned", "relabelled", "renewed", "unchanged", "forgotten"]
 ModelKind = Literal["both", "bernoulli", "multinomial"]
 
@@ -63,6 +65,8 @@ class Arrival:
     direction: Literal["inbound", "outbound"] = "inbound"
     login: str = ""
     """The name under which the client signed in to the mail server."""
+    known_local: frozenset[str] = frozenset()
+    """The recipients of whom the front knows that their mailboxes are at the site."""
 
 
 class Recipient(NamedTuple):

@@ -1,7 +1,7 @@
 """The milter front: the mail server shows us each message, and we answer with edits to its header.
 
 The mail server keeps the message, and our copy is only for the checks. A fault of ours is a tempfail.
-Outgoing mail, and all mail in shadow mode, is never refused: past a limit it goes on unscanned.
+Outgoing mail, and all mail in shadow mode, goes on unscanned when it is past a limit.
 """
 
 import contextlib
@@ -11,20 +11,24 @@ from collections import Counter
 from dataclasses import replace
 from logging import WARNING
 
+import msgspec
+
 from spamd.config.schema import LimitSettings
-from spamd.core import Arrival
+from spamd.core import Arrival, Fate
 from spamd.front.context import FrontContext, log_message
 from spamd.front.listening import Front
 from spamd.front.streams import Refused, StreamConnection, StreamFront
 from spamd.logs import event
 from spamd.mail.header.values import encode_value
-from spamd.mail.header.verdicts import is_verdict_header
+from spamd.mail.header.verdicts import EVERY_VERDICT, is_verdict_header
 from spamd.mail.message import Message
 from spamd.mail.rewrite import prefixed_subject
 from spamd.metrics import Refusal
-from spamd.scan.treatment import SMTP_REPLIES, Treatment, treatment_of
+from spamd.scan.treatment import SMTP_REPLIES, Treatment
+from spamd.service.mail import Scan
 from spamd.wire import milter_packets as wire
 from spamd.wire.milter_packets import Command, MilterError, Option, Terms
+from spamd.wire.smtp_lines import Reply
 
 MAX_FORGED_HEADERS = 1_000
 """Each deletion costs the mail server a search of the header. A message with more is refused."""
@@ -33,6 +37,8 @@ _TOO_LARGE = "552 5.3.4 Message too large"
 _NO_ROOM = "452 4.3.1 No room for the message; try again later"
 _TOO_MANY_FORGED = "552 5.3.4 Too many or too long X-Spam headers"
 _TOO_MANY_RECIPIENTS = "452 4.5.3 Too many recipients"
+_LOCAL_MAILERS = frozenset(("local", "virtual", "lmtp", "dovecot", "spamd-lmtp"))
+"""The usual names of the transports that end in a mailbox of the site."""
 
 
 async def start(sock: socket.socket, context: FrontContext) -> Front:
@@ -79,6 +85,9 @@ class _MilterMessage:
         self.started = time.monotonic()
         self.content = Message(limits.spool_folder, is_arriving=True)
         self.recipients: list[str] = []
+        self.known_local: set[str] = set()
+        self.has_unlisted_recipients = False
+        """Whether it was let past the limit of recipients."""
         self.refusal = ""
         self.has_travelled = False
         """Whether it has a Received header. The mail server does not show us its own."""
@@ -90,8 +99,6 @@ class _MilterMessage:
     def add_header(self, name: bytes, value: bytes) -> None:
         self._feed(b"%s:%s\r\n" % (name, value))
         self.has_travelled |= name.lower() == b"received"
-        if self.refusal:
-            return
         name = name.rstrip()
         if is_verdict_header(name):
             if len(self._forged) < MAX_FORGED_HEADERS and len(name) < 1000:
@@ -111,7 +118,7 @@ class _MilterMessage:
         seen: Counter[bytes] = Counter()
         edits, headers, prefix = [], treatment.headers, treatment.subject_prefix
         for name in self._forged:
-            if treatment.removes and treatment.removes.has(name):
+            if treatment.removes.has(name):
                 seen[name.lower()] += 1
                 edits.append(terms.delete_header(name, seen[name.lower()]))
         # Postfix renumbers after a deletion and Sendmail does not. Last first suits both.
@@ -125,7 +132,7 @@ class _MilterMessage:
     def _feed(self, data: bytes) -> None:
         self._room -= len(data)
         if self._room < 0:
-            self.refusal = _TOO_LARGE
+            self.refusal = self.refusal or _TOO_LARGE
         elif not self.refusal:
             try:
                 self.content.feed(data)
@@ -139,7 +146,7 @@ class _MilterSession:
         self._terms: Terms | None = None
         self._message: _MilterMessage | None = None
         # The client and its HELO hold for every message of an SMTP session. The login comes with each MAIL.
-        self._peer = self._helo = self._login = self._queue_id = ""
+        self._peer = self._helo = self._login = self._queue_id = self._mailer = ""
         self._is_pickup = False
 
     @property
@@ -165,6 +172,8 @@ class _MilterSession:
                 self._queue_id = wire.macro(data, b"i")[:64] or self._queue_id
                 if data.startswith(b"M"):
                     self._login = wire.macro(data, b"auth_authen")
+                elif data.startswith(b"R"):
+                    self._mailer = wire.macro(data, b"rcpt_mailer")
             case Command.CONNECT:
                 self._peer, self._helo = wire.client_address(data), ""
                 self._is_pickup = wire.is_pickup(data)
@@ -216,36 +225,54 @@ class _MilterSession:
         return not (self._context.settings.policy.shadow or self._is_outgoing(message))
 
     def _add_recipient(self, address: str) -> bytes:
-        message = self._current()
+        message, mailer, self._mailer = self._current(), self._mailer, ""
         if len(message.recipients) < self._context.settings.limits.max_recipients:
             message.recipients.append(address)
+            if mailer in _LOCAL_MAILERS:
+                message.known_local.add(address)
         elif self._may_refuse(message):
             self._context.metrics.refused("recipients")
             return wire.smtp_reply(_TOO_MANY_RECIPIENTS)
+        else:
+            message.has_unlisted_recipients = True
         return wire.CONTINUE
 
     async def _decide(self, message: _MilterMessage, terms: Terms) -> bytes:
-        if refusal := message.refusal:
-            if not self._may_refuse(message):
-                event("not scanned", WARNING, front="milter", queue_id=self._queue_id or "-", cause=refusal)
-                return wire.CONTINUE
-            reason: Refusal = "spool" if refusal == _NO_ROOM else "size"
-            self._context.log_refusal("milter", self._connection.peer, reason, refusal, self._queue_id)
-            return wire.smtp_reply(refusal)
         arrival = replace(
             message.arrival,
             recipients=tuple(message.recipients),
             direction="outbound" if self._is_outgoing(message) else "inbound",
+            known_local=frozenset(message.known_local),
         )
-        scan = await self._context.service.mail.scan(message.content, arrival)
-        treatment = treatment_of(scan.verdict, arrival, self._context.settings.policy)
+        if message.refusal:
+            return self._past_limit(message, arrival, terms)
+        scan = await self._context.service.mail.scan(message.content, arrival, "one")
+        if message.has_unlisted_recipients and arrival.direction == "outbound":
+            scan = msgspec.structs.replace(scan, leaving=frozenset(arrival.recipients))
+        treatment = scan.treatment_for_all(self._context.settings.policy)
         if refusal := SMTP_REPLIES.get(treatment.action, ""):
             self._context.metrics.stopped(treatment.action)
-            result = "rejected" if treatment.action == "reject" else "deferred"
-            reply = wire.smtp_reply(refusal)
-        else:
-            self._context.service.mail.accepted(scan)
-            result = "tagged" if treatment.headers else "passed"
-            reply = b"".join([*message.edits(terms, treatment), wire.CONTINUE])
+        result = _fate(refusal) if refusal else "tagged" if treatment.headers else "passed"
         log_message("milter", scan.verdict, self._queue_id, message.started, result, arrival)
-        return reply
+        return self._finish(scan, refusal, message.edits(terms, treatment))
+
+    def _past_limit(self, message: _MilterMessage, arrival: Arrival, terms: Terms) -> bytes:
+        scan, refusal = self._context.service.mail.unscanned(arrival), message.refusal
+        is_shadow = self._context.settings.policy.shadow
+        # Not even a user may get a verdict past us by hiding it among more than we can remove.
+        if self._may_refuse(message) or (refusal == _TOO_MANY_FORGED and not is_shadow):
+            reason: Refusal = "spool" if refusal == _NO_ROOM else "size"
+            self._context.log_refusal("milter", self._connection.peer, reason, refusal, self._queue_id)
+            return self._finish(scan, refusal, [])
+        event("not scanned", WARNING, front="milter", queue_id=self._queue_id or "-", cause=refusal)
+        removals = [] if is_shadow else message.edits(terms, Treatment(EVERY_VERDICT))
+        return self._finish(scan, "", removals)
+
+    def _finish(self, scan: Scan, refusal: str, edits: list[bytes]) -> bytes:
+        count = len(scan.recipients)
+        self._context.service.mail.finished(scan, [_fate(refusal)] * count, [self._queue_id] * count)
+        return wire.smtp_reply(refusal) if refusal else b"".join([*edits, wire.CONTINUE])
+
+
+def _fate(refusal: str) -> Fate:
+    return Reply.of(refusal).fate if refusal else "delivered"

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import replace
 
 from spamd.config.schema import PolicySettings
-from spamd.core import Arrival, Label, Verdict
+from spamd.core import Arrival, Fate, Label, Verdict
 from spamd.errors import StoreUnavailable
 from spamd.front.context import FrontContext, log_message
 from spamd.front.listening import Front
@@ -20,7 +20,7 @@ from spamd.front.streams import Refused, StreamConnection, StreamFront
 from spamd.mail.message import Message
 from spamd.mail.saved.reader import LessonReader, NotMail, UnpacksTooLarge
 from spamd.metrics import Refusal
-from spamd.scan.treatment import points, treatment_of
+from spamd.scan.treatment import points
 from spamd.wire import spamc_requests as wire
 from spamd.wire.spamc_requests import Request, SpamcError, Status
 
@@ -90,10 +90,12 @@ async def _scan(
             except OSError as error:
                 raise Refused("spool", f"cannot spool the message: {error.strerror}") from error
         # The socket's peer is the mail server, and spamc does not say who sent the message to it.
-        arrival = Arrival(recipients=(request.user,) if request.user else ())
+        users = (request.user,) if request.user else ()
+        arrival = Arrival(recipients=users)
         scan = await context.service.mail.scan(message, arrival, explain=request.verb.startswith("REPORT"))
         verdict, settings = scan.verdict, context.settings.policy
         log_message("spamc", verdict, None, started, request.verb.lower())
+        context.service.mail.finished(scan, [_fate(request, verdict)] * len(users), [""] * len(users))
         if verdict.action == "defer":
             raise Refused("check", "this message cannot be judged now; try again later")
 
@@ -101,7 +103,7 @@ async def _scan(
             if not echoes:
                 return [_text(request.verb, verdict, settings).encode()]
             original = message.chunks() if request.verb == "PROCESS" else _header_of(message.chunks())
-            return treatment_of(verdict, arrival, settings).apply(original)
+            return scan.treatment_for_all(settings).apply(original)
 
         length = sent = 0
         for piece in body():
@@ -117,6 +119,13 @@ async def _scan(
             await context.pacer.wait(sent)
             reply += piece
         await connection.write_last(reply)
+
+
+def _fate(request: Request, verdict: Verdict) -> Fate:
+    """What the client is asked to do. Only a report, which is what Exim wants, can ask for a rejection."""
+    if verdict.action == "reject" and request.verb.startswith("REPORT"):
+        return "rejected"
+    return "deferred" if verdict.action == "defer" else "delivered"
 
 
 def _spam_line(verdict: Verdict, settings: PolicySettings) -> tuple[bool, float, float]:

@@ -1,14 +1,25 @@
 """What a scan comes to: a verdict for each recipient, with all that is needed to explain it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from spamd.checks.check import Case
 from spamd.config.schema import Settings
-from spamd.core import Breakdown, Clue, Verdict
+from spamd.core import Action, Breakdown, Clue, Verdict
 from spamd.model.features import Tokens
 from spamd.model.scoring import Assessment, PersonalLayer
 
 CLUES_EXPLAINED = 10
+
+Copies = Literal["one", "by verdict", "each their own"]
+"""What a front can make of a message with several recipients.
+
+A milter has one copy. SMTP can pass on a copy for each verdict, but has one reply for all. LMTP has a reply
+for each recipient.
+"""
+
+_STRICTNESS = {"ham": 0, "unscored": 1, "unsure": 2, "spam": 3}
 
 
 @dataclass(slots=True)
@@ -40,11 +51,28 @@ class Judged:
     case: Case
     by_recipient: list[Judgement]
     """In the order of `case.recipients`. Those who are judged alike share one."""
+    for_site: Judgement | None = None
+    """Of outgoing mail: without any recipient's lessons or exceptions."""
 
     @property
     def for_all(self) -> Judgement:
-        """For a copy that must serve every recipient: the mildest."""
-        return min(self.by_recipient, key=_severity)
+        """For a copy that must serve every recipient: the strictest, so that nobody's exception lifts it."""
+        strictest = max(self.by_recipient, key=_severity)
+        return _carrying(strictest, strictest.verdict, _common_action(self.by_recipient))
+
+    def as_carried(self, copies: Copies) -> "Judged":
+        """With the verdict that each recipient's copy will really have."""
+        if copies == "each their own" or len(self.by_recipient) == 1:
+            return self
+
+        def copy_of(judgement: Judgement) -> object:
+            return copies == "one" or (judgement.verdict.kind, judgement.verdict.reason)
+
+        distinct = {id(each): each for each in self.by_recipient}
+        strictest = {copy_of(each): each.verdict for each in sorted(distinct.values(), key=_severity)}
+        action = _common_action(self.by_recipient)
+        carried = {key: _carrying(each, strictest[copy_of(each)], action) for key, each in distinct.items()}
+        return replace(self, by_recipient=[carried[id(each)] for each in self.by_recipient])
 
 
 def is_trained(shared: tuple[int, int], settings: Settings, layer: PersonalLayer | None = None) -> bool:
@@ -57,6 +85,22 @@ def _weight_of(clues: list[Clue]) -> float:
     return sum([clue.weight for clue in clues])
 
 
-def _severity(judgement: Judgement) -> tuple[bool, bool, float]:
-    verdict = judgement.verdict
-    return verdict.kind == "spam", verdict.action == "reject", verdict.score
+def _severity(judgement: Judgement) -> tuple[int, float]:
+    return _STRICTNESS[judgement.verdict.kind], judgement.verdict.score
+
+
+def _common_action(judgements: Sequence[Judgement]) -> Action:
+    """One reply for all: a message is never refused while one of them wants it."""
+    actions = {each.verdict.action for each in judgements}
+    return "reject" if actions == {"reject"} else "defer" if "defer" in actions else "deliver"
+
+
+def _carrying(own: Judgement, copy: Verdict, action: Action) -> Judgement:
+    """It keeps the recipient's own findings, since they must not be shown another's lists."""
+    verdict = own.verdict
+    if verdict is copy and verdict.action == action:
+        return own
+    if (verdict.kind, verdict.reason) != (copy.kind, copy.reason):
+        cause = f"one copy served several recipients, and for another of them it is {copy.kind}"
+        verdict = replace(verdict, kind=copy.kind, reason=copy.reason, cause=cause)
+    return replace(own, verdict=replace(verdict, score=copy.score, action=action))

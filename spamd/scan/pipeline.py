@@ -12,6 +12,7 @@ from spamd.model.features import tokenise
 from spamd.model.scoring import Model
 from spamd.replica.model_copy import ModelCopy
 from spamd.scan.judging import Judged, Judgement, is_trained
+from spamd.scan.locality import Locality
 from spamd.scan.policy import decide
 
 _NOBODY = (Recipient("", SITE),)
@@ -21,12 +22,14 @@ class Pipeline:
     def __init__(self, site: Site, copy: ModelCopy, model: Model) -> None:
         self._site, self._copy, self._model = site, copy, model
         self.checks = Runner(site)
+        self._locality = Locality(site.settings)
         thresholds = site.settings.policy.user_thresholds
         self._thresholds = {site.users.resolve(name): own for name, own in thresholds.items()}
 
     def open(self, mail: Mail, arrival: Arrival, chunks: Callable[[], Iterable[bytes]]) -> Case:
-        """Outgoing mail is judged once, for the site."""
-        addresses = arrival.recipients if arrival.direction == "inbound" else ()
+        """The case of outgoing mail has only the recipients at the site."""
+        is_inbound = arrival.direction == "inbound"
+        addresses = arrival.recipients if is_inbound else self._locality.local_recipients(arrival)
         recipients = [Recipient(address, self._site.users.resolve(address)) for address in addresses]
         return Case(mail, arrival, chunks, recipients or _NOBODY, time.monotonic() + DEADLINE_SECONDS)
 
@@ -47,12 +50,11 @@ class Pipeline:
         for finding in case.findings:
             found.setdefault(finding.recipient, []).append(finding)
         alike: dict[object, Judgement] = {}
-        judgements = []
         with self._copy.reading:
             counts = self._copy.counts(tokens.features.slots)
-            for recipient in case.recipients:
-                own = found.get(recipient, [])
-                layer, threshold = self._copy.layers.get(recipient.user), self._thresholds.get(recipient.user)
+
+            def judge(user: str, own: list[Finding]) -> Judgement:
+                layer, threshold = self._copy.layers.get(user), self._thresholds.get(user)
                 if (key := (layer, threshold, *[finding.detail for finding in own])) not in alike:
                     assessment = self._model.assess(tokens.features, counts, layer)
                     if not math.isfinite(score := float(assessment.score)):
@@ -62,5 +64,7 @@ class Pipeline:
                         case.mail.identity, score, trained, findings, settings.policy, threshold, may_reject
                     )
                     alike[key] = Judgement(verdict, tokens, assessment)
-                judgements.append(alike[key])
-        return Judged(case, judgements)
+                return alike[key]
+
+            judgements = [judge(each.user, found.get(each, [])) for each in case.recipients]
+            return Judged(case, judgements, judge(SITE, []) if case.arrival.direction == "outbound" else None)

@@ -6,7 +6,7 @@ from email.header import Header
 import msgspec
 
 from spamd.config.schema import PolicySettings
-from spamd.core import Action, Arrival, Verdict
+from spamd.core import Action, Verdict
 from spamd.mail.header.verdicts import EVERY_VERDICT, OUR_VERDICT, VerdictNames
 from spamd.mail.rewrite import PREFIX_HEADER, rewrite
 from spamd.scan.policy import log_odds
@@ -18,26 +18,22 @@ SMTP_REPLIES: dict[Action, str] = {
 
 
 class Treatment(msgspec.Struct, frozen=True):
-    """The default delivers the message as it is."""
-
-    removes: VerdictNames | None = None
+    removes: VerdictNames
     headers: tuple[tuple[str, str], ...] = ()
     subject_prefix: str = ""
     action: Action = "deliver"
 
     def apply(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        return rewrite(chunks, self.headers, self.subject_prefix, self.removes) if self.removes else chunks
+        return rewrite(chunks, self.headers, self.subject_prefix, self.removes)
 
 
-def treatment_of(verdict: Verdict, arrival: Arrival, policy: PolicySettings) -> Treatment:
-    if arrival.direction == "outbound":
-        return Treatment(action=verdict.action)
-    return Treatment(
-        OUR_VERDICT if policy.shadow else EVERY_VERDICT,
-        tuple(verdict_headers(verdict, policy)),
-        subject_prefix(verdict, policy),
-        verdict.action,
-    )
+def treatment_of(verdict: Verdict, policy: PolicySettings, is_leaving: bool = False) -> Treatment:
+    """Mail that leaves the site gets no verdict. It too loses any that its writer has put in."""
+    removes = OUR_VERDICT if policy.shadow else EVERY_VERDICT
+    if is_leaving:
+        return Treatment(removes, action=verdict.action)
+    headers = tuple(verdict_headers(verdict, policy))
+    return Treatment(removes, headers, subject_prefix(verdict, policy), verdict.action)
 
 
 def points(verdict: Verdict, policy: PolicySettings) -> tuple[float, float]:

@@ -8,15 +8,18 @@ from typing import get_args
 
 import msgspec
 
-from spamd.core import Arrival, Reason, Verdict
+from spamd.config.schema import PolicySettings
+from spamd.core import Arrival, Fate, Reason, Recipient, Verdict
 from spamd.errors import SettingsError, StoreUnavailable
 from spamd.filter import Filter
 from spamd.journal.comparison import Comparison
 from spamd.journal.recent import Recent
 from spamd.logs import event, log
+from spamd.mail.content import Mail
 from spamd.mail.message import Message
 from spamd.metrics import Metrics
-from spamd.scan.judging import Judged
+from spamd.scan.judging import Copies, Judged
+from spamd.scan.treatment import Treatment, treatment_of
 from spamd.senders.sent import envelope_addresses, header_addresses, read_outgoing
 from spamd.service.outbox import Letter, Outbox, Sent, writers_of
 
@@ -26,11 +29,31 @@ _LAYER_SECONDS = 2.0
 
 
 class Scan(msgspec.Struct, frozen=True):
+    arrival: Arrival
     verdict: Verdict
-    """For a copy that must serve all recipients."""
+    """For a copy that must serve all recipients. Of outgoing mail, the site's verdict."""
+    recipients: tuple[Recipient, ...]
     by_recipient: tuple[Verdict, ...]
+    """What each one's copy carries. Like `recipients`, it is in the order of `arrival.recipients`."""
+    mail: Mail | None = None
+    """None unless it was judged."""
+    leaving: frozenset[str] = frozenset()
+    """The recipients whose copy of outgoing mail carries no verdict."""
     letter: Letter | None = None
-    """What `accepted` will remember of outgoing mail."""
+    """What `finished` will remember of outgoing mail."""
+
+    def treatments(self, policy: PolicySettings) -> list[Treatment]:
+        """One for each recipient."""
+        pairs = zip(self.arrival.recipients, self.by_recipient, strict=True)
+        return [treatment_of(verdict, policy, address in self.leaving) for address, verdict in pairs]
+
+    def treatment_for_all(self, policy: PolicySettings) -> Treatment:
+        """For a front that asked for one copy."""
+        if self.arrival.direction == "inbound":
+            return treatment_of(self.verdict, policy)
+        if self.leaving or not self.by_recipient:
+            return treatment_of(self.verdict, policy, is_leaving=True)
+        return treatment_of(self.by_recipient[0], policy)
 
 
 class MailOperations:
@@ -42,39 +65,51 @@ class MailOperations:
         self._reasons = {reason: metrics.reasons.labels(reason) for reason in get_args(Reason)}
 
     async def scan(
-        self, message: Message, arrival: Arrival, *, explain: bool = False, record: bool = True
+        self,
+        message: Message,
+        arrival: Arrival,
+        copies: Copies = "each their own",
+        *,
+        explain: bool = False,
+        record: bool = True,
     ) -> Scan:
         """Judge a message that has been fed whole. Without `record` it leaves no count or recent entry."""
         if arrival.direction == "outbound":
-            return await self._scan_outgoing(message, arrival)
+            return await self._scan_outgoing(message, arrival, copies)
         identity, started = _NO_IDENTITY, time.perf_counter()
         try:
             identity = message.mail.identity
             judged = await self._judge(message, arrival)
-            common = judged.for_all
+            common, judged, count = judged.for_all, judged.as_carried(copies), len(arrival.recipients)
             if record:
                 self._recent.add(judged, self._comparison.note(message.mail, common.verdict.kind))
-            verdicts = tuple([each.verdict for each in judged.by_recipient[: len(arrival.recipients)]])
-            scan = Scan(common.explained() if explain else common.verdict, verdicts)
+            verdict = common.explained() if explain else common.verdict
+            verdicts = tuple([each.verdict for each in judged.by_recipient[:count]])
+            scan = Scan(arrival, verdict, tuple(judged.case.recipients[:count]), verdicts, message.mail)
             self._metrics.scoring_seconds.observe(time.perf_counter() - started)
         except Exception:
-            unscored = self._fail(identity)
-            scan = Scan(unscored, (unscored,) * len(arrival.recipients))
+            scan = self._fail(arrival, identity)
         if record:
             self._metrics.messages.labels(scan.verdict.kind).inc()
             self._reasons[scan.verdict.reason].inc()
             self._recent.count(scan.verdict.kind)
         return scan
 
-    def accepted(self, scan: Scan, recipients: Sequence[str] | None = None) -> None:
-        """Tell that a scanned message has gone on, to all its recipients or to these.
+    def unscanned(self, arrival: Arrival, identity: str = _NO_IDENTITY) -> Scan:
+        """In place of a scan, for a message that could not be judged."""
+        verdict, recipients = Verdict("unscored", 0.0, identity), self._recipients(arrival)
+        leaving = frozenset(arrival.recipients if arrival.direction == "outbound" else ())
+        return Scan(arrival, verdict, recipients, (verdict,) * len(recipients), leaving=leaving)
 
-        Only then is outgoing mail remembered. Like `scan`, this never raises, and it never waits.
+    def finished(self, scan: Scan, fates: Sequence[Fate], queue_ids: Sequence[str]) -> None:
+        """Tell what became of each recipient's copy, and its queue id where that is known.
+
+        Every mail front does so once for each message. Like `scan`, this never raises, and it never waits.
         """
         if letter := scan.letter:
             try:
-                taken = letter.recipients if recipients is None else envelope_addresses(recipients)
-                if taken:
+                pairs = zip(scan.arrival.recipients, fates, strict=True)
+                if taken := envelope_addresses([address for address, fate in pairs if fate == "delivered"]):
                     self._outbox.add(letter._replace(recipients=taken))
             except Exception:
                 log.exception("remembering outgoing mail failed")
@@ -84,7 +119,8 @@ class MailOperations:
         if not self._filter.users.resolve(user):
             raise SettingsError("name the user who sent the message")
         self._filter.require_store()
-        scan = await self._scan_outgoing(message, Arrival(direction="outbound", login=user), by_header=True)
+        arrival = Arrival(direction="outbound", login=user)
+        scan = await self._scan_outgoing(message, arrival, "one", by_header=True)
         if scan.letter is None:
             return Sent(scan.verdict, 0, False)
         return Sent(scan.verdict, *await self._outbox.settle(scan.letter))
@@ -99,24 +135,35 @@ class MailOperations:
             self._metrics.unfinished_checks.inc(len(case.unfinished))
         return judged
 
-    async def _scan_outgoing(self, message: Message, arrival: Arrival, by_header: bool = False) -> Scan:
+    async def _scan_outgoing(
+        self, message: Message, arrival: Arrival, copies: Copies, by_header: bool = False
+    ) -> Scan:
         try:
-            mail, verdict = message.mail, (await self._judge(message, arrival)).for_all.verdict
+            mail, judged = message.mail, (await self._judge(message, arrival)).as_carried(copies)
+            assert judged.for_site
+            verdict = judged.for_site.verdict
             recipients = header_addresses(mail) if by_header else envelope_addresses(arrival.recipients)
             writers = writers_of(arrival, self._filter.users)
             letter = Letter(read_outgoing(mail, arrival), writers, recipients, verdict.kind == "spam")
             if letter.is_spam:
                 user = writers[0] if writers else None
                 event("outgoing spam", WARNING, id=verdict.identity, user=user, recipients=len(recipients))
+            tagged = _tagged_copies(judged, copies)
+            verdicts = tuple([tagged.get(address, verdict) for address in arrival.recipients])
+            leaving = frozenset(arrival.recipients).difference(tagged)
+            scan = Scan(arrival, verdict, self._recipients(arrival), verdicts, mail, leaving, letter)
         except Exception:
-            verdict, letter = self._fail(_NO_IDENTITY), None
-        self._metrics.outgoing.labels(verdict.kind).inc()
-        return Scan(verdict, (verdict,) * len(arrival.recipients), letter)
+            scan = self._fail(arrival, _NO_IDENTITY)
+        self._metrics.outgoing.labels(scan.verdict.kind).inc()
+        return scan
 
-    def _fail(self, identity: str) -> Verdict:
+    def _recipients(self, arrival: Arrival) -> tuple[Recipient, ...]:
+        return tuple([Recipient(each, self._filter.users.resolve(each)) for each in arrival.recipients])
+
+    def _fail(self, arrival: Arrival, identity: str) -> Scan:
         log.exception("scan failed")
         self._metrics.scan_failures.inc()
-        return Verdict("unscored", 0.0, identity)
+        return self.unscanned(arrival, identity)
 
     async def _fetch_layers(self, users: set[str]) -> None:
         if not self._filter.health().store_up:
@@ -128,3 +175,10 @@ class MailOperations:
                 await asyncio.shield(asyncio.gather(*fetches))
         except (TimeoutError, StoreUnavailable):
             log.warning("personal lessons did not load in time; scoring with the shared model")
+
+
+def _tagged_copies(judged: Judged, copies: Copies) -> dict[str, Verdict]:
+    """The verdicts on outgoing mail for its local recipients, unless their copy also leaves the site."""
+    pairs = zip(judged.case.recipients, judged.by_recipient, strict=True)
+    local = {recipient.address: judgement.verdict for recipient, judgement in pairs}
+    return local if copies != "one" or local.keys() >= set(judged.case.arrival.recipients) else {}

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from spamd.core import Fate
+
 XFORWARD_NAMES = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
 
 _MAX_REPLY_BYTES = 64 << 10
@@ -37,6 +39,11 @@ class Reply:
     @property
     def accepts(self) -> bool:
         return self.code < 300
+
+    @property
+    def fate(self) -> Fate:
+        """Of a recipient who gets this reply to the message."""
+        return "delivered" if self.accepts else "deferred" if self.code < 500 else "rejected"
 
     @property
     def queue_id(self) -> str | None:

@@ -16,9 +16,9 @@ def arrivals(filter, monkeypatch):
     """The Arrival of each message that is scanned."""
     seen, scan = [], filter.mail.scan
 
-    def watched(message, arrival, **options):
+    def watched(message, arrival, *copies, **options):
         seen.append(arrival)
-        return scan(message, arrival, **options)
+        return scan(message, arrival, *copies, **options)
 
     monkeypatch.setattr(filter.mail, "scan", watched)
     return seen

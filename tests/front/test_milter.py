@@ -103,7 +103,7 @@ async def test_a_fault_in_reading_lets_the_mail_through_unscored(mta, monkeypatc
 
 async def test_a_fault_of_ours_is_a_tempfail(mta, monkeypatch):
     await mta.show(sample("ham"))
-    monkeypatch.setattr(milter, "treatment_of", None)
+    monkeypatch.setattr(milter, "SMTP_REPLIES", None)
     assert await mta.finish() == ({}, b"t")
 
 
@@ -156,7 +156,7 @@ async def test_outgoing_spam_gets_no_edit_and_its_log_line_says_why(mta, context
     change(context, "policy", reject_threshold=0.9, subject_prefix="[SPAM]")
     change(context, "access", outgoing_networks=Networks.parse("192.0.2.0/24"))
     await mta.ask(b"C", b"webmail\0" + b"4\0\x19192.0.2.7\0")
-    await mta.show(b"X-Spam-Flag: NO\r\n" + sample("spam"))
+    await mta.show(sample("spam"))
     assert await mta.ask(b"E") == b"c"
     [line] = [each for each in logged() if each["event"] == "message"]
     assert (line["direction"], line["result"], line["reason"]) == ("outbound", "passed", "model")

@@ -25,7 +25,8 @@ async def send(filter, *fields, to=(BOB,), label="ham", sender=ANN, login=ANN, a
     arrival = Arrival(sender=sender, recipients=to, direction="outbound", login=login)
     scan = await filter.mail.scan(arrived(raw), arrival)
     if accepted:
-        filter.mail.accepted(scan, None if accepted is True else accepted)
+        fates = ["delivered" if accepted is True or each in accepted else "rejected" for each in to]
+        filter.mail.finished(scan, fates, [""] * len(to))
     await filter.flush()
     return scan
 

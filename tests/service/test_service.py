@@ -28,13 +28,13 @@ async def teach_recent(filter, identity, label):
     return taught and taught.outcome
 
 
-async def test_mail_to_several_users_gets_the_mildest_of_their_verdicts(filter):
+async def test_mail_to_several_users_gets_the_strictest_of_their_verdicts(filter):
     raw = sample("spam")
     await teach(filter, read_mail(raw), Label.HAM, "Ann@example.org")
     await teach(filter, read_mail(raw), Label.SPAM, "bob@example.org")
     both = await scan(filter, raw, "bob@example.org", "ann+lists@example.org")
-    assert (both.verdict.kind, [each.kind for each in both.by_recipient]) == ("ham", ["spam", "ham"])
-    assert (await scan(filter, raw, "bob@example.org")).verdict.kind == "spam"
+    assert (both.verdict.kind, [each.kind for each in both.by_recipient]) == ("spam", ["spam", "ham"])
+    assert (await scan(filter, raw, "ann@example.org")).verdict.kind == "ham"
 
 
 async def test_a_fault_in_scoring_leaves_mail_unscored_and_its_text_out_of_the_log(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from spamd.core import Arrival
 from spamd.front.context import FrontContext
 from spamd.mail.message import Message
 from spamd.wire.smtp_lines import MailPath, Reply
@@ -46,6 +47,10 @@ class Envelope:
         ident = self.xforward.get("IDENT")
         return None if not ident or ident.startswith("[") else ident
 
+    def arrival(self) -> Arrival:
+        recipients = tuple([recipient.address for recipient in self.recipients])
+        return Arrival(self.peer, self.helo, self.sender.address, recipients)
+
 
 class Intake(Protocol):
     """One message, from MAIL to the last reply."""
@@ -57,6 +62,10 @@ class Intake(Protocol):
 
     async def finish(self, message: Message) -> list[Reply]:
         """A reply for each recipient."""
+
+    def refused(self, reply: Reply) -> None:
+        """In place of `finish`, if the session could not take the data in."""
+        return
 
     def close(self) -> None:
         """Called once, at whatever stage the transaction ends."""

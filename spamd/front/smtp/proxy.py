@@ -1,11 +1,15 @@
-"""Scores a message and passes it on. There is no queue: every 250 is the next hop's own."""
+"""Scores a message and passes it on. There is no queue: every 250 is the next hop's own.
+
+Recipients with different verdicts get copies of their own. SMTP has one reply for all of those, which is 250
+only if each was taken. If a later copy fails, the client sends the message again, and some get it twice.
+"""
 
 import logging
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from spamd.core import Arrival, Verdict
+from spamd.core import Arrival
 from spamd.front.context import log_message
 from spamd.front.smtp.intake import FAULT, Envelope, Intake, SmtpPort
 from spamd.front.smtp.relay.connection import RelayError
@@ -13,7 +17,9 @@ from spamd.front.smtp.relay.nexthop import NextHop, RelayTarget
 from spamd.front.smtp.relay.transaction import Transaction
 from spamd.logs import event, log
 from spamd.mail.message import Message
-from spamd.scan.treatment import SMTP_REPLIES, Treatment, treatment_of
+from spamd.scan.judging import Copies
+from spamd.scan.treatment import SMTP_REPLIES, Treatment
+from spamd.service.mail import Scan
 from spamd.wire.received import local_submission, queued_submission, unqueued_submission
 from spamd.wire.smtp_lines import MailPath, Reply
 
@@ -41,32 +47,33 @@ class ProxyIntake(Intake):
 
     async def finish(self, message: Message) -> list[Reply]:
         envelope, arrival = self._envelope, self._arrival(message)
-        scan = await self._context.service.mail.scan(message, arrival)
-        queue_id, result = envelope.queue_id, "abandoned"
+        copies: Copies = "each their own" if self._port.is_lmtp else "by verdict"
+        scan = await self._context.service.mail.scan(message, arrival, copies)
+        answered: dict[int, Reply] = {}
+        result = "abandoned"
         try:
-            verdicts: tuple[Verdict, ...] = scan.by_recipient if self._port.is_lmtp else (scan.verdict,)
-            treatments = [treatment_of(verdict, arrival, self._settings.policy) for verdict in verdicts]
-            if len(set(treatments)) > 1:
-                replies = await self._relay_each_treatment(message, treatments)
-            else:
-                replies = await self._relay(message, treatments[0], len(envelope.recipients))
-            taken = [
-                address for address, reply in zip(arrival.recipients, replies, strict=True) if reply.accepts
-            ]
-            self._context.service.mail.accepted(scan, taken)
-            queue_id = queue_id or replies[0].queue_id
-            result = "/".join(sorted({str(reply.code) for reply in replies}))
-            return replies
+            await self._relay_copies(message, scan.treatments(self._settings.policy), answered)
+            result = "/".join(sorted({str(reply.code) for reply in answered.values()}))
         finally:
+            replies = [answered.get(position, FAULT) for position in range(len(envelope.recipients))]
+            self._tell_service(scan, replies)
+            queue_id = envelope.queue_id or replies[0].queue_id
             log_message(self._port.front, scan.verdict, queue_id, envelope.started, result, arrival)
+        return replies
+
+    def refused(self, reply: Reply) -> None:
+        scan = self._context.service.mail.unscanned(self._envelope.arrival())
+        self._tell_service(scan, [reply] * len(scan.recipients))
 
     def close(self) -> None:
         self._transaction.close()
 
+    def _tell_service(self, scan: Scan, replies: list[Reply]) -> None:
+        queue_ids = [self._envelope.queue_id or reply.queue_id or "" for reply in replies]
+        self._context.service.mail.finished(scan, [reply.fate for reply in replies], queue_ids)
+
     def _arrival(self, message: Message) -> Arrival:
-        envelope = self._envelope
-        recipients = tuple(recipient.address for recipient in envelope.recipients)
-        arrival = Arrival(envelope.peer, envelope.helo, envelope.sender.address, recipients)
+        envelope, arrival = self._envelope, self._envelope.arrival()
         # Without XFORWARD from a trusted peer, the top of the header may be the sender's own work.
         if not envelope.xforward:
             return arrival
@@ -77,17 +84,54 @@ class ProxyIntake(Intake):
         else:
             submission = unqueued_submission(next(message.chunks()), envelope.peer)
         if submission or self._context.sends_outgoing_mail(envelope.peer):
-            return replace(arrival, direction="outbound", login=submission.login if submission else "")
+            local = frozenset(arrival.recipients if self._transaction.leads_to_mailboxes else ())
+            login = submission.login if submission else ""
+            return replace(arrival, direction="outbound", login=login, known_local=local)
         return arrival
 
-    async def _relay(self, message: Message, treatment: Treatment, recipients: int) -> list[Reply]:
-        """Send the message to the recipients of the open transaction."""
+    async def _relay_copies(
+        self, message: Message, treatments: list[Treatment], replies: dict[int, Reply]
+    ) -> None:
+        """Fill in each recipient's reply by their position, as soon as it is known."""
+        copies: dict[Treatment, list[int]] = {}
+        for position, treatment in enumerate(treatments):
+            copies.setdefault(treatment, []).append(position)
+        stopped = {treatment.action for treatment in copies if self._is_stopped(treatment)}
+        for action in stopped:
+            self._context.metrics.stopped(action)
+        deferral: Reply | None = None
+        for treatment, positions in copies.items():
+            if treatment.action in stopped:
+                replies |= dict.fromkeys(positions, Reply.of(SMTP_REPLIES[treatment.action]))
+            elif deferral:
+                replies |= dict.fromkeys(positions, deferral)
+            else:
+                if len(copies) > 1:
+                    replies |= await self._begin_copy(positions)
+                if accepted := [position for position in positions if position not in replies]:
+                    answers = await self._relay(message, treatment, len(accepted))
+                    replies.update(zip(accepted, answers, strict=True))
+            # An SMTP client will now send all of it again, so each further copy would be a duplicate.
+            if not self._port.is_lmtp:
+                deferral = next((each for each in replies.values() if each.fate == "deferred"), None)
+
+    def _is_stopped(self, treatment: Treatment) -> bool:
         # Rejecting mail that is already queued would bounce it to a sender who is probably forged.
         # An LMTP client has always queued the message, even if it gives no queue id.
         is_queued = self._envelope.queue_id or self._port.is_lmtp
-        if treatment.action == "defer" or (treatment.action == "reject" and not is_queued):
-            self._context.metrics.stopped(treatment.action)
-            return [Reply.of(SMTP_REPLIES[treatment.action])] * recipients
+        return treatment.action == "defer" or (treatment.action == "reject" and not is_queued)
+
+    async def _begin_copy(self, positions: list[int]) -> dict[int, Reply]:
+        """Open a new transaction for these recipients alone. The result has those who were refused."""
+        self._transaction.close()
+        self._transaction = self._new_transaction()
+        if not (opening := await self.begin()).accepts:
+            return dict.fromkeys(positions, opening)
+        replies = {position: await self.add(self._envelope.recipients[position]) for position in positions}
+        return {position: reply for position, reply in replies.items() if not reply.accepts}
+
+    async def _relay(self, message: Message, treatment: Treatment, recipients: int) -> list[Reply]:
+        """Send the message to the recipients of the open transaction."""
         replies: list[Reply] = []
         if not self._failure:
             started = time.perf_counter()
@@ -97,24 +141,6 @@ class ProxyIntake(Intake):
             except Exception as error:
                 self._fail(error)
         return replies + [self._failure or FAULT] * (recipients - len(replies))
-
-    async def _relay_each_treatment(self, message: Message, treatments: list[Treatment]) -> list[Reply]:
-        """Recipients who get different headers need transactions of their own."""
-        groups: dict[Treatment, list[int]] = {}
-        for position, treatment in enumerate(treatments):
-            groups.setdefault(treatment, []).append(position)
-        replies: dict[int, Reply] = {}
-        for treatment, positions in groups.items():
-            self._transaction.close()
-            self._transaction = self._new_transaction()
-            opening = await self.begin()
-            for position in positions:
-                recipient = self._envelope.recipients[position]
-                replies[position] = await self.add(recipient) if opening.accepts else opening
-            if accepted := [position for position in positions if replies[position].accepts]:
-                outcomes = await self._relay(message, treatment, len(accepted))
-                replies.update(zip(accepted, outcomes, strict=True))
-        return [replies[position] for position in range(len(treatments))]
 
     def _new_transaction(self) -> Transaction:
         return Transaction(self._hop, self._target, self._settings.limits.relay_seconds, self._envelope)

@@ -109,6 +109,7 @@ class SmtpSession(Dialogue):
         with Message(self.port.context.settings.limits.spool_folder, is_arriving=True) as message:
             if refusal := await self._receive(message):
                 log_message(front, _NOT_SCANNED, envelope.queue_id, envelope.started, str(refusal.code))
+                intake.refused(refusal)
             replies = [refusal] * len(envelope.recipients) if refusal else await intake.finish(message)
         self.reset()
         self.restart_message_clock()

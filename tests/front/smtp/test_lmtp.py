@@ -54,10 +54,10 @@ def test_each_recipient_has_a_verdict(proxy, bob_wants_it, lmtp):
     assert {without_verdict(each.data) for each in hop.delivered} == {SPAM}
 
 
-def test_smtp_gives_all_recipients_the_mildest_verdict(proxy, next_hop, bob_wants_it):
+def test_smtp_refuses_nothing_that_one_recipient_wants(proxy, next_hop, bob_wants_it):
     proxy.configure(policy={"reject_threshold": 0.9})
     assert proxy.send(SPAM, TRIO) == TAKEN
-    assert verdicts(next_hop) == [(name, "ham") for name in TRIO]
+    assert verdicts(next_hop) == list(zip(TRIO, ["spam", "ham", "spam"], strict=True))
 
 
 def test_spam_is_tagged_and_never_bounced_even_without_a_queue_id(proxy, store, bob_wants_it):

@@ -33,15 +33,15 @@ def test_shadow_mode_changes_only_our_own_headers(proxy, next_hop, front):
         ("ADDR=198.51.100.7", b"", ""),
     ],
 )
-def test_outgoing_mail_passes_untouched(proxy, next_hop, arrivals, xforward, header, login):
+def test_mail_that_leaves_the_site_carries_no_verdict_not_even_its_writers(proxy, next_hop, arrivals, xforward, header, login):
     proxy.configure(
         policy={"reject_threshold": 0.9, "subject_prefix": "[SPAM]"},
         access={"outgoing_networks": Networks.parse("198.51.100.0/24")},
     )
     client = proxy.connect()
     client.say(f"XFORWARD {xforward}")
-    assert client.send(header + THEIRS + SPAM).startswith("250")
-    assert next_hop.delivered[0].data == header + THEIRS + SPAM
+    assert client.send(header + THEIRS + SPAM, ["bob@far.example"]).startswith("250")
+    assert next_hop.delivered[0].data == header + SPAM
     assert [(each.direction, each.login) for each in arrivals] == [("outbound", login)]
 
 

@@ -30,6 +30,11 @@ class Transaction:
         self._is_waiting = False
         self._clock = asyncio.get_running_loop().time
 
+    @property
+    def leads_to_mailboxes(self) -> bool:
+        """Whether the next hop is a mail store, which is what speaks LMTP."""
+        return bool(self._connection and self._connection.is_lmtp)
+
     async def begin(self) -> Reply:
         due = self._start_step()
         if kept := self._hop.reuse(self._target):

@@ -1,0 +1,31 @@
+"""Which recipients of a user's own mail are at the site. Only their copies are tagged."""
+
+from spamd.config.schema import Settings
+from spamd.core import Arrival
+from spamd.mail.domains import normal_domain
+from spamd.senders import sent
+
+
+class Locality:
+    def __init__(self, settings: Settings) -> None:
+        named = (*settings.senders.own_domains, *settings.users.local_domains)
+        self._domains = frozenset(normal_domain(each.strip("@.")) for each in named)
+
+    def local_recipients(self, arrival: Arrival) -> list[str]:
+        """Those that the mail server calls local, and those in the site's domains."""
+        domains = self._domains or _domains_of_writer(arrival)
+        return [
+            address
+            for address in arrival.recipients
+            if address in arrival.known_local or "@" not in address or _domain(address) in domains
+        ]
+
+
+def _domains_of_writer(arrival: Arrival) -> frozenset[str]:
+    """Where the settings name no domain. People also send as their address at a public provider."""
+    addresses = [each for each in (arrival.login, arrival.sender or "") if "@" in each]
+    return frozenset(_domain(each) for each in addresses if "@" not in sent.party_of(each.lower()))
+
+
+def _domain(address: str) -> str:
+    return normal_domain(address.rpartition("@")[2])

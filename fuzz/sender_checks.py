@@ -31,7 +31,7 @@ class _Nothing:
 
 
 _RUNNER = Runner(
-    Site(Settings(senders=_SENDERS), Users(frozenset(), {}), _Nothing(), _Nothing(), lambda *_: None)
+    Site(Settings(senders=_SENDERS), Users(frozenset(), {}), _Nothing(), _Nothing(), lambda *_: None, None)
 )
 
 
@@ -39,7 +39,9 @@ def authors(data: bytes) -> None:
     value = data.replace(b"\n", b" ").replace(b"\r", b" ")
     for names in (_FIELDS, _FIELDS[2:]):
         mail = read_mail(b"".join(b"%s: %s\n" % (name, value) for name in names) + b"\ntext\n")
-        case = Case(mail, Arrival(recipients=("ann",)), tuple, [Recipient("ann", "ann")], math.inf)
+        case = Case(
+            mail, Arrival(recipients=("ann",)), tuple, [Recipient("ann", "ann")], math.inf, None, None
+        )
         _RUNNER.run_blocking(case)
         assert not case.unfinished
         author = case.author

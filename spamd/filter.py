@@ -10,6 +10,7 @@ from spamd.checks.check import Site
 from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import SITE, Arrival, Label, Lesson, Origin
+from spamd.dns.resolver import Resolver
 from spamd.errors import StoreUnavailable
 from spamd.journal.recent import Entry, Recent
 from spamd.learning.auditing import Audit, Stats, audit, stats
@@ -72,7 +73,7 @@ class Filter:
         self.settings, self.users = settings, users
         chosen = self.settings.model
         model = Model(chosen.kind, slope=chosen.slope, intercept=chosen.intercept)
-        site = Site(settings, users, self._listed, self._remembered, self._mark_on)
+        site = Site(settings, users, self._listed, self._remembered, self._mark_on, Resolver(settings.dns))
         self.pipeline = Pipeline(site, self.copy, model)
         planner = Planner(self.copy, model, self.settings)
         self.releaser = Releaser(self.store, self.copy, planner, HeldLessons(self.store))

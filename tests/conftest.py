@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,10 +7,13 @@ from hypothesis import HealthCheck, settings
 from spamd import kernels, logs
 from spamd.metrics import Metrics
 from spamd.service.service import Service
+from tests.support.daemon import NO_RESOLVER
 from tests.support.learner import Learner
 from tests.support.redis import RedisServer
 
 pytest_plugins = ["tests.support.skips"]
+
+os.environ.update(NO_RESOLVER)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -8,10 +8,13 @@ from typing import Any, ClassVar, Protocol
 from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import Arrival, Finding, Label, Recipient
+from spamd.dns.lookups import Lookups
+from spamd.dns.resolver import Resolver
 from spamd.mail.content import Mail
 from spamd.senders.addresses import From, read_from
 from spamd.senders.authentication import Believed, Standing
 from spamd.senders.author import Author
+from spamd.senders.client import Client
 
 Findings = Iterable[Finding]
 Waiting = Coroutine[Any, Any, Findings]
@@ -37,6 +40,7 @@ class Site:
     """When each fact about outgoing mail was stored."""
     mark_on: Callable[[Mail, str], Label | None]
     """The label that a user gave this very message."""
+    resolver: Resolver
 
 
 @dataclass(slots=True)
@@ -51,6 +55,9 @@ class Case:
     """Never empty: mail for nobody in particular is judged for the site."""
     deadline: float
     """By time.monotonic. A check that still waits then is cancelled."""
+    client: Client | None
+    """The machine outside the site that handed it in. If none is known, nothing may be looked up."""
+    dns: Lookups
     fields: dict[bytes, bytes] = field(init=False)
     """The first value of each header field."""
     sender: From = field(init=False)

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 import msgspec
 
 from spamd.config.addresses import Address, Networks
+from spamd.config.dns import NameServer
 from spamd.config.schema import Domain, Settings, StoreUrl
 from spamd.errors import SettingsError
 from spamd.logs import printable
@@ -116,6 +117,8 @@ def _value(value: Any, kind: Any, where: str, base: Path, default: Any = None) -
     try:
         if kind is Networks:
             return Networks.parse(*_words(value))
+        if kind is NameServer:
+            return NameServer.parse(_convert(value, str))
         if kind is Address:
             address = Address.parse(str(value))
             return Address(path=str(base / address.path)) if address.path else address
@@ -125,7 +128,7 @@ def _value(value: Any, kind: Any, where: str, base: Path, default: Any = None) -
             pairs = _convert(value, dict).items()
             return {name: _value(each, arguments[1], f'{where} "{name}"', base) for name, each in pairs}
         if origin is tuple:
-            items = enumerate(_words(value) if arguments[0] == Domain else _items(value), 1)
+            items = enumerate(_words(value) if arguments[0] in (Domain, NameServer) else _items(value), 1)
             return tuple(_value(each, arguments[0], f"{where} entry {n}", base) for n, each in items)
         if isinstance(value, str) and re.search(r"[\x00-\x1f\x7f]", value):
             raise ValueError("it holds a line break or a control character")

@@ -14,6 +14,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from spamd.config.addresses import LOOPBACK, Address, Networks
+from spamd.config.dns import DnsSettings
 from spamd.config.imap import ImapSettings
 from spamd.core import ModelKind
 
@@ -130,6 +131,8 @@ class PolicySettings:
 
 @dataclass(frozen=True, slots=True)
 class SenderSettings:
+    verify: bool = True
+    relays: Networks = field(default_factory=Networks.parse)
     authserv_ids: tuple[ServerId, ...] = ()
     own_domains: tuple[Domain, ...] = ()
     protected_names: tuple[PersonName, ...] = ()
@@ -205,6 +208,7 @@ class Settings:
     access: AccessSettings = AccessSettings()
     tls: TlsSettings = TlsSettings()
     policy: PolicySettings = PolicySettings()
+    dns: DnsSettings = DnsSettings()
     senders: SenderSettings = SenderSettings()
     model: ModelSettings = ModelSettings()
     users: UserSettings = UserSettings()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from spamd.checks.check import Case, Site
 from spamd.checks.runner import DEADLINE_SECONDS, Runner
 from spamd.core import SITE, Arrival, Finding, Recipient
+from spamd.dns.lookups import Lookups
 from spamd.mail.content import Mail
 from spamd.model.features import tokenise
 from spamd.model.scoring import Model
@@ -14,6 +15,7 @@ from spamd.replica.model_copy import ModelCopy
 from spamd.scan.judging import Judged, Judgement, is_trained
 from spamd.scan.locality import Locality
 from spamd.scan.policy import decide
+from spamd.senders.client import outside_client
 
 _NOBODY = (Recipient("", SITE),)
 
@@ -31,7 +33,9 @@ class Pipeline:
         is_inbound = arrival.direction == "inbound"
         addresses = arrival.recipients if is_inbound else self._locality.local_recipients(arrival)
         recipients = [Recipient(address, self._site.users.resolve(address)) for address in addresses]
-        return Case(mail, arrival, chunks, recipients or _NOBODY, time.monotonic() + DEADLINE_SECONDS)
+        client = outside_client(arrival, mail.fields, self._site.settings.senders.relays)
+        deadline, dns = time.monotonic() + DEADLINE_SECONDS, Lookups(self._site.resolver)
+        return Case(mail, arrival, chunks, recipients or _NOBODY, deadline, client, dns)
 
     async def run(self, case: Case) -> Judged:
         """It uses the personal layers that this process already holds."""

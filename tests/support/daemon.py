@@ -14,10 +14,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.ports import STORE_SECONDS, free_port, wait_until
 
 TOKEN = "token-for-tests"
+NO_RESOLVER = {"SPAMD_RESOLV_CONF": os.devnull}
+"""Without [dns] servers, every look-up then fails at once, and the machine's own resolver is never asked."""
 
 
 def environment(folder, **extra):
     inherited = {key: value for key, value in os.environ.items() if not re.match("SPAMD_(?!KERNELS)", key)}
+    inherited |= NO_RESOLVER
     return inherited | {"XDG_DATA_HOME": str(folder), "SPAMD_TOKEN": TOKEN, "PYTHONSAFEPATH": "1"} | extra
 
 

@@ -1,0 +1,87 @@
+"""The machine outside the site that handed a message in."""
+
+import ipaddress
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from spamd.config.addresses import Networks
+from spamd.core import Arrival
+from spamd.mail.domains import normal_domain
+
+IpAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+_INSIDE = Networks.parse(
+    *("127.0.0.0/8", "169.254.0.0/16", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "0.0.0.0"),
+    *("::1", "fe80::/10", "fc00::/7", "::"),
+)
+_MOST_HOPS = 16
+_IP = r"(?:ipv6:)?+(?P<ip>[\da-f:.]++)"
+# The client chooses its HELO, which may look like an address. So each form is matched from the field's start.
+_HOPS = [
+    re.compile(rf"from\s++{form}", re.I | re.A)
+    for form in (
+        rf"\S++\s++\(helo (?P<helo>[^\s()]*+)\)\s++\({_IP}\)\s++by\s",  # qmail
+        rf"[^\s\[]++\s++\(\[{_IP}\](?::\d++)?\s++helo=(?P<helo>[^\s()]*+)",  # Exim
+        rf"(?P<helo>\S++)\s++\((?:(?!helo\s)[^\s()\[\]]++\s++)?\[{_IP}\]",  # Postfix, Sendmail and Exim
+        rf"(?P<helo>\S++)\s++\({_IP}\)\s++by\s",  # Exchange
+        rf"\[{_IP}\](?::\d++)?\s++\((?:port=\d++\s++)?helo=(?P<helo>[^\s()]*+)",  # Exim, with no name
+    )
+]
+
+
+class Client(NamedTuple):
+    address: IpAddress
+    helo: str
+    """In lower case and without a final dot. It is empty if the front does not know it."""
+
+
+def outside_client(
+    arrival: Arrival, fields: Sequence[tuple[bytes, bytes]], relays: Networks
+) -> Client | None:
+    """None for the site's own mail, and wherever it is not certain who handed the message in."""
+    address = _parse(arrival.peer)
+    if address is None or arrival.direction == "outbound":
+        return None
+    client: Client | None = Client(address, normal_domain(arrival.helo))
+    if _is_in(address, relays):
+        client = _client_of_relays(fields, relays)
+    return None if client is None or is_inside(client.address) else client
+
+
+@lru_cache(maxsize=1024)
+def is_inside(address: IpAddress) -> bool:
+    return _is_in(address, _INSIDE)
+
+
+def read_hop(received: bytes) -> Client | None:
+    """From whom the server that wrote this Received field got the message."""
+    text = received[:1000].decode("latin-1").lstrip()
+    for form in _HOPS:
+        if found := form.match(text):
+            address = _parse(found["ip"])
+            return Client(address, normal_domain(found["helo"])) if address else None
+    return None
+
+
+def _client_of_relays(fields: Sequence[tuple[bytes, bytes]], relays: Networks) -> Client | None:
+    """A field is believed only while each one above it names a relay, or a filter on a relay's own host."""
+    for received in [value for name, value in fields if name == b"received"][:_MOST_HOPS]:
+        hop = read_hop(received)
+        if hop is None or not (hop.address.is_loopback or _is_in(hop.address, relays)):
+            return hop
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str) -> IpAddress | None:
+    try:
+        address = ipaddress.ip_address(text)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def _is_in(address: IpAddress, networks: Networks) -> bool:
+    return any(address in network for network in networks.members)

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from spamd.journal.comparison import OtherVerdict, other_verdict
+from spamd.mail.other_filters import OtherVerdict, other_verdict
 from spamd.mail.reader import read_mail
 
 CONSOLE_SEEDS = [

@@ -11,8 +11,9 @@ from spamd.core import Arrival, Recipient
 from spamd.errors import SettingsError
 from spamd.mail.reader import read_mail
 from spamd.senders.entries import read_entry
+from spamd.senders.letters import Letter
+from spamd.senders.outgoing import header_addresses, read_outgoing
 from spamd.senders.results import read_dmarc_pass, read_report
-from spamd.senders.sent import header_addresses, read_outgoing
 
 SENDER_SEEDS = [
     b'mx.example.net 1; dkim=pass (good (very) \\) sig) header.d=a.example header.b="x;y"; dmarc=fail',
@@ -30,8 +31,9 @@ class _Nothing:
         return [0] * len(keys)
 
 
+_USERS = Users(frozenset(), {})
 _RUNNER = Runner(
-    Site(Settings(senders=_SENDERS), Users(frozenset(), {}), _Nothing(), _Nothing(), lambda *_: None, None)
+    Site(Settings(senders=_SENDERS), _USERS, _Nothing(), _Nothing(), lambda *_: None, lambda *_: False, None)
 )
 
 
@@ -46,7 +48,8 @@ def authors(data: bytes) -> None:
         assert not case.unfinished
         author = case.author
         (author.address + author.other_server_id + author.reply_to).encode()
-        read_outgoing(mail, Arrival()).keys("ann", header_addresses(mail), False)
+        letter = Letter.of(read_outgoing(mail, Arrival()), Arrival(login="ann"), [], False, _USERS)
+        assert all(letter.own_keys() + letter.trust_keys(header_addresses(mail)))
 
 
 def quoted_results(data: bytes) -> None:

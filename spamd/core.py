@@ -120,6 +120,8 @@ class Lesson:
     """Whether it was taught for its user alone. Others have no weight if they are held, or are repeats."""
     groups: bytes = b""
     """Only a held lesson keeps `Features.groups`, as it must be scored again before it is released."""
+    author: bytes = b""
+    """Of a user's spam lesson, who wrote the message, as `senders.marked.digests_of` gives it."""
 
     @property
     def is_held(self) -> bool:
@@ -178,6 +180,8 @@ class Finding:
     """What it asks for. A rejection is made only if the verdict is spam."""
     recipient: Recipient | None = None
     """The one recipient for whom it holds, or None for all."""
+    can_refuse: bool = True
+    """If not, it may flag a message, but that is refused only if it would be without this finding."""
 
     @classmethod
     def settling(

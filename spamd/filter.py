@@ -1,7 +1,6 @@
 """The filter, for callers that can wait for the store. Safe from several threads."""
 
 import itertools
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +19,7 @@ from spamd.learning.history import History
 from spamd.learning.importing import teach_all
 from spamd.learning.planning import Feedback, Planner, Taught
 from spamd.learning.releasing import Releaser
+from spamd.learning.remembering import remember, room_in_copy
 from spamd.learning.teaching import Teacher
 from spamd.mail.content import Mail
 from spamd.model.features import tokenise
@@ -30,6 +30,7 @@ from spamd.replica.model_copy import ModelCopy
 from spamd.replica.records import RecordCopies
 from spamd.scan.judging import Judgement, is_trained
 from spamd.scan.pipeline import Pipeline
+from spamd.senders.addresses import read_from
 from spamd.senders.lists import Lists, rule_of
 from spamd.store import backup
 from spamd.store.interface import LISTS, SENT, Record, Store
@@ -66,21 +67,29 @@ class Filter:
         self.copy = ModelCopy(store, only_for and [users.resolve(each) for each in only_for])
         self._records = RecordCopies(store, None if only_for is None else _FEW_RECORDS)
         self._listed = self._records.lookup(LISTS, rule_of)
-        self._remembered = self._records.lookup(SENT, lambda record: record.time)
+        self.remembered = self._records.lookup(SENT, lambda record: record.time)
         self.adopt(settings, users)
 
     def adopt(self, settings: Settings, users: Users) -> None:
         self.settings, self.users = settings, users
         chosen = self.settings.model
         model = Model(chosen.kind, slope=chosen.slope, intercept=chosen.intercept)
-        site = Site(settings, users, self._listed, self._remembered, self._mark_on, Resolver(settings.dns))
+        site = Site(
+            settings,
+            users,
+            self._listed,
+            self.remembered,
+            self._mark_on,
+            self.has_marked,
+            Resolver(settings.dns),
+        )
         self.pipeline = Pipeline(site, self.copy, model)
         planner = Planner(self.copy, model, self.settings)
         self.releaser = Releaser(self.store, self.copy, planner, HeldLessons(self.store))
         self._teacher = Teacher(self.store, self.copy, planner, self.releaser)
         self.history = History(self.store, settings.history)
         self.lists = Lists(self.store, settings.senders, users, self._records.catch_up)
-        self._records.limit(SENT, settings.senders.max_remembered)
+        self._records.limit(SENT, room_in_copy(settings.senders))
         self.copy.trusted = frozenset(map(users.resolve, settings.users.trusted))
         self._holdings = Holdings(self.store, self.copy.trusted)
         self.copy.layers.budget = self.settings.users.cache_megabytes << 20
@@ -112,11 +121,13 @@ class Filter:
         with self.copy.reading:
             return self.copy.marks.on(mail, user, self.settings.policy.subject_prefix)
 
+    def has_marked(self, user: str, digest: bytes) -> bool:
+        with self.copy.reading:
+            return self.copy.marks.has_marked(user, digest)
+
     def remember(self, records: Sequence[Record]) -> None:
         """Store facts about outgoing mail, and drop those that are too old or too many."""
-        settings = self.settings.senders
-        self.store.put(SENT, records, settings.max_remembered, time.time() - settings.remember_days * 86_400)
-        self._records.update(SENT, records)
+        self._records.update(SENT, remember(self.store, records, self.settings.senders))
 
     def feedback(
         self,
@@ -128,8 +139,9 @@ class Filter:
     ) -> Feedback:
         """For a message that was read with `learning` on. Without a label it is to be forgotten."""
         features, user = None if label is None else tokenise(mail).features, self.users.resolve(user)
+        author = read_from(mail, [value for name, value in mail.fields if name == b"from"]).address
         return Feedback(
-            mail.identity, user, label, features, origin, is_personal, mail.seal, aliases_of(mail)
+            mail.identity, user, label, features, origin, is_personal, mail.seal, aliases_of(mail), author
         )
 
     def teach(self, feedback: Feedback, unless_marked: bool = False) -> Taught:

@@ -40,6 +40,8 @@ class Site:
     """When each fact about outgoing mail was stored."""
     mark_on: Callable[[Mail, str], Label | None]
     """The label that a user gave this very message."""
+    has_marked: Callable[[str, bytes], bool]
+    """Whether a user has marked as spam any mail of the author or party that has this digest."""
     resolver: Resolver
 
 

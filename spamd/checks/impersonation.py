@@ -1,16 +1,18 @@
-"""Mail from outside that claims one of the site's own domains, or the name of one of its people."""
+"""Mail from outside that claims one of the site's own domains, or borrows a name that its people trust."""
 
 import re
 from dataclasses import replace
 
 from spamd.checks.check import Case, Check, Findings, Site
+from spamd.checks.lists import is_excused
 from spamd.checks.replies import Exchange
-from spamd.core import SITE, Finding
+from spamd.core import Finding
 from spamd.mail.domains import normal_domain
 from spamd.senders.addresses import domain_of, shown_of
-from spamd.senders.entries import Rule, entries_for_domain, key_of_entry
-from spamd.senders.names import ProtectedNames
-from spamd.senders.sent import is_robot
+from spamd.senders.bounces import is_robot
+from spamd.senders.client import is_inside, read_hop
+from spamd.senders.entries import entries_for_domain
+from spamd.senders.names import OwnDomains, ProtectedNames
 
 _LAST_ADDRESS = re.compile(r"""(?<![^\s<("])[^\s<>()"@]++@[^@\s(]*+(?=[^@]*+$)""")
 
@@ -19,6 +21,7 @@ class Impersonation(Check):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self._own = {normal_domain(each.lstrip("@.")) for each in site.settings.senders.own_domains}
+        self._domains = OwnDomains(self._own)
         self._names = ProtectedNames(site.settings.senders.protected_names)
 
     @property
@@ -27,33 +30,54 @@ class Impersonation(Check):
 
     def run(self, case: Case) -> Findings:
         claimed = [self._own.intersection(entries_for_domain(domain_of(each))) for each in case.sender.claims]
-        finding = _forged_domain(case, set[str]().union(*claimed))
-        if not finding and not (claimed and all(claimed)):
-            finding = self._borrowed_name(case)
+        forgery = _forged_domain(case, set[str]().union(*claimed))
+        is_own = claimed and all(claimed)
+        finding = forgery or (None if is_own else self._borrowed(case))
         if not finding or (exchange := Exchange(case, self.site)).has_come_back():
             return
         for recipient in case.recipients:
-            # A mail server's own bounces are seldom signed.
-            is_bounce = is_robot(case.sender.address) and exchange.is_bounce_for(recipient.user)
-            if not (is_bounce or self._is_forwarded(case, recipient.user)):
+            if forgery:
+                is_genuine = exchange.is_bounce_for(recipient.user) and self._may_be_own_server(case)
+            else:
+                is_genuine = exchange.is_from_correspondent_of(recipient.user, or_of_anyone=True)
+            if not (is_genuine or is_excused(case, self.site, recipient)):
                 yield replace(finding, recipient=recipient)
 
-    def _borrowed_name(self, case: Case) -> Finding | None:
-        for value in shown_of([value for name, value in case.mail.headers if name == "from"]):
-            if self._names and (name := self._names.find(_without_address(value))):
-                detail = f'an outside address uses the protected name "{name}"'
-                return Finding("impersonation", detail, reason="impersonation", allows=("unsure", "spam"))
-        return None
+    def _borrowed(self, case: Case) -> Finding | None:
+        """A stranger may have such a name by chance, so this alone gets no message refused."""
+        if not (detail := self._borrowed_name(case) or self._lookalike(case)):
+            return None
+        return replace(Finding.settling("impersonation", "spam", detail), can_refuse=False)
 
-    def _is_forwarded(self, case: Case, user: str) -> bool:
-        """Whether an allowed domain signed it or sent it on. List-Id and ARC fields prove nothing."""
-        for domain in case.believed.vouched_domains() if case.sender.address else ():
-            keys = [
-                key_of_entry(entry, owner) for entry in entries_for_domain(domain) for owner in (user, SITE)
-            ]
-            if next(filter(None, self.site.lists.get_all(keys)), Rule.BLOCK) != Rule.BLOCK:
-                return True
-        return False
+    def _borrowed_name(self, case: Case) -> str:
+        for value in shown_of([value for name, value in case.mail.headers if name == "from"]):
+            display = _without_address(value)
+            if self._names and (name := self._names.find(display)):
+                return f'an outside address uses the protected name "{name}"'
+            if domain := self._domains.find(display):
+                return f"an outside address shows the own domain {domain} as its name"
+        return ""
+
+    def _lookalike(self, case: Case) -> str:
+        for domain in map(domain_of, shown_of(case.sender.claims)):
+            if (own := self._domains.resembled_by(domain)) and self._own.isdisjoint(
+                entries_for_domain(domain)
+            ):
+                return f"its sender's domain looks like the own domain {own}"
+        return ""
+
+    def _may_be_own_server(self, case: Case) -> bool:
+        """A mail server's own bounces are seldom signed. A relay outside writes them under its host name."""
+        if not is_robot(case.sender.address) or self._borrowed_name(case):
+            return False
+        is_host = domain_of(case.sender.address) not in self._own
+        return (is_host and case.standing != "failed") or not _has_been_outside(case)
+
+
+def _has_been_outside(case: Case) -> bool:
+    """A sender can add Received fields, but cannot remove the one that names its own address."""
+    hops = [read_hop(value) for name, value in case.mail.fields if name == b"received"]
+    return bool(case.client) or any(hop and not is_inside(hop.address) for hop in hops)
 
 
 def _forged_domain(case: Case, claimed: set[str]) -> Finding | None:

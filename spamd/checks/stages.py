@@ -1,6 +1,6 @@
 """Every check, by stage. Those of one stage run side by side, and may rest on what earlier stages found."""
 
-from spamd.checks import authentication, exemptions, gtube, impersonation, lists, marks, replies
+from spamd.checks import authentication, exemptions, gtube, impersonation, lists, marks, replies, upstream
 from spamd.checks.check import Check
 
 STAGES: tuple[tuple[type[Check], ...], ...] = (
@@ -10,6 +10,7 @@ STAGES: tuple[tuple[type[Check], ...], ...] = (
         exemptions.Exemptions,
         gtube.Gtube,
         marks.Marks,
+        upstream.Upstream,
     ),
     # What follows from who sent it.
     (

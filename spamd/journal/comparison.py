@@ -5,7 +5,6 @@ Marks are read from the history, so one counts wherever it was made, and stops c
 
 import itertools
 import math
-import re
 import threading
 import time
 from collections import Counter
@@ -23,40 +22,13 @@ from spamd.journal.recent import (
 )
 from spamd.learning.history import History
 from spamd.mail.content import Mail
+from spamd.mail.other_filters import OtherVerdict, other_verdict
 from spamd.metrics import Metrics
 
-OtherVerdict = Literal["spam", "unsure", "ham", "none"]
-"""Stock rspamd writes no header on ham, so `none` counts as not flagged."""
 Right = Literal["spamd", "other", "unknown"]
 
-_YES_OR_NO: dict[bytes, OtherVerdict] = {b"yes": "spam", b"true": "spam", b"no": "ham", b"false": "ham"}
-_MEANINGS: dict[bytes, dict[bytes, OtherVerdict]] = {
-    b"x-spam": _YES_OR_NO,
-    b"x-spam-flag": _YES_OR_NO,
-    b"x-spam-status": _YES_OR_NO,
-    # rspamd writes True only where it would reject, so one of the other headers may overrule a False.
-    b"x-spamd-result": _YES_OR_NO,
-    b"x-rspamd-action": {
-        **dict.fromkeys((b"reject", b"add", b"rewrite", b"quarantine", b"discard"), "spam"),
-        **dict.fromkeys((b"greylist", b"soft"), "unsure"),
-        b"no": "ham",
-    },
-    b"x-bogosity": _YES_OR_NO | {b"spam": "spam", b"ham": "ham", b"unsure": "unsure"},
-}
-"""For each header, what the first word of its value says."""
-_FIRST_WORD = re.compile(rb"(?:default:\s*)?([a-z]*)")
 _OVERLAP_SECONDS = 60
 """Records are read again this far back, since they reach the store late and nodes' clocks differ."""
-
-
-def other_verdict(mail: Mail) -> OtherVerdict:
-    """The gravest that any header says. So a sender's own "X-Spam-Flag: NO" hides nothing."""
-    said: set[OtherVerdict | None] = {"none"}
-    for name, value in itertools.chain(mail.verdict_fields, mail.fields):
-        if name in _MEANINGS and (word := _FIRST_WORD.match(value[:40].lower())):
-            said.add(_MEANINGS[name].get(word[1]))
-    verdicts: tuple[OtherVerdict, ...] = get_args(OtherVerdict)
-    return next(verdict for verdict in verdicts if verdict in said)
 
 
 class Disagreement(NamedTuple):

@@ -208,18 +208,19 @@ class Recent:
         records = self._store.fetch("deliveries", wanted) if (wanted := list(set(keys))) else []
         return {record.key: _decode_rulings(record.detail) for record in records if record}
 
-    async def features(self, identity: str) -> tuple[Features | None, bytes]:
-        """With the message's seal."""
+    async def features(self, identity: str) -> tuple[Features | None, bytes, str]:
+        """With the message's seal and its author's address."""
         if not self.capacity:
-            return None, b""
+            return None, b"", ""
         await self.flush()
         if not (record := await asyncio.to_thread(self._fetch, identity)):
             # Another worker may have the message in its queue.
             await asyncio.sleep(2 * FLUSH_SECONDS)
             record = await asyncio.to_thread(self._fetch, identity)
         if record is None:
-            return None, b""
-        return codec.decode_features(record.detail), decode_entry(record.summary).seal
+            return None, b"", ""
+        entry = decode_entry(record.summary)
+        return codec.decode_features(record.detail), entry.seal, entry.author.address
 
     async def activity(self) -> dict[int, dict[str, int]]:
         """For the start of each recent hour, the count of each verdict and correction."""

@@ -14,6 +14,7 @@ from spamd.model.scoring.corroboration import settling, with_lesson
 from spamd.replica.model_copy import ModelCopy
 from spamd.scan.judging import is_trained
 from spamd.scan.policy import kind_of, log_odds
+from spamd.senders.marked import digests_of
 from spamd.store.interface import Key
 from spamd.store.table import without
 
@@ -40,6 +41,8 @@ class Feedback:
     seal: bytes = b""
     aliases: tuple[str, ...] = ()
     """Other identities under which the ledger may have the message."""
+    author: str = ""
+    """The message's From address. A user who marks its mail as spam trusts it no longer."""
 
     @property
     def key(self) -> Key:
@@ -95,6 +98,7 @@ class Planner:
             batch=feedback.origin.batch,
             seal=feedback.seal,
             is_personal=is_personal,
+            author=digests_of(feedback.author) if label is Label.SPAM and feedback.user != SITE else b"",
         )
         was_shared = old and old.weight and is_repeat
         is_guarded = not (is_personal or was_shared) and self._is_guarded(lesson)

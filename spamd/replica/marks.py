@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from spamd.core import SITE, Label, Lesson
 from spamd.mail.content import Mail
 from spamd.replica import format_one
+from spamd.senders import marked
 from spamd.store.interface import Change, Position, Store
 
 _PAGE = 512
@@ -18,14 +19,28 @@ class Marks:
         """How many marks each user has, which is one for each of their lessons."""
         # Keys are 64-bit hashes under this process's secret seed, at a third of the memory of the names.
         self._marks: dict[int, int] = {}
+        self._authors: Counter[int] = Counter()
+        """For a user and an author, how many of that author's messages the user has marked as spam."""
 
     def swap(self, removed: Lesson | None, added: Lesson | None) -> None:
         """The removal of a lesson that was never added is ignored, and so is a second addition."""
         if removed and self._marks.pop(hash((removed.user, removed.identity)), None) is not None:
             self.per_user[removed.user] -= 1
+            self._count_author(removed, -1)
         if added and added.user != SITE and (key := hash((added.user, added.identity))) not in self._marks:
             self._marks[key] = hash(added.seal) << 1 | added.label
             self.per_user[added.user] += 1
+            self._count_author(added, 1)
+
+    def _count_author(self, lesson: Lesson, step: int) -> None:
+        for digest in marked.split(lesson.author):
+            key = hash((lesson.user, digest))
+            self._authors[key] += step
+            if self._authors[key] <= 0:
+                del self._authors[key]
+
+    def has_marked(self, user: str, digest: bytes) -> bool:
+        return hash((user, digest)) in self._authors
 
     def load(self, store: Store, users: Iterable[str], position: Position) -> Iterator[Change]:
         """Read the users' lessons while feedback goes on. It ends as of the last change that it yields."""

@@ -57,7 +57,10 @@ def decide(
         reason, cause = decisive.reason, decisive.detail
 
     action: Action = "deliver"
-    if not policy.shadow:
+    if decisive and not decisive.can_refuse:
+        others = [finding for finding in findings if finding.can_refuse]
+        action = decide(identity, model_score, is_trained, others, policy, own_threshold, may_reject).action
+    elif not policy.shadow:
         if kind == "spam" and may_reject and _calls_for_rejection(score, findings, policy):
             action = "reject"
         elif "defer" in [finding.action for finding in findings]:
@@ -85,6 +88,8 @@ def _calls_for_rejection(score: float, findings: Sequence[Finding], policy: Poli
 def _certain_score(evidence: float, finding: Finding, policy: PolicySettings) -> float:
     if finding.allows == ("ham",):
         return min(evidence, -_CERTAIN, log_odds(policy.ham_threshold) - 1)
+    if not finding.can_refuse:  # A mail server may refuse by the score too, so that stays as low as it can.
+        return max(evidence, log_odds(policy.threshold) + _MARGIN)
     # The test string must be able to prove a rejection too.
     bar = (finding.reason == "test" and policy.reject_threshold) or policy.threshold
     return max(evidence, _CERTAIN, log_odds(bar))

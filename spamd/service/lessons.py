@@ -42,10 +42,10 @@ class LessonOperations(Operations):
         feedback = Feedback(identity, owner, label, None, Origin(source), is_personal)
         if label is None and await self.current(identity, user):
             return await self.give(feedback)
-        features, seal = await self._recent.features(identity)
+        features, seal, author = await self._recent.features(identity)
         if features is None:
             return None
-        return await self.give(replace(feedback, features=features, seal=seal))
+        return await self.give(replace(feedback, features=features, seal=seal, author=author))
 
     async def give(self, feedback: Feedback, unless_marked: bool = False) -> Taught:
         """Teach, and count and log the outcome."""

@@ -20,8 +20,9 @@ from spamd.mail.message import Message
 from spamd.metrics import Metrics
 from spamd.scan.judging import Copies, Judged
 from spamd.scan.treatment import Treatment, treatment_of
-from spamd.senders.sent import envelope_addresses, header_addresses, read_outgoing
-from spamd.service.outbox import Letter, Outbox, Sent, writers_of
+from spamd.senders.letters import Letter
+from spamd.senders.outgoing import envelope_addresses, header_addresses, read_outgoing
+from spamd.service.outbox import Outbox, Sent
 
 _NO_IDENTITY = "0" * 32
 _LAYER_SECONDS = 2.0
@@ -143,10 +144,10 @@ class MailOperations:
             assert judged.for_site
             verdict = judged.for_site.verdict
             recipients = header_addresses(mail) if by_header else envelope_addresses(arrival.recipients)
-            writers = writers_of(arrival, self._filter.users)
-            letter = Letter(read_outgoing(mail, arrival), writers, recipients, verdict.kind == "spam")
+            outgoing = read_outgoing(mail, arrival)
+            letter = Letter.of(outgoing, arrival, recipients, verdict.kind == "spam", self._filter.users)
             if letter.is_spam:
-                user = writers[0] if writers else None
+                user = letter.users[0] if letter.users else None
                 event("outgoing spam", WARNING, id=verdict.identity, user=user, recipients=len(recipients))
             tagged = _tagged_copies(judged, copies)
             verdicts = tuple([tagged.get(address, verdict) for address in arrival.recipients])

@@ -21,13 +21,14 @@ _PAGES = len(_PAGE_STARTS) - 1
 
 
 class _Tail(NamedTuple):
-    """Format 1 had none of this. Format 3 added `groups`, which is written only for a held lesson."""
+    """Format 1 had none of this. Format 3 added the last two, which are written only if one is set."""
 
     source: str = "unknown"
     batch: str = ""
     seal: bytes = b""
     is_personal: bool = False
     groups: bytes = b""
+    author: bytes = b""
 
 
 _decode_tail = msgspec.msgpack.Decoder(_Tail).decode
@@ -42,9 +43,9 @@ def encode_lesson(lesson: Lesson) -> bytes:
     identity, user, tally = lesson.identity.encode(), lesson.user.encode(), lesson.tally.astype("<i4")
     facts = (lesson.label, lesson.weight, lesson.version, lesson.time, lesson.pull)
     head = _LESSON.pack(*facts, len(identity), len(user), len(tally))
-    more = _Tail(lesson.source, lesson.batch, lesson.seal, lesson.is_personal, lesson.groups)
+    more = _Tail(lesson.source, lesson.batch, lesson.seal, lesson.is_personal, lesson.groups, lesson.author)
     # A swap compares bytes, so a lesson of an older format must encode as it did then.
-    tail = b"" if more == _Tail() else msgspec.msgpack.encode(more if more.groups else more[:-1])
+    tail = b"" if more == _Tail() else msgspec.msgpack.encode(more if any(more[-2:]) else more[:-2])
     return b"".join((head, identity, user, tally.tobytes(), _encode_slots(lesson.slots), tail))
 
 

@@ -4,8 +4,9 @@ from fuzz.console_checks import CONSOLE_SEEDS, other_filter
 from spamd.config.prepared import Prepared
 from spamd.config.schema import PolicySettings, RecentSettings, Settings
 from spamd.core import Arrival, Label
-from spamd.journal.comparison import Comparison, other_verdict
+from spamd.journal.comparison import Comparison
 from spamd.learning.history import Selection
+from spamd.mail.other_filters import other_verdict
 from spamd.mail.reader import read_mail
 from spamd.metrics import Metrics
 from tests.support.samples import arrived, sample

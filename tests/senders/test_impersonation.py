@@ -61,16 +61,18 @@ def test_passing_is_no_sign_of_ham(site):
 @pytest.mark.parametrize("domain", ["notexample.net", "example.net.evil.example"])
 def test_a_domain_that_only_looks_like_ours_is_not_ours(site, domain):
     assert hammy(site, f"boss@{domain}", failing(domain)) == BY_MODEL
-    assert hammy(site, f"Jane Doe <jane@{domain}>", passing(domain)) == ("unsure", "impersonation")
+    assert hammy(site, f"Jane Doe <jane@{domain}>", passing(domain)) == FORGED
 
 
-def test_only_a_forwarder_that_was_allowed_may_break_signatures(site):
+def test_only_a_forwarder_that_was_excused_may_break_signatures(site):
     def through(domain):
         said = f"dmarc=fail header.from=example.net; arc=pass; dkim=pass header.d={domain}"
         return hammy(site, "Jane Doe <jane@example.net>", results(said), "List-Id: <talk.lists.example>")
 
     assert through("lists.example") == FORGED
     site.lists.add("lists.example", "allow")
+    assert through("lists.example") == FORGED
+    site.lists.add("lists.example", "excuse")
     assert (through("lists.example"), through("evil.example")) == (BY_MODEL, FORGED)
 
 
@@ -84,9 +86,8 @@ def test_only_a_forwarder_that_was_allowed_may_break_signatures(site):
         "Jane Doe",
     ],
 )
-def test_a_protected_name_on_an_outside_address_is_never_ham(site, sender):
-    assert hammy(site, sender) == ("unsure", "impersonation")
-    assert ruling(site, letter(sender))[0] == "spam"
+def test_a_protected_name_on_an_outside_address_is_spam(site, sender):
+    assert hammy(site, sender) == FORGED
 
 
 def test_an_address_is_no_display_name(site):

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from spamd.cli.evaluation.corpus import Example
@@ -59,7 +59,8 @@ class Trial:
 
 
 def replay(examples: Iterable[Example], settings: Settings, regime: Regime) -> Iterator[Trial]:
-    filter = Filter(ScratchStore(), settings)
+    # Stored spam often carries the old filter's flag, which would give the answer away.
+    filter = Filter(ScratchStore(), replace(settings, policy=replace(settings.policy, other_filter="ignore")))
     lessons: dict[str, Lesson | None] = {}
     for position, example in enumerate(examples):
         mail, label = example.arriving, example.label

@@ -1,0 +1,29 @@
+"""Whose mail a user has marked as spam. Each such lesson names its author, so an undo takes that back too."""
+
+import hashlib
+
+from spamd.senders.addresses import without_tag
+from spamd.senders.sent import party_of
+
+_SIZE = 6
+
+
+def digests_of(author: str) -> bytes:
+    """A hash of the address, followed by one of its party. It is empty if the message has no author."""
+    return address_digest(author) + party_digest(author) if author else b""
+
+
+def split(digests: bytes) -> list[bytes]:
+    return [digests[:_SIZE], digests[_SIZE:]] if digests else []
+
+
+def address_digest(address: str) -> bytes:
+    return _digest(without_tag(address))
+
+
+def party_digest(address: str) -> bytes:
+    return _digest("of " + party_of(address))
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2s(text.encode(errors="replace"), digest_size=_SIZE).digest()

@@ -25,6 +25,7 @@ Reason = Literal[
     "marked",
     "blocked",
     "allowed",
+    "rule",
     "impersonation",
     "reply",
     "upstream",
@@ -163,6 +164,19 @@ class Breakdown:
         return {"clues": clues, "remainder": self.remainder, "models": self.opinions}
 
 
+class Sign(NamedTuple):
+    """A kind of finding that is evidence. Its weight starts at the prior, and follows the site's own mail."""
+
+    name: str
+    prior: float
+    """In log-odds of spam."""
+    family: str
+    """Signs that tend to come together share one. The strongest of them counts, and little more."""
+
+    def found(self, detail: str) -> "Finding":
+        return Finding(self.name, detail, self.prior, sign=self)
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """What a check beside the model found out about a message. The policy decides what follows."""
@@ -180,6 +194,7 @@ class Finding:
     """What it asks for. A rejection is made only if the verdict is spam."""
     recipient: Recipient | None = None
     """The one recipient for whom it holds, or None for all."""
+    sign: Sign | None = None
     can_refuse: bool = True
     """If not, it may flag a message, but that is refused only if it would be without this finding."""
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol
 
 from spamd.config.schema import Settings
 from spamd.config.users import Users
-from spamd.core import Arrival, Finding, Label, Recipient
+from spamd.core import Arrival, Finding, Label, Recipient, Sign
 from spamd.dns.lookups import Lookups
 from spamd.dns.resolver import Resolver
 from spamd.mail.content import Mail
@@ -68,6 +68,8 @@ class Case:
     standing: Standing = "unknown"
     """What those results say about the From address."""
     findings: list[Finding] = field(default_factory=list)
+    looked_for: set[Sign] = field(default_factory=set)
+    """The signs that would have been found if the message had them."""
     unfinished: list[str] = field(default_factory=list)
     """The checks that failed or were late."""
 
@@ -91,6 +93,8 @@ class Check(ABC):
     """It is made anew whenever the settings are loaded."""
 
     sees_outgoing_mail: ClassVar[bool] = False
+    signs: Sequence[Sign] = ()
+    """The weighted findings that it can make. When it has looked for them, it adds them to `looked_for`."""
 
     def __init__(self, site: Site) -> None:
         self.site = site

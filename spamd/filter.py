@@ -101,7 +101,7 @@ class Filter:
     def health(self) -> Health:
         copy, ready = self.copy, self.copy.position is not None
         trained = is_trained(copy.shared_lessons, self.settings)
-        return Health(ready, ready and copy.failure is None, trained, copy.census.lessons)
+        return Health(ready, ready and not (copy.failure or copy.refusal), trained, copy.census.lessons)
 
     def require_store(self) -> None:
         """Fail at once, where a call to a store that is known to be away would wait for its timeout."""
@@ -192,5 +192,5 @@ class Filter:
     def back_up(self, file: Path) -> int:
         return backup.write_backup(self.store, file)
 
-    def restore(self, file: Path, overwrite: bool) -> None:
-        backup.restore_backup(self.store, file, overwrite)
+    def restore(self, file: Path, overwrite: bool) -> backup.RestoredLists:
+        return backup.restore_backup(self.store, file, overwrite)

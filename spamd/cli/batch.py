@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterable
 from typing import get_args
@@ -22,6 +23,7 @@ _FEW_RELABELLED, _RELABELLED_SHARE = 5, 0.1
 def teach_batch(filter: Filter, feedback: Iterable[Feedback], origin: Origin, progress: Progress) -> None:
     """Standard output gets one line of counts, such as "3 learned, 1 skipped", which scripts read."""
     outcomes, held, is_done = Counter[str](), 0, False
+    started = time.time()
     try:
         for taught in filter.teach_all(feedback):
             outcomes[taught.outcome] += 1
@@ -52,10 +54,24 @@ def teach_batch(filter: Filter, feedback: Iterable[Feedback], origin: Origin, pr
             note(
                 f"warning: {outcomes['relabelled']} messages had the other label; was this the right folder?"
             )
-        if any(outcomes[each] for each in get_args(Outcome) if each != "unchanged") or (
+        if is_done and outcomes["forgotten"]:
+            if can_be_undone(filter, origin, outcomes["forgotten"], started):
+                name_batch(origin)
+        elif any(outcomes[each] for each in get_args(Outcome) if each != "unchanged") or (
             not is_done and progress.read > 1
         ):
             name_batch(origin)
+
+
+def can_be_undone(filter: Filter, origin: Origin, changes: int, started: float) -> bool:
+    """Whether any of a batch's changes is in the history. A warning counts those that are not."""
+    recorded = filter.history.count_recorded(origin, started)
+    if recorded < changes:
+        note(
+            f"warning: {changes - recorded} of these changes cannot be undone, because the store or its"
+            " history was too full to record them"
+        )
+    return recorded > 0
 
 
 def name_batch(origin: Origin) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from spamd.cli.batch import name_batch
+from spamd.cli.batch import can_be_undone, name_batch
 from spamd.cli.filters import open_filter
 from spamd.cli.options import Command, with_settings
 from spamd.config.schema import Settings
@@ -148,7 +148,7 @@ def undo(settings: Settings, selection: Selection, dry_run: bool) -> None:
     if selection == Selection() and not dry_run:
         raise click.UsageError("Say what to undo, with --user, --since, --until or --batch.")
     with open_filter(settings) as filter:
-        history, batch = filter.history, new_batch()
+        history, batch, started = filter.history, new_batch(), time.time()
         plan, fates = history.plan_undo(selection), Counter[Fate]()
         count = sum(fate == "undone" for _, fate in plan)
         asks = count and not dry_run and sys.stdin.isatty() and sys.stderr.isatty()
@@ -167,11 +167,13 @@ def undo(settings: Settings, selection: Selection, dry_run: bool) -> None:
             click.echo(f"stopped early, with at least {fates['undone']} undone; run it again to finish")
             raise
         fates["too old"] += history.count_too_old(selection)
+        is_done = fates["undone"] and not dry_run
+        can_redo = is_done and can_be_undone(filter, Origin("undo", batch), fates["undone"], started)
     summary = [f"{fates['undone']} {'would be undone' if dry_run else 'undone'}"]
     click.echo(", ".join(summary + [f"{n} {fate}" for fate, n in fates.items() if n and fate != "undone"]))
     if fates["too old"]:
         click.echo('The history does not reach back to those that are too old; "spamd forget" removes them.')
-    if fates["undone"] and not dry_run:
+    if can_redo:
         click.echo(f"To put them back: spamd undo --batch {batch}")
     elif not plan and not fates["too old"]:
         days = settings.history.max_age_days

@@ -1,13 +1,14 @@
 """`spamd learn` and `spamd forget`."""
 
 import os
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import click
 
-from spamd.cli.batch import name_batch, teach_batch
+from spamd.cli.batch import can_be_undone, name_batch, teach_batch
 from spamd.cli.filters import open_filter
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import note
@@ -82,7 +83,7 @@ def forget(
     """Undo lessons exactly."""
     if everything == bool(paths):
         raise click.UsageError("Give either a PATH or --user U --all.")
-    origin = Origin("forget", new_batch())
+    origin, started = Origin("forget", new_batch()), time.time()
     with open_filter(settings) as filter:
         if not everything:
             _teach(
@@ -91,7 +92,7 @@ def forget(
         elif user and filter.users.resolve(user):
             forgotten = filter.forget_user(user, origin)
             click.echo(f"{forgotten} forgotten")
-            if forgotten:
+            if forgotten and can_be_undone(filter, origin, forgotten, started):
                 name_batch(origin)
         else:
             raise click.UsageError("--all needs --user.")

@@ -8,7 +8,7 @@ import click
 
 from spamd.cli.filters import open_filter
 from spamd.cli.options import with_settings
-from spamd.cli.outputs import output_file
+from spamd.cli.outputs import note, output_file
 from spamd.config.schema import Settings
 from spamd.errors import SpamdError
 from spamd.model.features import VERSION
@@ -91,5 +91,11 @@ def restore(settings: Settings, force: bool, file: Path) -> None:
     """Load a backup into any store. Running daemons follow."""
     count = check_backup(file)
     with open_filter(settings, create=True) as filter:
-        filter.restore(file, force)
+        lists = filter.restore(file, force)
     click.echo(f"{count} lessons restored")
+    if lists.added:
+        note(f"{lists.added} list entries restored")
+    if lists.kept:
+        note(
+            f'kept {lists.kept} list entries that the backup lacks or has in an older form; see "spamd lists"'
+        )

@@ -101,9 +101,10 @@ def expire(
     holdings, floor = holdings or Holdings(store), max(expiry.keep_lessons, settings.model.min_lessons)
     before = (now or time.time()) - expiry.max_age_days * 86_400 if expiry.max_age_days else -math.inf
     for pool in range(len(POOLS)):
-        too_many = _too_many(store, holdings, pool, expiry.max_lessons)
-        for lessons in itertools.chain(too_many, _too_old(store, holdings, pool, floor, before)):
+        for lessons in _too_many(store, holdings, pool, expiry.max_lessons):
             yield history.forget(lessons, Origin("expiry", batch))
+        for lessons in _too_old(store, holdings, pool, floor, before):
+            yield history.forget(lessons, Origin("expiry", batch), is_by_age=True)
 
 
 def _too_many(store: Store, holdings: Holdings, pool: int, limit: int) -> Iterator[list[Lesson]]:

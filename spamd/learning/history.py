@@ -9,7 +9,7 @@ import math
 import secrets
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -44,6 +44,8 @@ class Event(msgspec.Struct, array_like=True, frozen=True, gc=False):
     corrects: bool = False
     """Whether the filter's verdict was the opposite of the label."""
     undoes: str = ""
+    is_by_age: bool = False
+    """Whether a lesson expired for its age, and not to make room."""
 
     @property
     def is_release(self) -> bool:
@@ -84,13 +86,24 @@ def new_batch() -> str:
     return time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + secrets.token_hex(2)
 
 
-def record_of(swap: Swap, origin: Origin, corrects: bool = False, undoes: str = "") -> Record:
+def record_of(
+    swap: Swap, origin: Origin, corrects: bool = False, undoes: str = "", is_by_age: bool = False
+) -> Record:
     old, new = swap
     when = new.time if new and not undoes and origin.source not in (APPROVE, RELEASE) else time_after(old)
     name = f"{time.time_ns():016x}{secrets.token_hex(4)}"
     labels = old.label if old else None, new.label if new else None
     event = Event(
-        name, when, *key_of(swap), origin.source, origin.batch, *labels, _digest(new), corrects, undoes
+        name,
+        when,
+        *key_of(swap),
+        origin.source,
+        origin.batch,
+        *labels,
+        _digest(new),
+        corrects,
+        undoes,
+        is_by_age,
     )
     return Record(name, when, msgspec.msgpack.encode(event), codec.encode_lesson(old) if old else b"")
 
@@ -101,7 +114,7 @@ def withdrawal_of(held: Lesson) -> Record:
 
 
 def time_after(old: Lesson | None) -> float:
-    """Now, or later if need be: one lesson's changes must sort in order, even if nodes' clocks differ."""
+    """Now, or later if need be: a lesson is never older than the one that it replaces."""
     return max(time.time(), old.time + 1e-6 if old else 0)
 
 
@@ -115,12 +128,13 @@ class History:
     settings: HistorySettings
 
     def events(self, since: float = -math.inf) -> Iterator[Event]:
-        """Oldest first, undone ones and undos included."""
+        """In the order in which the store took them, undone ones and undos included."""
         decode, latest = msgspec.msgpack.Decoder(Event).decode, (-math.inf, "")
         for record in self.store.records(HISTORY, since):
             if (record.time, record.key) > latest:
                 latest = record.time, record.key
-                yield decode(record.summary)
+                if (event := decode(record.summary)).time >= since:
+                    yield event
 
     def lessons(self, selection: Selection) -> Iterator[Lesson]:
         """The lessons that stand, in no order."""
@@ -140,8 +154,14 @@ class History:
         keys: set[Key] = set()
         # An event's id starts with its time, so finding one reads little of the history.
         since = int(selection.event[:16], 16) / 1e9 - 3_600 if selection.event else selection.since
+        is_of_a_batch = selection.batch and selection == Selection(batch=selection.batch)
+        pushed_out = _pushed_out_by(selection.batch, self.events()) if is_of_a_batch else set()
+
+        def takes_back(event: Event) -> bool:
+            return event.id in pushed_out or selection.takes_back(event)
+
         for event in self.events(since):
-            if selection.takes_back(event):
+            if takes_back(event):
                 keys.add(event.key)
             if event.key in keys:
                 events.append(event)
@@ -156,7 +176,7 @@ class History:
                 continue
             # A release is taken back with the lesson that it released.
             steps = [*releases.get(event.key, ()), event]
-            if not selection.takes_back(event):
+            if not takes_back(event):
                 if event.is_release:
                     releases[event.key] = steps
                 else:
@@ -172,7 +192,8 @@ class History:
     def undo(self, plan: Sequence[tuple[Event, Fate]], batch: str) -> Iterator[tuple[Event, Fate]]:
         """Carry out a plan, and yield what became of each change."""
         yield from ((event, fate) for event, fate in plan if fate != "undone")
-        for events in _pages([event for event, fate in plan if fate == "undone"], self.store.batch_size):
+        due = _removals_first([event for event, fate in plan if fate == "undone"])
+        for events in _pages(due, self.store.batch_size):
             keys = [event.key for event in events]
             held = dict(zip(keys, self.store.look(keys).lessons, strict=True))
             swaps: dict[Event, Swap] = {}
@@ -196,13 +217,18 @@ class History:
             return 0
         begins: dict[str, float] = {}
         for event in self.events():
-            begins.setdefault(event.user, event.time)
+            begins[event.user] = min(event.time, begins.get(event.user, math.inf))
         return sum(lesson.time < begins.get(lesson.user, math.inf) for lesson in self.lessons(selection))
 
-    def forget(self, lessons: Sequence[Lesson], origin: Origin) -> int:
+    def count_recorded(self, origin: Origin, since: float) -> int:
+        """A full Redis still removes lessons, but has no room to record that."""
+        return sum((each.source, each.batch) == (origin.source, origin.batch) for each in self.events(since))
+
+    def forget(self, lessons: Sequence[Lesson], origin: Origin, is_by_age: bool = False) -> int:
         """Take these lessons out of the ledger, and return how many were still there."""
         swaps: list[Swap] = [(lesson, None) for lesson in lessons]
-        return sum(map(bool, self.store.swap(swaps, [record_of(swap, origin) for swap in swaps])))
+        records = [record_of(swap, origin, is_by_age=is_by_age) for swap in swaps]
+        return sum(map(bool, self.store.swap(swaps, records)))
 
     def trim(self) -> None:
         """Past the limit, the users with the most changes lose their oldest. A flood erases only itself."""
@@ -216,6 +242,39 @@ class History:
                 excess[event.user] -= 1
                 deletions.append(Record(event.id, 0, b""))
         self.store.put(HISTORY, deletions)
+
+
+def _pushed_out_by(batch: str | None, events: Iterable[Event]) -> set[str]:
+    """The IDs of the expiries that made room for a batch. A daemon expires without knowing for whom.
+
+    They are all those that came while the batch ran, and later ones up to the room that it still took.
+    """
+    pushed_out, own, unclaimed = set[str](), set[str](), list[str]()
+    room_taken = Counter[Label | None]()
+    for event in events:
+        if event.undoes in own:
+            break
+        makes_room = event.source == "expiry" and not (event.batch or event.is_by_age)
+        if event.batch == batch:
+            own.add(event.id)
+            pushed_out.update(unclaimed)
+            unclaimed.clear()
+            room_taken[event.label] += 1
+            room_taken[event.old_label] -= 1
+        elif own and makes_room and room_taken[event.old_label] > 0:
+            pushed_out.add(event.id)
+            room_taken[event.old_label] -= 1
+        elif own and makes_room:
+            unclaimed.append(event.id)
+    return pushed_out
+
+
+def _removals_first(newest_first: list[Event]) -> list[Event]:
+    """A lesson that came back before there was room for it would be expired again by a daemon."""
+    growth = Counter[Key]()
+    for event in newest_first:
+        growth[event.key] += (event.old_label is not None) - (event.label is not None)
+    return sorted(newest_first, key=lambda event: (growth[event.key], event.key))
 
 
 def _pages(items: list[T], size: int) -> Iterator[list[T]]:

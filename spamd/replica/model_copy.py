@@ -56,6 +56,8 @@ class ModelCopy:
         self.census = Census()
         self.failure: SpamdError | None = None
         """Why the last attempt to catch up failed."""
+        self.refusal = ""
+        """Why the store takes no writes, although it answers."""
         self.matched_at = time.monotonic()
         self.position: Position | None = None
         self.layers = LayerCache(0)
@@ -139,6 +141,7 @@ class ModelCopy:
                 self.failure = error
                 raise
             self.census, self.failure, self.matched_at = snapshot.census, None, started
+            self.refusal = snapshot.refusal
             return snapshot
 
     def advance(self, changes: Sequence[Change], *, are_applied: bool = False) -> bool:

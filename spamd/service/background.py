@@ -70,7 +70,9 @@ class Background:
             else:
                 fallback = "scored from this worker's copy" if health.ready else "unscored"
                 event(
-                    f"the store is away; mail is {fallback}", logging.WARNING, cause=self._filter.copy.failure
+                    f"the store is away; mail is {fallback}",
+                    logging.WARNING,
+                    cause=self._filter.copy.failure or self._filter.copy.refusal,
                 )
             self.measure()
 

@@ -10,6 +10,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -18,11 +19,22 @@ from spamd.config.paths import require_path
 from spamd.core import Lesson
 from spamd.errors import SettingsError, SpamdError
 from spamd.store import codec
-from spamd.store.interface import BACKED_UP_KINDS, HISTORY, PAGE, RECORD_PAGE, Record, Store
+from spamd.store.interface import (
+    BACKED_UP_KINDS,
+    HISTORY,
+    LISTS,
+    PAGE,
+    RECORD_PAGE,
+    WITHDRAWN,
+    HistoryLost,
+    Record,
+    Store,
+)
 
 _FIRST_LINE = re.compile(rb"spamd backup, format (\d{1,6})\n")
 _LARGEST_LESSON = 1 << 24
 _RECORD = b"R"
+_OF_THE_LESSONS = (HISTORY, WITHDRAWN)
 _decode_record = msgspec.msgpack.Decoder(tuple[str, Record]).decode
 
 
@@ -32,10 +44,13 @@ def is_backup(path: Path) -> bool:
 
 
 def write_backup(store: Store, path: Path) -> int:
-    """Save the ledger as it was at one moment. The file appears whole or not at all."""
+    """Save the ledger as it was at one moment. The file appears whole or not at all.
+
+    It has the store's format, so the version that wrote the store can restore it.
+    """
     if path.exists() and not (path.is_file() and (not path.stat().st_size or is_backup(path))):
         raise SettingsError(f"{path} exists and is not a spamd backup; choose another name")
-    census, lessons, digest = store.census(), 0, hashlib.sha256()
+    format, census, lessons, digest = store.format(), store.census(), 0, hashlib.sha256()
     if not sum(census.lessons) and path.exists() and _holds_lessons(path):
         raise SpamdError(
             f"{store.name} holds no lessons, so {path} is left as it is; is that the right store?"
@@ -50,7 +65,7 @@ def write_backup(store: Store, path: Path) -> int:
                     digest.update(data)
                     file.write(data)
 
-                write(b"spamd backup, format %d\n" % codec.FORMAT)
+                write(b"spamd backup, format %d\n" % format)
                 for lesson in store.ledger_at(census.position):
                     data = codec.encode_lesson(lesson)
                     write(len(data).to_bytes(4, "little") + data)
@@ -62,6 +77,8 @@ def write_backup(store: Store, path: Path) -> int:
                 file.write(digest.digest())
                 file.flush()
                 os.fsync(file.fileno())
+            if store.format() != format:
+                raise HistoryLost
             partial.replace(path)
     except OSError as error:
         raise SpamdError(f"{path}: cannot write it: {error.strerror}") from error
@@ -94,21 +111,34 @@ def read_backup(path: Path) -> Iterator[Lesson]:
     return (codec.decode_lesson(data) for data in _entries(path) if not data.startswith(_RECORD))
 
 
-def restore_backup(store: Store, path: Path, overwrite: bool) -> None:
-    """The lessons change in one step, and then the records, which is safe to repeat."""
+@dataclass(frozen=True, slots=True)
+class RestoredLists:
+    kept: int
+    """The store's entries that the backup lacks, or has in an older form."""
+    added: int
+    """The backup's entries that the store lacked."""
+
+
+def restore_backup(store: Store, path: Path, overwrite: bool) -> RestoredLists:
+    """The lessons change in one step, and then the records, which is safe to repeat.
+
+    The history belongs to the lessons, and is replaced with them. Lists and the memory of outgoing mail
+    do not, so the backup's are added to the store's, and of two records with one key the newer stays.
+    """
     store.replace(read_backup(path), overwrite)
-    with open(path, "rb") as file:
-        # Format 1 knew no lists, so its backups say nothing about them.
-        speaks_of_lists = file.readline(64) != b"spamd backup, format 1\n"
-    replaced = [kind for kind in BACKED_UP_KINDS if kind == HISTORY or (overwrite and speaks_of_lists)]
-    stale = {kind: {record.key for record in store.records(kind)} for kind in replaced}
+    unmatched = {kind: {each.key: each.time for each in store.records(kind)} for kind in BACKED_UP_KINDS}
     saved = (_record_in(data, path) for data in _entries(path) if data.startswith(_RECORD))
+    added = 0
     for kind, pairs in itertools.groupby(saved, lambda pair: pair[0]):
-        while records := [record for _, record in itertools.islice(pairs, RECORD_PAGE)]:
+        times = unmatched.get(kind, {})
+        due = (each for _, each in pairs if kind in _OF_THE_LESSONS or each.time >= times.get(each.key, 0))
+        while records := list(itertools.islice(due, RECORD_PAGE)):
             store.put(kind, records)
-            stale.get(kind, set()).difference_update(record.key for record in records)
-    for kind, keys in stale.items():
-        store.put(kind, [Record(key, 0, b"") for key in keys])
+            new = [record for record in records if times.pop(record.key, None) is None]
+            added += len(new) if kind == LISTS else 0
+    for kind in _OF_THE_LESSONS:
+        store.put(kind, [Record(key, 0, b"") for key in unmatched[kind]])
+    return RestoredLists(len(unmatched[LISTS]), added)
 
 
 def _record_in(data: bytes, path: Path) -> tuple[str, Record]:

@@ -52,14 +52,9 @@ def add_to_slots(data: Bytes, slots: Slots, label: int, step: int) -> None:
 @kernel
 def cells_at(data: Bytes, slots: Slots) -> NDArray[np.uint32]:
     """The rows of `Counts.cells` for these slots."""
-    return decode_cells(data.view(f"V{SLOT_BYTES}").take(slots).tobytes(), len(slots))
-
-
-def decode_cells(data: bytes, count: int) -> NDArray[np.uint32]:
-    """`count` rows. Data that ends early stands for zeros, as a Redis string does."""
-    pairs = _widen(data.ljust(count * SLOT_BYTES, b"\0"))
+    pairs = _widen(data.view(f"V{SLOT_BYTES}").take(slots).tobytes())
     lessons, weights = pairs & (1 << _LESSON_BITS) - 1, pairs >> _LESSON_BITS
-    cells = np.empty((count, 4), np.uint32)
+    cells = np.empty((len(slots), 4), np.uint32)
     # Column by column is several times quicker than in rows of two.
     cells[:, 0], cells[:, 1] = lessons[::2], lessons[1::2]
     cells[:, 2], cells[:, 3] = weights[::2], weights[1::2]

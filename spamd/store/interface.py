@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from spamd.core import Counts, Lesson, Slots
+from spamd.core import Lesson
 from spamd.errors import SpamdError, StoreUnavailable
 from spamd.store.table import Table
 
@@ -27,8 +27,8 @@ MIRRORED_KINDS = (LISTS, SENT)
 """Every write of these kinds of record is also a piece of news, which workers follow."""
 BACKED_UP_KINDS = (HISTORY, LISTS, SENT, WITHDRAWN)
 NEWS_KEPT = 1_024
-STAGING_SECONDS = 3_600
-"""A restore that began this long ago is taken for dead."""
+TICK = 1e-6
+"""The least time by which a record of the history follows the one before."""
 NO_LIMIT = 1 << 31
 
 Key = tuple[str, str]
@@ -90,8 +90,9 @@ class Snapshot:
 
     census: Census
     lessons: list[Lesson | None]
-    counts: Counts | None
     changes: list[Change]
+    refusal: str = ""
+    """Why the store takes no writes, although it answers."""
 
 
 class Record(NamedTuple):
@@ -143,17 +144,21 @@ class Store(ABC):
     """How many swaps to make at once. A large batch rewrites most of the counts, whatever its size."""
 
     @abstractmethod
-    def look(
-        self, keys: Sequence[Key] = (), slots: Slots | None = None, after: int | None = None
-    ) -> Snapshot:
-        """The census with the lessons of `keys`, the counts of `slots` and a page of the changes `after`."""
+    def format(self) -> int:
+        """An older format is read as it is. The first write migrates it, after saving a way back."""
+
+    @abstractmethod
+    def look(self, keys: Sequence[Key] = (), after: int | None = None) -> Snapshot:
+        """The census with the lessons of `keys` and a page of the changes `after`."""
 
     @abstractmethod
     def swap(self, swaps: Sequence[Swap], history: Sequence[Record] = ()) -> list[Change | None]:
         """Make each swap, in ledger and counts at once, if the ledger still holds the lesson to remove.
 
-        `history` has a record for each swap, which is written in the same step. With no swaps at all, it
-        still waits until what is stored is as safe as the settings demand.
+        `history` has a record for each swap, which is written in the same step. The store moves its time on
+        if need be, so that it sorts after every earlier record whatever the callers' clocks say.
+
+        With no swaps at all, it still waits until what is stored is as safe as the settings demand.
         """
 
     @abstractmethod

@@ -43,6 +43,8 @@ class Primary:
                 if isinstance(error, redis.TimeoutError):
                     raise
                 client = self._client(self._locate())
+                # A demoted primary keeps its clients. The same address may lead to the new one.
+                client.connection_pool.disconnect(inuse_connections=False)
                 if not self._url.password:
                     # A server that wants one may hang up on a long command. A short one is told why.
                     client.ping()
@@ -147,6 +149,8 @@ def _cause(error: Exception) -> str:
     # Before a client has signed in, Redis refuses a long command as a protocol error.
     if isinstance(error, redis.AuthenticationError) or "unauthenticated" in text:
         return "Redis refused the user name or password; give them as redis://USER:PASSWORD@HOST"
+    if isinstance(error, redis.ReadOnlyError):
+        return "this Redis is a replica; name the primary, or use a redis+sentinel:// URL"
     if isinstance(error, redis.exceptions.AskError):
         return (
             "another Cluster node holds the keys; use a redis+cluster:// URL, or wait for resharding to end"

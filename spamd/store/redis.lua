@@ -52,6 +52,12 @@ local function write_record(key, time, summary, detail)
   if detail == '' then call('HDEL', details, key) else call('HSET', details, key, detail) end
 end
 
+-- It sorts after every earlier record, whatever the caller's clock says.
+local function add_to_history(key, time, summary, detail)
+  local latest = tonumber(call('ZRANGE', record_ages, -1, -1, 'WITHSCORES')[2] or 0)
+  write_record(key, string.format('%.17g', math.max(tonumber(time), latest + 1e-6)), summary, detail)
+end
+
 -- After the lessons comes the swap's record in the history, if it has one.
 function steps.swap(kept, mark, key, user, time, totals_words,
                     old, old_pool, old_step, old_places, new, new_pool, new_step, new_places, ...)
@@ -84,7 +90,7 @@ function steps.swap(kept, mark, key, user, time, totals_words,
     if tonumber(time) > tonumber(now[4]) then call('HSET', head, 'last_feedback', time) end
   end
   add_to_totals(totals_words)
-  if ... and not is_full then write_record(...) end
+  if ... and not is_full then add_to_history(...) end
   if user ~= '' and old == '' then
     call('ZADD', by_user, 0, key)
     call('HINCRBY', users, user, 1)
@@ -100,30 +106,21 @@ function steps.swap(kept, mark, key, user, time, totals_words,
   return {number, now[2]}
 end
 
--- Many swaps, each of `length` arguments, whose cells the caller has added up in the last key.
-function steps.swap_all(expected_mark, size, length)
-  local staged, answers = KEYS[#KEYS], {}
-  if position()[2] ~= expected_mark or call('STRLEN', staged) ~= tonumber(size) then return false end
-  call('UNLINK', counts)
-  call('RENAME', staged, counts)
-  for first = 6, #ARGV, tonumber(length) do answers[#answers + 1] = steps.swap(unpack(ARGV, first, first + length - 1)) end
-  return answers
-end
-
 -- A write that works in a full Redis too.
 function steps.touch()
   call('HDEL', head, 'touched')
   return call('HSET', head, 'touched', 1)
 end
 
-function steps.look(places, first_change, page, ...)
-  local pools, cells = {}, {}
+steps.position, steps.upgrade = position, upgrade
+
+function steps.look(first_change, page, ...)
+  local pools = {}
   for pool = 0, 3 do pools[pool + 1] = call('ZCARD', ages[tostring(pool)]) end
-  for first, last in string.gmatch(places, '(%d+) (%d+)') do
-    cells[#cells + 1] = call('GETRANGE', counts, first, last)
-  end
   local entries = first_change ~= '' and call('XRANGE', changes, first_change, '+', 'COUNT', page) or {}
-  return {position(), pools, ... and call('HMGET', ledger, ...) or {}, call('GET', totals) or '', cells, entries}
+  -- This changes nothing, and fails where writes are refused, as on a replica.
+  local probe = redis.pcall('HDEL', head, 'no such field')
+  return {position(), pools, ... and call('HMGET', ledger, ...) or {}, entries, type(probe) == 'table' and probe.err or ''}
 end
 
 function steps.lessons_of(after, before, page)
@@ -205,5 +202,4 @@ local format = position()[3]
 if tonumber(format) > tonumber(ARGV[1]) then
   return redis.error_reply('FORMAT it has format ' .. format .. ', but this spamd reads up to ' .. ARGV[1] .. '; upgrade spamd')
 end
--- Lua cannot unpack as many values as swap_all gets, so that step reads the rest for itself.
-return steps[ARGV[2]](unpack(ARGV, 3, ARGV[2] == 'swap_all' and 5 or #ARGV))
+return steps[ARGV[2]](unpack(ARGV, 3))

@@ -1,20 +1,25 @@
 """The shared store: plain Redis 7 or Valkey. `redis.lua` holds the steps that must be atomic."""
 
+import fcntl
 import hashlib
 import itertools
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from redis.exceptions import NoScriptError
 
-from spamd.config.schema import StoreSettings
-from spamd.core import SLOTS, Lesson, Slots
-from spamd.errors import StoreUnavailable
+from spamd.config.schema import StoreSettings, data_folder
+from spamd.core import SLOTS, Lesson
+from spamd.errors import SpamdError, StoreUnavailable
+from spamd.logs import log
 from spamd.store import codec
-from spamd.store.cells import SLOT_BYTES, add_to_cells, cell_steps, decode_cells
+from spamd.store.backup import write_backup
+from spamd.store.cells import SLOT_BYTES
 from spamd.store.interface import (
     HISTORY,
     NEWS_KEPT,
@@ -22,7 +27,6 @@ from spamd.store.interface import (
     PAGE,
     POOLS,
     RECORD_PAGE,
-    STAGING_SECONDS,
     Census,
     Change,
     Key,
@@ -33,7 +37,6 @@ from spamd.store.interface import (
     Store,
     Swap,
     encode_news,
-    key_of,
     new_mark,
 )
 from spamd.store.redis_values import (
@@ -44,7 +47,7 @@ from spamd.store.redis_values import (
     restoring_commands,
     swap_arguments,
 )
-from spamd.store.table import Table, counts_of
+from spamd.store.table import Table
 
 T = TypeVar("T")
 
@@ -62,11 +65,10 @@ _MODEL_KEYS = (
 )
 _FORMAT_1_KEYS = ("recent:features", "recent:details", "activity", "activity:ages", "activity:summaries")
 """What the script renames when it first writes to a store of format 1."""
-_TABLE_BYTES = SLOTS * SLOT_BYTES
-_BULK = 300
-"""From this many swaps up, writing the whole table costs Redis less than adding to each cell."""
 _BURST = 16
-"""Swaps sent at once otherwise."""
+"""Swaps sent at once. Other clients get their turn between two bursts."""
+_STAGING_SECONDS = 120
+"""A restore that has written nothing for this long is taken for dead."""
 
 
 class Server(Protocol):
@@ -80,39 +82,61 @@ class RedisStore(Store):
         self.name, self.server, self._settings = name, server, settings
         self._prefix = f"{{{settings.prefix}}}:"
         self._keys = {key: self._prefix + key for key in (*_MODEL_KEYS, *_FORMAT_1_KEYS, "news")}
+        self._is_current, self._why_not_migrated = False, ""
 
-    def look(
-        self, keys: Sequence[Key] = (), slots: Slots | None = None, after: int | None = None
-    ) -> Snapshot:
-        size, wanted = SLOT_BYTES, [] if slots is None else slots.tolist()
-        places = " ".join(f"{slot * size} {slot * size + size - 1}" for slot in wanted)
+    def format(self) -> int:
+        return int(self._step("position")[2]) or codec.FORMAT
+
+    def _migrate(self) -> None:
+        """Call this before every write."""
+        if not self._is_current and self.format() < codec.FORMAT:
+            try:
+                with _locked(data_folder()) as folder:
+                    self._save_and_upgrade(folder)
+            except (OSError, SpamdError) as error:
+                self._why_not_migrated = (
+                    f"{self.name}: cannot save the backup that a migration needs: {error};"
+                    " XDG_DATA_HOME chooses its folder"
+                )
+                raise StoreUnavailable(self._why_not_migrated) from error
+        self._is_current = True
+
+    def _save_and_upgrade(self, folder: Path) -> None:
+        if (old := self.format()) < codec.FORMAT:
+            backup = folder / f"format-{old}-{time.strftime('%Y%m%d')}-{new_mark()[:4]}.backup"
+            write_backup(self, backup)
+            self._step("upgrade")
+            log.warning(
+                f"{self.name} was migrated from format {old} to {codec.FORMAT}, which older versions of spamd"
+                f" cannot use. To go back, restore {backup} with the older version and a new [store] prefix."
+            )
+
+    def look(self, keys: Sequence[Key] = (), after: int | None = None) -> Snapshot:
         first = "" if after is None else f"{after + 1}-0"
-        head, pools, held, totals, cells, entries = self._step(
-            "look", places, first, PAGE, *map(field_of, keys)
-        )
-        census = Census(position_of(head), tuple(pools), float(head[3]))
-        counts = counts_of(decode_cells(b"".join(cells), len(wanted)), codec.decode_totals(totals))
-        lessons, changes = (
+        head, pools, held, entries, error = self._step("look", first, PAGE, *map(field_of, keys))
+        if b"READONLY" in error:
+            # A demoted primary keeps its clients. The same address may lead to the new one.
+            self.server.run(lambda db: db.connection_pool.disconnect(inuse_connections=False))
+        why_not_migrated = self._why_not_migrated if int(head[2]) < codec.FORMAT else ""
+        return Snapshot(
+            Census(position_of(head), tuple(pools), float(head[3])),
             [codec.decode_optional(data) for data in held],
             [change_of(*each) for each in entries],
+            f"{self.name}: {error.decode()}" if error else why_not_migrated,
         )
-        return Snapshot(census, lessons, None if slots is None else counts, changes)
 
     def swap(self, swaps: Sequence[Swap], history: Sequence[Record] = ()) -> list[Change | None]:
+        if swaps:
+            self._migrate()
         marks = [new_mark() for _ in swaps]
         records: Sequence[tuple[object, ...]] = history or [()] * len(swaps)
-
-        def arguments(with_cells: bool) -> Iterator[list[object]]:
-            for mark, swap, record in zip(marks, swaps, records, strict=True):
-                yield [*swap_arguments(mark, *swap, with_cells), *record]
-
-        answers = None
-        if len(swaps) >= _BULK and not self._settings.wait_for_replicas and self._has_room_for_a_table():
-            answers = self._swap_with_table(swaps, arguments(with_cells=False))
-        if answers is None:
-            answers, remaining = [], arguments(with_cells=True)
-            for _ in range(0, len(swaps) or 1, _BURST):
-                answers += self._swap_each(list(itertools.islice(remaining, _BURST)))
+        arguments = (
+            [*swap_arguments(mark, *swap), *record]
+            for mark, swap, record in zip(marks, swaps, records, strict=True)
+        )
+        answers = []
+        for _ in range(0, len(swaps) or 1, _BURST):
+            answers += self._swap_each(list(itertools.islice(arguments, _BURST)))
         return [
             Change(answer[1].decode(), Position(int(answer[0]), mark), *swap) if answer else None
             for answer, mark, swap in zip(answers, marks, swaps, strict=True)
@@ -130,45 +154,6 @@ class RedisStore(Store):
                 f"{self.name}: only {answers[-1]} of {replicas} replicas confirmed the lesson"
             )
         return answers[: len(arguments)]
-
-    def _swap_with_table(self, swaps: Sequence[Swap], arguments: Iterator[list[object]]) -> list[Any] | None:
-        """Write the new counts beside the old, and switch to them in the same step as the swaps.
-
-        It does nothing if any swap is stale, or if anyone else changes a lesson meanwhile.
-        """
-        keys = [key_of(swap) for swap in swaps]
-        head, _, lessons, *_ = self._step("look", "", "", 0, *map(field_of, keys))
-        held = dict(zip(keys, lessons, strict=True))
-        for key, (removed, added) in zip(keys, swaps, strict=True):
-            if held[key] != (removed and codec.encode_lesson(removed)):
-                return None
-            held[key] = added and codec.encode_lesson(added)
-        cells, steps = cell_steps(swaps)
-        with self._staging() as (_, staged):
-            # From the end, so that the string is too short if Redis loses it meanwhile.
-            for start in reversed(range(0, SLOTS, RANGE)):
-                at, size = start * SLOT_BYTES, RANGE * SLOT_BYTES
-                data = bytearray(
-                    self._call("GETRANGE", self._keys["counts"], at, at + size - 1).ljust(size, b"\0")
-                )
-                first, last = cells.searchsorted([2 * start, 2 * (start + RANGE)])
-                add_to_cells(data, cells[first:last] - 2 * start, steps[first:last])
-                self._call("SETRANGE", staged["counts"], at, memoryview(data))
-            each = list(arguments)
-            step = ("swap_all", head[1], _TABLE_BYTES, len(each[0]), *itertools.chain(*each))
-            answers: list[Any] | None = self._call(
-                *self._command(*step, more_keys=[*self._keys_of(HISTORY), staged["counts"]])
-            )
-        return answers
-
-    def _has_room_for_a_table(self) -> bool:
-        try:
-            memory = self.server.run(lambda db: db.info("memory"))
-            return bool(
-                not memory["maxmemory"] or memory["maxmemory"] > memory["used_memory"] + 2 * _TABLE_BYTES
-            )
-        except (StoreUnavailable, KeyError):
-            return False
 
     def read_table(self) -> tuple[Position, Table]:
         table, position = Table(), Position()
@@ -212,10 +197,12 @@ class RedisStore(Store):
     def replace(self, lessons: Iterable[Lesson], overwrite: bool) -> None:
         if sum(self.census().lessons) and not overwrite:
             raise NotEmpty(self.name)
+        self._migrate()
+        self.tidy()
         sizes = dict.fromkeys(_MODEL_KEYS, 0)
         with self._staging() as (mark, staged):
             for commands in restoring_commands(lessons, staged, mark, sizes):
-                self._send(commands)
+                self._send([self._sign_of_life(mark), *commands])
             [adopted] = self._send(
                 [self._command("adopt", int(overwrite), mark, *sizes.values(), more_keys=staged.values())]
             )
@@ -227,10 +214,12 @@ class RedisStore(Store):
             )
 
     def tidy(self) -> None:
-        for mark in self._call("ZRANGEBYSCORE", self._prefix + "restoring", 0, time.time() - STAGING_SECONDS):
+        before = time.time() - _STAGING_SECONDS
+        for mark in self._call("ZRANGEBYSCORE", self._prefix + "restoring", 0, before):
             self._drop_staged(mark.decode())
 
     def put(self, kind: str, records: Sequence[Record], keep: int = NO_LIMIT, since: float = 0) -> None:
+        self._migrate()
         size = PAGE if any(record.detail for record in records) else RECORD_PAGE
         for start in range(0, len(records) or 1, size):
             page = records[start : start + size]
@@ -240,6 +229,7 @@ class RedisStore(Store):
             excess = self._step("put", keep, since, b"", 0, kind=kind)
 
     def put_if(self, kind: str, record: Record, expected: bytes) -> bool:
+        self._migrate()
         return bool(
             self._step("put_if", expected, encode_news(kind, [record]), NEWS_KEPT, *record, kind=kind)
         )
@@ -287,11 +277,14 @@ class RedisStore(Store):
         """A mark, and keys beside the model's. With an expiry, a volatile-* policy could evict them."""
         mark = new_mark()
         try:
-            self._call("ZADD", self._prefix + "restoring", time.time(), mark)
+            self._call(*self._sign_of_life(mark))
             yield mark, self._staged_keys(mark)
         finally:
             with suppress(StoreUnavailable):
                 self._drop_staged(mark)
+
+    def _sign_of_life(self, mark: str) -> tuple[object, ...]:
+        return "ZADD", self._prefix + "restoring", time.time(), mark
 
     def _staged_keys(self, mark: str) -> dict[str, str]:
         return {key: f"{self._keys[key]}:restoring:{mark}" for key in _MODEL_KEYS}
@@ -322,3 +315,15 @@ class RedisStore(Store):
                 return work(db)
 
         return self.server.run(with_script)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[Path]:
+    """One of a machine's workers migrates the store, while the others wait."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield folder
+    finally:
+        os.close(descriptor)

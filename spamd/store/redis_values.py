@@ -31,7 +31,7 @@ def change_of(name: bytes, entry: list[bytes]) -> Change:
     return Change(follows.decode(), position, codec.decode_optional(old), codec.decode_optional(new))
 
 
-def swap_arguments(mark: str, removed: Lesson | None, added: Lesson | None, with_cells: bool) -> list[object]:
+def swap_arguments(mark: str, removed: Lesson | None, added: Lesson | None) -> list[object]:
     key = key_of((removed, added))
     totals = (totals_of(added) - totals_of(removed)).tolist()
     words = " ".join(f"INCRBY i64 #{index} {step}" for index, step in enumerate(totals) if step)
@@ -48,7 +48,7 @@ def swap_arguments(mark: str, removed: Lesson | None, added: Lesson | None, with
             arguments += ["", "", "", ""]
             continue
         places = b""
-        if lesson.weight and with_cells:
+        if lesson.weight:
             bits = (lesson.slots.astype(np.int64) * 2 + lesson.label) * 48
             places = msgspec.json.encode(bits.tolist())[1:-1].replace(b",", b" ")
         arguments += [codec.encode_lesson(lesson), pool_of(lesson), sign * cell_step(lesson), places]

@@ -1,7 +1,6 @@
 """The embedded store: one SQLite file, safe for a daemon and commands at once."""
 
 import itertools
-import os
 import sqlite3
 import threading
 import time
@@ -14,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from spamd.core import SITE, SLOTS, Counts, Lesson, Slots
-from spamd.errors import SettingsError, SpamdError, StoreUnavailable
+from spamd.core import SITE, SLOTS, Lesson
+from spamd.errors import SettingsError, StoreUnavailable
+from spamd.logs import log
 from spamd.store import codec
-from spamd.store.cells import SLOT_BYTES, add_to_cells, cell_steps, cells_at
+from spamd.store.cells import SLOT_BYTES, add_to_cells, cell_steps
 from spamd.store.interface import (
     CHANGES_KEPT,
     HISTORY,
@@ -26,7 +26,7 @@ from spamd.store.interface import (
     PAGE,
     POOLS,
     RECORD_PAGE,
-    STAGING_SECONDS,
+    TICK,
     Census,
     Change,
     Key,
@@ -41,44 +41,57 @@ from spamd.store.interface import (
     new_mark,
     pool_of,
 )
-from spamd.store.table import Table, Totals, counts_of, totals_of
+from spamd.store.sqlite_file import TURN_SECONDS, SqliteFile
+from spamd.store.table import Table, Totals, totals_of
 
 _APPLICATION_ID = 0x7370616D
 _BLOCK = 320
 """Slots in a row of `counts`: 3,840 bytes, which fill one page."""
 _BLOCKS_AT_ONCE = 512
 _RECORDS_AT_ONCE = 2_000
-_BUSY_SECONDS = 20
-_TURN_SECONDS = 0.02
-"""A pause between transactions. A writer that waits only polls, so it needs a gap to get its turn."""
-_LARGEST_LOG = 48 << 20
+_STAGING_SECONDS = 3_600
+"""A restore that began this long ago is taken for dead."""
 _MIGRATIONS = files(__package__).joinpath("sqlite.sql").read_text().split("-- Format ")[1:]
+_FORMAT_1_VIEWS = (
+    "state AS SELECT * FROM head",
+    "records (kind, key, time, summary, detail) AS SELECT 'recent', * FROM recent",
+    "news (number, data) AS SELECT 0, x'' WHERE 0",
+)
+"""They show a file of format 1 as today's, for the length of one transaction that reads."""
 
 
 class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.name = f"sqlite:///{self.path}"
-        self._idle: list[sqlite3.Connection] = []
-        try:
-            # Closing any descriptor of a file drops the process's locks on it, so open only a new one.
-            if not self.path.is_file():
-                os.close(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600))
-            self._file = self.path.stat()
-        except OSError as error:
-            raise SettingsError(f"{self.name}: cannot open it: {error.strerror}") from error
-        self._migrate()
+        self._file = SqliteFile(self.path, self.name)
+        self._is_current, self._why_not_migrated = False, ""
+        if not self.format():
+            self._migrate()
+
+    def format(self) -> int:
+        with self._file.transaction() as db:
+            return self._format(db)
 
     def _migrate(self) -> None:
-        with self._transaction() as db:
-            is_current = self._format(db) == codec.FORMAT
-        if not is_current:
-            with self._transaction(write=True) as db:
-                for migration in _MIGRATIONS[self._format(db) :]:
-                    for statement in migration.partition("\n")[2].split(";"):
-                        db.execute(statement)
-                db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                db.execute(f"PRAGMA user_version = {codec.FORMAT}")
+        with self._file.transaction(write=True) as db:
+            if (old := self._format(db)) == codec.FORMAT:
+                self._is_current = True
+                return
+            copy = self.path.with_name(f"{self.path.name}.format-{old}")
+            if old:
+                try:
+                    self._file.copy_to(copy)
+                except StoreUnavailable as error:
+                    self._why_not_migrated = str(error)
+                    raise
+            _bring_up_to_date(db, old)
+        self._is_current = True
+        if old:
+            log.warning(
+                f"{self.name} was migrated from format {old} to {codec.FORMAT}, which older versions of spamd"
+                f" cannot use. To go back, stop spamd and move {copy} into its place."
+            )
 
     def _format(self, db: sqlite3.Connection) -> int:
         """0 for a new file."""
@@ -93,69 +106,34 @@ class SqliteStore(Store):
 
     @contextmanager
     def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
-        try:
-            self._check_file()
-            try:
-                db = self._idle.pop()
-            except IndexError:
-                db = sqlite3.connect(
-                    self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-                )
-                db.execute("PRAGMA journal_size_limit = 16777216")
-            try:
-                if write:
-                    db.execute("PRAGMA journal_mode = WAL")
-                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                with db:
-                    yield db
-                if write:
-                    self._bound_log(db)
-            finally:
-                self._idle.append(db)
-        except sqlite3.OperationalError as error:
-            raise StoreUnavailable(f"{self.name}: {error}") from error
-        except sqlite3.DatabaseError as error:
-            raise SpamdError(f"{self.name}: {error}; choose another file, or restore a backup") from error
+        if write and not self._is_current:
+            self._migrate()
+        with self._file.transaction(write) as db:
+            if not self._is_current:
+                found = self._format(db)
+                self._is_current = found == codec.FORMAT
+                for view in _FORMAT_1_VIEWS if found == 1 else ():
+                    db.execute(f"CREATE TEMP VIEW {view}")
+            yield db
 
-    def _bound_log(self, db: sqlite3.Connection) -> None:
-        """SQLite starts its write-ahead log anew only at a quiet moment, which flowing mail never leaves."""
-        with suppress(OSError, sqlite3.OperationalError):
-            while os.stat(f"{self.path}-wal").st_size > _LARGEST_LOG:
-                started = time.monotonic()
-                is_busy = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-                # It fails at once during another's checkpoint, and after a wait if a reader will not end.
-                if not is_busy or time.monotonic() > started + _BUSY_SECONDS / 2:
-                    return
-                time.sleep(_TURN_SECONDS)
-
-    def _check_file(self) -> None:
-        """An open connection would go on acknowledging lessons into a file that no one else can see."""
-        with suppress(OSError):
-            if os.path.samestat(self.path.stat(), self._file):
-                return
-        raise StoreUnavailable(f"{self.name} was deleted or replaced; restart spamd")
-
-    def look(
-        self, keys: Sequence[Key] = (), slots: Slots | None = None, after: int | None = None
-    ) -> Snapshot:
+    def look(self, keys: Sequence[Key] = (), after: int | None = None) -> Snapshot:
         with self._transaction() as db:
             codec.check_format(db.execute("PRAGMA user_version").fetchone()[0], self.name)
-            census, totals = _head(db)
+            census, _ = _head(db)
             lessons = [codec.decode_optional(_held(db, key)) for key in keys]
-            counts = None if slots is None else _read_counts(db, slots, totals)
             rows = db.execute("SELECT * FROM changes WHERE number > ? ORDER BY number LIMIT ?", (after, PAGE))
             changes = [
                 Change(follows, Position(number, mark), *map(codec.decode_optional, swap))
                 for number, follows, mark, *swap in rows
             ]
-        return Snapshot(census, lessons, counts, changes)
+        return Snapshot(census, lessons, changes, "" if self._is_current else self._why_not_migrated)
 
     def swap(self, swaps: Sequence[Swap], history: Sequence[Record] = ()) -> list[Change | None]:
         if not swaps:
             return []
         with self._transaction(write=True) as db:
             changes = _swap(db, swaps)
-            _put(db, HISTORY, list(itertools.compress(history, changes)))
+            _add_to_history(db, itertools.compress(history, changes))
             return changes
 
     def read_table(self) -> tuple[Position, Table]:
@@ -249,14 +227,14 @@ class SqliteStore(Store):
     def tidy(self, finished: str = "") -> None:
         query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'staged_[0-9]*'"
         for (table,) in self._select(query):
-            is_dead = int(table.split("_")[1]) < time.time() - STAGING_SECONDS
+            is_dead = int(table.split("_")[1]) < time.time() - _STAGING_SECONDS
             has_rows = is_dead or (finished and table.startswith(finished))
             while has_rows:
                 with self._transaction(write=True) as db:
                     page = f"SELECT rowid FROM {table} LIMIT 2000"
                     if not (has_rows := db.execute(f"DELETE FROM {table} WHERE rowid IN ({page})").rowcount):
                         db.execute(f"DROP TABLE {table}")
-                time.sleep(_TURN_SECONDS if has_rows else 0)
+                time.sleep(TURN_SECONDS if has_rows else 0)
 
     def put(self, kind: str, records: Sequence[Record], keep: int = NO_LIMIT, since: float = 0) -> None:
         for start in range(0, len(records) or 1, _RECORDS_AT_ONCE):
@@ -265,7 +243,7 @@ class SqliteStore(Store):
                 is_last = start + _RECORDS_AT_ONCE >= len(records)
                 has_more = is_last and _trim(db, kind, keep, since)
         while has_more:
-            time.sleep(_TURN_SECONDS)
+            time.sleep(TURN_SECONDS)
             with self._transaction(write=True) as db:
                 has_more = _trim(db, kind, keep, since)
 
@@ -298,8 +276,7 @@ class SqliteStore(Store):
         return [Record(*row) for row in self._select(query, kind, time, key, RECORD_PAGE)]
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        self._file.close()
 
     def _select(self, query: str, *arguments: object) -> list[Any]:
         with self._transaction() as db:
@@ -310,15 +287,36 @@ class ScratchStore(SqliteStore):
     """A store in memory, which lasts as long as its process."""
 
     def __init__(self, name: str = "memory") -> None:
-        self.name, self._idle, self._lock = name, [], threading.Lock()
+        self.name, self._lock, self._is_current = name, threading.Lock(), True
         self._db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-        self._migrate()
+        _bring_up_to_date(self._db, 0)
+
+    def format(self) -> int:
+        return codec.FORMAT
+
+    def close(self) -> None:
+        pass
 
     @contextmanager
     def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
         with self._lock, self._db:
             self._db.execute("BEGIN")
             yield self._db
+
+
+def _bring_up_to_date(db: sqlite3.Connection, old: int) -> None:
+    for migration in _MIGRATIONS[old:]:
+        for statement in migration.partition("\n")[2].split(";"):
+            db.execute(statement)
+    db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+    db.execute(f"PRAGMA user_version = {codec.FORMAT}")
+
+
+def _add_to_history(db: sqlite3.Connection, records: Iterable[Record]) -> None:
+    [latest] = db.execute("SELECT coalesce(max(time), 0) FROM records WHERE kind = ?", (HISTORY,)).fetchone()
+    for record in records:
+        latest = max(record.time, latest + TICK)
+        _put(db, HISTORY, [record._replace(time=latest)])
 
 
 def _put(db: sqlite3.Connection, kind: str, records: Sequence[Record]) -> None:
@@ -398,12 +396,6 @@ def _add_to_counts(db: sqlite3.Connection, swaps: Iterable[Swap]) -> None:
         db.executemany(
             "INSERT INTO counts VALUES (?, ?) ON CONFLICT (block) DO UPDATE SET cells = excluded.cells", rows
         )
-
-
-def _read_counts(db: sqlite3.Connection, slots: Slots, totals: Totals) -> Counts:
-    blocks, places = np.unique(slots // _BLOCK, return_inverse=True)
-    data = np.frombuffer(_read_blocks(db, blocks.tolist()), np.uint8)
-    return counts_of(cells_at(data, (places * _BLOCK + slots % _BLOCK).astype(np.uint32)), totals)
 
 
 def _read_blocks(db: sqlite3.Connection, numbers: list[int]) -> bytearray:

@@ -236,7 +236,7 @@ def test_a_copy_that_lost_the_thread_loads_the_store_again(redis_server, event):
         add(store, [lesson(n, size=2) for n in range(CHANGES_KEPT + 300 if event == "long absence" else 9)])
         trained.catch_up()
         slots = np.union1d(np.arange(2_000, dtype=np.uint32), tokenise(PROBES[0]).features.slots)
-        mine, stored = trained.copy.counts(slots), store.look(slots=slots).counts
+        mine, stored = trained.copy.counts(slots), store.read_table()[1].counts(slots)
         assert (mine.cells.tolist(), mine.tally.tolist()) == (stored.cells.tolist(), stored.tally.tolist())
 
 

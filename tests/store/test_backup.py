@@ -1,7 +1,8 @@
 import pytest
 
 from spamd.errors import SpamdError
-from spamd.store.backup import check_backup, read_backup, write_backup
+from spamd.store.backup import RestoredLists, check_backup, read_backup, restore_backup, write_backup
+from spamd.store.interface import LISTS, SENT, Record
 from spamd.store.sqlite import ScratchStore
 from tests.support.lessons import add, as_bytes, ledger, lesson
 
@@ -45,3 +46,16 @@ def test_a_backup_is_private_and_replaces_only_a_backup(saved, tmp_path):
     with pytest.raises(SpamdError, match="is not a spamd backup"):
         write_backup(ScratchStore(), tmp_path / "spamd.db")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["saved", "spamd.db"]
+
+
+def test_a_forced_restore_keeps_newer_list_entries_and_brings_back_lost_ones(tmp_path):
+    store = ScratchStore()
+    add(store, [lesson(1)])
+    store.put(LISTS, [Record(key, 1, b"allow") for key in ("same", "changed", "lost")])
+    write_backup(store, tmp_path / "saved")
+    store.put(LISTS, [Record("changed", 2, b"block"), Record("lost", 0, b""), Record("new", 3, b"block")])
+    store.put(SENT, [Record("written to", 3, b"1")])
+    assert restore_backup(store, tmp_path / "saved", overwrite=True) == RestoredLists(kept=2, added=1)
+    entries = {each.key: each.summary for each in store.records(LISTS)}
+    assert entries == {"same": b"allow", "lost": b"allow", "changed": b"block", "new": b"block"}
+    assert store.count(SENT) == 1

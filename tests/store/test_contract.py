@@ -71,18 +71,13 @@ def test_of_many_who_teach_one_message_at_once_one_wins(store):
     assert_sum_of(store.read_table()[1], [rivals[made.index(True)]])
 
 
-def test_the_slots_read_alone_match_the_whole_table(store):
+def test_the_first_and_last_slots_and_a_lesson_without_any_are_counted(store):
     span = 2_000 if store.name == "fakeredis" else SLOTS
     lessons = [lesson(number, number % 2, slots=span, size=1_900) for number in range(3)]
     lessons.append(replace(lesson(9), slots=np.array([0, span - 1], np.uint32)))
     lessons.append(replace(lesson(10), slots=np.empty(0, np.uint32)))
     add(store, lessons)
-    table = store.read_table()[1]
-    assert_sum_of(table, lessons)
-    for slots in (lessons[0].slots, lessons[3].slots, lessons[4].slots, np.array([5, SLOTS - 2], np.uint32)):
-        alone, whole = store.look(slots=slots).counts, table.counts(slots)
-        assert (alone.cells.tolist(), alone.tally.tolist()) == (whole.cells.tolist(), whole.tally.tolist())
-        assert alone.lessons == whole.lessons == (2, 3)
+    assert_sum_of(store.read_table()[1], lessons)
 
 
 def test_changes_lead_from_an_old_table_to_the_new_one(store):

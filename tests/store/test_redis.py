@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 from contextlib import suppress
 
 import pytest
@@ -16,8 +17,8 @@ from spamd.filter import Filter
 from spamd.learning.auditing import audit
 from spamd.learning.expiry import expire
 from spamd.mail.reader import read_mail
-from spamd.store import redis as redis_store
 from spamd.store.opening import open_store
+from tests.support.daemon import run_spamd
 from tests.support.lessons import add, as_bytes, assert_sum_of, ledger, lesson
 from tests.support.ports import STORE_SECONDS, free_port, wait_until
 from tests.support.redis import RedisServer
@@ -267,25 +268,63 @@ def test_doctor_reads_an_info_that_leaves_out_any_field(redis_server, monkeypatc
         assert {result.grade for result in examine_store(settings)} == {"ok", "warn"}
 
 
-@pytest.mark.parametrize("meanwhile", ["nothing", "feedback", "a stale swap", "little room"])
-def test_a_large_batch_gives_the_same_model_whether_or_not_the_table_is_written_whole(
-    redis_server, monkeypatch, meanwhile
+def test_an_import_sends_a_replica_its_own_changes_and_never_the_table(tmp_path):
+    lessons = [lesson(number, number % 2, slots=SLOTS, size=100) for number in range(400)]
+    with replicated(tmp_path) as (primary, _), opened(primary.url) as store:
+        add(store, lessons)
+        assert primary.client.info("replication")["master_repl_offset"] < 4 << 20
+        # So an import that is killed has nothing to leave behind.
+        assert "cmdstat_setrange" not in primary.client.info("commandstats")
+        assert audit(store).passed
+
+
+def test_what_a_killed_restore_left_goes_within_minutes(redis_server):
+    redis_server.client.zadd("{spamd}:restoring", {"dead": time.time() - 180, "alive": time.time()})
+    redis_server.client.mset({"{spamd}:counts:restoring:dead": 1, "{spamd}:counts:restoring:alive": 1})
+    with opened(redis_server.url) as store:
+        store.tidy()
+    assert redis_server.client.keys("*restoring:*") == [b"{spamd}:counts:restoring:alive"]
+
+
+@pytest.mark.parametrize("program", ["redis-server", "valkey-server"])
+@pytest.mark.parametrize("first", ["a lesson", "a look"])
+def test_one_address_is_followed_to_the_new_primary_though_the_old_keeps_its_clients(
+    tmp_path, program, first
 ):
-    lessons = [lesson(number, number % 2, slots=SLOTS) for number in range(400)]
-    swaps = [(None, each) for each in lessons[1:]] + [(lessons[0], None), (lessons[1], lesson(1, 0))]
-    expected = [*lessons[2:], lesson(1, 0)]
-    with opened(redis_server.url) as store, opened(redis_server.url) as other:
-        add(store, lessons[:1])
-        if meanwhile == "feedback":
-            cell_steps, expected = redis_store.cell_steps, [*expected, lesson(999)]
-            monkeypatch.setattr(
-                redis_store, "cell_steps", lambda made: add(other, [lesson(999)]) or cell_steps(made)
-            )
-        elif meanwhile == "a stale swap":
-            swaps.append((lesson(999), None))
-        elif meanwhile == "little room":
-            redis_server.client.config_set("maxmemory", 90 << 20)
-        assert sum(map(bool, store.swap(swaps))) == 401
-        assert ledger(store) == as_bytes(expected) and audit(store).passed
-        assert ("cmdstat_rename" in redis_server.client.info("commandstats")) == (meanwhile == "nothing")
-        assert not redis_server.client.keys("*restoring*")
+    address = tmp_path / "address"
+    with (
+        RedisServer(tmp_path / "a", "--unixsocket", "s", program=program) as old,
+        RedisServer(tmp_path / "b", "--unixsocket", "s", program=program) as new,
+        opened(f"unix://{address}") as store,
+    ):
+        address.symlink_to("a/s")
+        site = Filter(store, Settings())
+        add(store, [lesson(1)])
+        old.client.replicaof("127.0.0.1", new.port)
+        wait_until(lambda: old.client.info()["master_link_status"] == "up", "the old primary to follow")
+        if first == "a look":
+            site.catch_up()
+            assert (site.health().ready, site.health().store_up) == (True, False)
+            with pytest.raises(StoreUnavailable, match="is a replica"):
+                add(store, [lesson(2)])
+        address.unlink()
+        address.symlink_to("b/s")
+        if first == "a look":
+            site.catch_up()
+            site.catch_up()
+            assert site.health().store_up
+        add(store, [lesson(2)])
+        assert new.client.hlen("{spamd}:ledger") == 1
+
+
+@pytest.mark.parametrize("command", [("undo", "--user", "ann"), ("forget", "--user", "ann", "--all")])
+def test_in_a_full_redis_no_command_promises_to_put_back_what_it_could_not_record(
+    redis_server, tmp_path, command
+):
+    with opened(redis_server.url) as store:
+        site = Filter(store, Settings(), only_for=())
+        site.teach(site.feedback(read_mail(sample("ham")), Label.HAM, "ann"))
+    redis_server.client.config_set("maxmemory", 1 << 20)
+    done = run_spamd(tmp_path, *command, "--store", redis_server.url)
+    assert done.stdout.startswith("1 ") and "1 of these changes cannot be undone" in done.stderr
+    assert "undo --batch" not in done.stdout + done.stderr

@@ -3,7 +3,7 @@ import signal
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -68,7 +68,7 @@ def test_a_deleted_file_takes_no_more_lessons(tmp_path):
 
 
 def test_the_log_stays_bounded_though_a_reader_is_always_at_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("spamd.store.sqlite._LARGEST_LOG", 2 << 20)
+    monkeypatch.setattr("spamd.store.sqlite_file._LARGEST_LOG", 2 << 20)
     sizes, is_done = [], threading.Event()
 
     def read_in_overlapping_transactions():
@@ -100,3 +100,28 @@ def test_feedback_is_taken_while_a_restore_reads_its_lessons(tmp_path):
         store.batch_size = 1
         store.replace(lessons_with_feedback_between(other), overwrite=True)
         assert ledger(other) == as_bytes(map(lesson, range(3))) and audit(other).passed
+
+
+def test_nobody_can_write_while_the_log_is_copied_into_the_file(tmp_path, monkeypatch):
+    """SQLite up to 3.51.2 can lose pages if somebody does."""
+    connect, connections, could_write = sqlite3.connect, [], []
+
+    def try_to_write(statement):
+        if "wal_checkpoint" in statement:
+            with closing(connect(tmp_path / "a.db", timeout=0)) as other:
+                could_write.append(False)
+                with suppress(sqlite3.OperationalError):
+                    could_write[-1] = bool(other.execute("BEGIN IMMEDIATE"))
+
+    def watched(*arguments, **options):
+        connections.append(connect(*arguments, **options))
+        connections[-1].set_trace_callback(try_to_write)
+        return connections[-1]
+
+    monkeypatch.setattr(sqlite3, "connect", watched)
+    with SqliteStore(tmp_path / "a.db") as store:
+        for number in range(12):
+            add(store, [lesson(number, slots=SLOTS, size=500)])
+        assert {db.execute("PRAGMA wal_autocheckpoint").fetchone()[0] for db in connections} == {0}
+        assert could_write and not any(could_write)
+        assert (tmp_path / "a.db-wal").stat().st_size < 12 << 20

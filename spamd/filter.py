@@ -32,6 +32,7 @@ from spamd.scan.judging import Judgement, is_trained
 from spamd.scan.pipeline import Pipeline
 from spamd.senders.addresses import read_from
 from spamd.senders.lists import Lists, rule_of
+from spamd.senders.networks import prefix_length_in
 from spamd.store import backup
 from spamd.store.interface import LISTS, SENT, Record, Store
 
@@ -64,9 +65,9 @@ class Filter:
         """
         users = users or Users.load(settings.users)
         self.store = store
-        self.copy = ModelCopy(store, only_for and [users.resolve(each) for each in only_for])
+        self.copy = ModelCopy(store, only_for and [users.resolve(each) for each in only_for], users)
         self._records = RecordCopies(store, None if only_for is None else _FEW_RECORDS)
-        self._listed = self._records.lookup(LISTS, rule_of)
+        self._listed = self._records.lookup(LISTS, rule_of, prefix_length_in)
         self.remembered = self._records.lookup(SENT, lambda record: record.time)
         self.adopt(settings, users)
 
@@ -88,8 +89,10 @@ class Filter:
         self.releaser = Releaser(self.store, self.copy, planner, HeldLessons(self.store))
         self._teacher = Teacher(self.store, self.copy, planner, self.releaser)
         self.history = History(self.store, settings.history)
-        self.lists = Lists(self.store, settings.senders, users, self._records.catch_up)
+        self.lists = Lists(self.store, settings, users, self._records.catch_up)
         self._records.limit(SENT, room_in_copy(settings.senders))
+        if users != self.copy.users:
+            self.copy.users = users
         self.copy.trusted = frozenset(map(users.resolve, settings.users.trusted))
         self._holdings = Holdings(self.store, self.copy.trusted)
         self.copy.layers.budget = self.settings.users.cache_megabytes << 20
@@ -172,9 +175,10 @@ class Filter:
         self.store.tidy()
 
     def forget_user(self, user: str, origin: Origin = Origin()) -> int:
-        forgotten, name = 0, self.users.resolve(user)
-        while lessons := list(itertools.islice(self.store.lessons_of(name), self.store.batch_size)):
-            forgotten += self.history.forget(lessons, origin)
+        forgotten = 0
+        for name in self.copy.names.of(self.users.resolve(user)):
+            while lessons := list(itertools.islice(self.store.lessons_of(name), self.store.batch_size)):
+                forgotten += self.history.forget(lessons, origin)
         return forgotten
 
     def giveaways(self, user: str, ham: Traits, spam: Traits) -> list[str]:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 from spamd.errors import SettingsError
 from spamd.logs import log
@@ -47,16 +48,22 @@ def read_text(path: Path) -> str:
     """Every kind of line end becomes a line feed."""
     try:
         with path.open("rb") as file:
-            data = file.read(_MAX_SIZE + 1)
-        if len(data) > _MAX_SIZE:
-            raise SettingsError(f"{path}: too large (over {_MAX_SIZE >> 20} MiB)")
-        text, is_assumed = decode(data)
+            return text_of(file, str(path))
     except OSError as error:
         raise SettingsError(f"{path}: cannot read it: {error.strerror}") from error
+
+
+def text_of(file: BinaryIO, name: str) -> str:
+    """As `read_text`, for a file that is open already."""
+    data = file.read(_MAX_SIZE + 1)
+    if len(data) > _MAX_SIZE:
+        raise SettingsError(f"{name}: too large (over {_MAX_SIZE >> 20} MiB)")
+    try:
+        text, is_assumed = decode(data)
     except UnicodeError as error:
-        raise SettingsError(f"{path}: {error}; save it as UTF-8") from None
+        raise SettingsError(f"{name}: {error}; save it as UTF-8") from None
     if is_assumed:
-        log.warning("%s was read as Windows-1252; if that is wrong, save it as UTF-8", path)
+        log.warning("%s was read as Windows-1252; if that is wrong, save it as UTF-8", name)
     return re.sub(r"\r{1,2}\n|\r", "\n", text)
 
 

@@ -23,6 +23,10 @@ Waiting = Coroutine[Any, Any, Findings]
 class Lookup(Protocol):
     """A number for each key, which is 0 if there is none. It is false if it is known to hold nothing."""
 
+    @property
+    def shapes(self) -> frozenset[str] | None:
+        """The shapes of key that it may hold, if it knows. For the lists, these are prefix lengths."""
+
     def get_all(self, keys: Sequence[str]) -> list[float]: ...
 
     def __bool__(self) -> bool: ...

@@ -1,8 +1,12 @@
 """`spamd allow`, `block`, `excuse`, `unlist` and `lists`."""
 
 import json
+import os
+import sys
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import get_args
 
 import click
@@ -12,9 +16,12 @@ from spamd.cli.options import with_settings
 from spamd.cli.outputs import note
 from spamd.config.schema import Settings
 from spamd.core import SITE
-from spamd.errors import SpamdError
+from spamd.errors import SettingsError, SpamdError
 from spamd.logs import printable
 from spamd.senders.entries import Action, ListEntry, read_entry
+from spamd.senders.list_files import ListFile, read_list_file
+from spamd.senders.lists import Listed
+from spamd.textfile import read_text, text_of
 
 
 def _named(context: click.Context, option: click.Parameter, user: str | None) -> str | None:
@@ -24,55 +31,72 @@ def _named(context: click.Context, option: click.Parameter, user: str | None) ->
     return user
 
 
-_entries = click.argument("entries", nargs=-1, required=True, metavar="ENTRY...")
-_user = click.option("--user", metavar="U", callback=_named, help="This user's lists, not the site's.")
+_entries = click.argument("entries", nargs=-1, metavar="[ENTRY]...")
+_from = click.option(
+    "--from",
+    "files",
+    metavar="FILE",
+    multiple=True,
+    help="A plain list, or one of SpamAssassin, rspamd, Postfix or Outlook; - for standard input.",
+)
+_user = click.option(
+    "--user",
+    metavar="U",
+    callback=_named,
+    help="For this user, or for all users of @DOMAIN, not the whole site.",
+)
 
 
 @click.command()
 @_entries
+@_from
 @_user
 @click.option("--unauthenticated", is_flag=True, help="Also when nothing proves who sent the message.")
 @with_settings
-def allow(settings: Settings, entries: tuple[str, ...], user: str | None, unauthenticated: bool) -> None:
-    """Make authenticated mail from an address or a domain ham.
+def allow(
+    settings: Settings, entries: Sequence[str], files: Sequence[str], user: str | None, unauthenticated: bool
+) -> None:
+    """Make authenticated mail from an address, a domain or a network ham.
 
     A domain covers its subdomains. The more specific entry wins.
     """
-    _add(settings, entries, "allow", user or SITE, unauthenticated)
+    _add(settings, entries, files, "allow", user or SITE, unauthenticated)
 
 
 @click.command()
 @_entries
+@_from
 @_user
 @with_settings
-def block(settings: Settings, entries: tuple[str, ...], user: str | None) -> None:
-    """Make mail from an address or a domain spam.
+def block(settings: Settings, entries: Sequence[str], files: Sequence[str], user: str | None) -> None:
+    """Make mail from an address, a domain or a network spam.
 
     A domain covers its subdomains. The more specific entry wins.
     """
-    _add(settings, entries, "block", user or SITE, False)
+    _add(settings, entries, files, "block", user or SITE)
 
 
 @click.command()
 @_entries
+@_from
 @_user
 @with_settings
-def excuse(settings: Settings, entries: tuple[str, ...], user: str | None) -> None:
+def excuse(settings: Settings, entries: Sequence[str], files: Sequence[str], user: str | None) -> None:
     """Let a forwarder or a service use your domains and protected names.
 
     Its mail is no longer impersonation, but it can still be spam.
     """
-    _add(settings, entries, "excuse", user or SITE, False)
+    _add(settings, entries, files, "excuse", user or SITE)
 
 
 @click.command()
-@_entries
+@click.argument("entries", nargs=-1, required=True, metavar="ENTRY...")
 @_user
 @click.option("--action", type=click.Choice(get_args(Action)), help="Take it off this list only.")
 @with_settings
 def unlist(settings: Settings, entries: tuple[str, ...], user: str | None, action: Action | None) -> None:
     """Take an entry off the lists."""
-    names = dict.fromkeys(read_entry(entry, may_be_suffix=True) for entry in entries)
+    names = dict.fromkeys(read_entry(entry, may_be_old=True) for entry in entries)
     missing = []
     with open_filter(settings, required=True) as filter:
         for name in names:
@@ -89,7 +113,7 @@ def unlist(settings: Settings, entries: tuple[str, ...], user: str | None, actio
 
 
 @click.command()
-@click.option("--user", metavar="U", callback=_named, help="Only this user's entries.")
+@click.option("--user", metavar="U", callback=_named, help="Only the entries of this user or @DOMAIN.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 @with_settings
 def lists(settings: Settings, user: str | None, as_json: bool) -> None:
@@ -100,14 +124,56 @@ def lists(settings: Settings, user: str | None, as_json: bool) -> None:
 
 
 def _add(
-    settings: Settings, entries: tuple[str, ...], action: Action, user: str, unauthenticated: bool
+    settings: Settings,
+    typed: Sequence[str],
+    files: Sequence[str],
+    action: Action,
+    user: str,
+    unauthenticated: bool = False,
 ) -> None:
-    for typed in entries:
-        read_entry(typed)  # Before a store is created for it.
-    with open_filter(settings, create=True) as filter:
-        listed = filter.lists.add_all(entries, action, user, unauthenticated)
+    """A bad argument keeps everything out. A bad line in a file keeps only itself out."""
+    if not (typed or files):
+        raise click.UsageError("Give an ENTRY, or --from FILE.")
+    entries = [_read_argument(each) for each in typed]
+    read = [_read_file(name, action) for name in files]
+    entries += [entry for each in read for entry in each.entries]
+    if entries:
+        with open_filter(settings, create=True) as filter:
+            _report(filter.lists.add_normal(entries, action, user, unauthenticated))
+    elif any(each.refused or each.for_other_list for each in read):
+        raise SettingsError("nothing was added")
+    else:
+        note("nothing was added, as there are no entries to read")
+    if refused := sum(len(each.refused) for each in read):
+        raise SpamdError(f"{refused:,} could not be taken; the lines are named above")
+
+
+def _read_argument(typed: str) -> str:
+    # Some endings of files, such as .cf and .map, are also those of domains.
+    if "@" not in typed and os.path.isfile(typed):
+        raise SettingsError(
+            f'"{typed}" is a file; to read the entries in it, use --from, or for a domain write @{typed}'
+        )
+    return read_entry(typed)
+
+
+def _read_file(name: str, action: Action) -> ListFile:
+    if name == "-":
+        name, text = "standard input", text_of(sys.stdin.buffer, "standard input")
+    else:
+        text = read_text(Path(name))
+    found = read_list_file(text, action)
+    others = [
+        (number, f'skipped, as it is for "spamd {meant} --from"') for number, meant in found.for_other_list
+    ]
+    for number, problem in sorted(found.refused + others):
+        note(f"{name}, line {number}: {problem}")
+    return found
+
+
+def _report(listed: Sequence[Listed]) -> None:
     what = listed[0].entry.entry if len(listed) == 1 else f"{len(listed):,} entries"
-    click.echo(printable(f"put {what} on {_whose(listed[0].entry.user)} {action} list"))
+    click.echo(printable(f"put {what} on {_whose(listed[0].entry.user)} {listed[0].entry.action} list"))
     for warning, count in Counter(warning for each in listed for warning in each.warnings).items():
         flag = " (--unauthenticated)" if "allow unauthenticated" in warning else ""
         note(f"warning: {warning}{flag}" + (f" ({count:,} entries)" if count > 1 else ""))

@@ -54,6 +54,10 @@ class Teacher:
         return taught
 
     def as_stored(self, feedback: Feedback) -> Feedback:
-        """With the identity under which the ledger has the message."""
+        """With the user's name and the identity under which the ledger has the message."""
+        if len(names := self.copy.names.of(feedback.user)) > 1:
+            keys = [(name, each) for name in names for each in (feedback.identity, *feedback.aliases)]
+            if stored := next(filter(None, self.store.look(keys).lessons), None):
+                feedback = replace(feedback, user=stored.user)
         alias = alias_in_use(self.store, feedback.user, feedback.aliases, feedback.seal)
         return replace(feedback, identity=alias, aliases=()) if alias else feedback

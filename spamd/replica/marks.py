@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from spamd.core import SITE, Label, Lesson
 from spamd.mail.content import Mail
@@ -42,19 +42,25 @@ class Marks:
     def has_marked(self, user: str, digest: bytes) -> bool:
         return hash((user, digest)) in self._authors
 
-    def load(self, store: Store, users: Iterable[str], position: Position) -> Iterator[Change]:
+    def load(
+        self,
+        store: Store,
+        users: Iterable[str],
+        position: Position,
+        rename: Callable[[Lesson | None], Lesson | None] = lambda lesson: lesson,
+    ) -> Iterator[Change]:
         """Read the users' lessons while feedback goes on. It ends as of the last change that it yields."""
         lessons, changed = itertools.chain.from_iterable(map(store.lessons_of, users)), set()
         while True:
             page = list(itertools.islice(lessons, _PAGE))
             for change in store.changes(position, store.census().position):
-                self.swap(change.removed, change.added)
+                self.swap(rename(change.removed), rename(change.added))
                 changed.add(change.key)
                 position = change.position
                 yield change
             for lesson in page:
                 if (lesson.user, lesson.identity) not in changed:
-                    self.swap(None, lesson)
+                    self.swap(None, rename(lesson))
             if not page:
                 return
 

@@ -16,12 +16,14 @@ import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from spamd.config.users import Users
 from spamd.core import SITE, Counts, Lesson, Slots
 from spamd.errors import SpamdError
 from spamd.model.scoring import PersonalLayer
 from spamd.replica.layers import LayerCache
 from spamd.replica.locks import FairLock
 from spamd.replica.marks import Marks
+from spamd.replica.stored_names import StoredNames
 from spamd.store.interface import (
     CHANGES_KEPT,
     Census,
@@ -51,7 +53,9 @@ _FAR_BEHIND = CHANGES_KEPT * 2 // 3
 class ModelCopy:
     """The shared counts, the users' marks, and the personal layers of the users who had mail lately."""
 
-    def __init__(self, store: Store, only_for: Collection[str] | None = None) -> None:
+    def __init__(
+        self, store: Store, only_for: Collection[str] | None = None, users: Users | None = None
+    ) -> None:
         """It is empty until `catch_up`, which loads the marks of these users, or with None everyone's."""
         self.census = Census()
         self.failure: SpamdError | None = None
@@ -69,6 +73,9 @@ class ModelCopy:
         self.trusted: frozenset[str] = frozenset()
         """The users whose lessons count as the site's."""
         self.marks = Marks()
+        self.users = users or Users()
+        """When it is replaced, the next `catch_up` finds out anew whose each lesson is."""
+        self.names = StoredNames(store, self.users)
         self._missed: dict[object, tuple[str, list[Swap]]] = {}
         """For each layer that is being built, its user and the changes that came meanwhile."""
         self._fetches: dict[str, Future[PersonalLayer | None]] = {}
@@ -98,6 +105,7 @@ class ModelCopy:
         """A user's layer, built if need be."""
         if user == SITE:
             return None
+        user = self.names.user_by_name.get(user, user)
         with self.reading:
             if (held := self.layers.get(user)) and (may_be_stale or not held.is_stale):
                 return held
@@ -106,7 +114,9 @@ class ModelCopy:
             room = _HEAVY_LAYER_BYTES if self.marks.per_user[user] > _HEAVY else 0
             layers.reserve(room)
         try:
-            layer = PersonalLayer(self._store.lessons_of(user))
+            layer = PersonalLayer(
+                each for name in self.names.of(user) for each in self._store.lessons_of(name)
+            )
             while True:
                 with self.reading:
                     swaps, missed[:] = missed[:], []
@@ -133,7 +143,11 @@ class ModelCopy:
             try:
                 started, position = time.monotonic(), self.position
                 snapshot = self._store.look(keys, after=position.number if position else None)
-                if position is None or not self._follow(position, snapshot, gives_way):
+                if (
+                    position is None
+                    or self.names.users is not self.users
+                    or not self._follow(position, snapshot, gives_way)
+                ):
                     self._reload()
                     if self.position != snapshot.census.position:
                         return self.catch_up(keys)
@@ -171,8 +185,9 @@ class ModelCopy:
 
     def _swap(self, removed: Lesson | None, added: Lesson | None) -> str:
         """Returns whose lesson it is."""
-        user, _ = key_of((removed, added))
         self._table.swap(removed, added)
+        removed, added = self.names.as_users(removed), self.names.as_users(added)
+        user, _ = key_of((removed, added))
         if user != SITE:
             self.marks.swap(removed, added)
             if layer := self.layers.get(user):
@@ -205,10 +220,15 @@ class ModelCopy:
 
     def _reload(self) -> None:
         (position, table), marks = self._store.read_table(), Marks()
-        users = self._store.users() if self._only_for is None else set(self._only_for) - {SITE}
-        for change in marks.load(self._store, users, position):
+        names = StoredNames(self._store, self.users)
+        wanted = [
+            name
+            for name, user in names.user_by_name.items()
+            if self._only_for is None or user in self._only_for
+        ]
+        for change in marks.load(self._store, wanted, position, names.as_users):
             table.swap(change.removed, change.added)
             position = change.position
         with self.reading:
-            self.position, self._table, self.marks = position, table, marks
+            self.position, self._table, self.marks, self.names = position, table, marks, names
             self.layers = LayerCache(self.layers.budget)

@@ -6,12 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 from spamd.replica.fingerprints import Fingerprints
 from spamd.store.interface import Record, Store, decode_news
 
+ShapeOf = Callable[[str], str]
+
 
 class RecordCopy:
     """One kind of record in memory. It is changed in a thread while the event loop reads it."""
 
-    def __init__(self, kind: str, number_of: Callable[[Record], float]) -> None:
-        self.kind, self.number_of = kind, number_of
+    def __init__(
+        self, kind: str, number_of: Callable[[Record], float], shape_of: ShapeOf | None = None
+    ) -> None:
+        self.kind, self.number_of, self._shape_of = kind, number_of, shape_of
+        self.shapes: frozenset[str] = frozenset()
+        """What `shape_of` has said of the keys. Nobody need ask for a key of another shape."""
         self.capacity: int | None = None
         """The store drops its oldest records without news, so a copy must drop its own."""
         self._numbers = Fingerprints()
@@ -25,21 +31,28 @@ class RecordCopy:
 
     def load(self, records: Iterator[Record]) -> None:
         """Replace everything, in one step once the records have been read."""
-        numbers = Fingerprints((record.key, self.number_of(record)) for record in records)
+        numbers = Fingerprints(self._note(record) for record in records)
         with self._changing:
             self._numbers = numbers
 
     def update(self, record: Record) -> None:
         """Take one change, perhaps for the second time. An empty summary deletes the record."""
         with self._changing:
-            self._numbers.set(record.key, self.number_of(record) if record.summary else 0)
+            self._numbers.set(*self._note(record))
             # A little slack, or a full copy would be sorted again for each record.
             if self.capacity is not None and len(self._numbers) > self.capacity * 1.02:
                 self._numbers.compact(self.capacity)
 
+    def _note(self, record: Record) -> tuple[str, float]:
+        if self._shape_of and (shape := self._shape_of(record.key)) not in self.shapes:
+            self.shapes |= {shape}
+        return record.key, self.number_of(record) if record.summary else 0
+
 
 class StoredRecords:
     """Answers as a RecordCopy does, but asks the store each time."""
+
+    shapes = None
 
     def __init__(self, store: Store, kind: str, number_of: Callable[[Record], float]) -> None:
         self._store, self._kind, self._number_of = store, kind, number_of
@@ -63,11 +76,13 @@ class RecordCopies:
         """The last piece of news that was taken. It is empty if the store had none."""
         self._lock = threading.Lock()
 
-    def lookup(self, kind: str, number_of: Callable[[Record], float]) -> RecordCopy | StoredRecords:
+    def lookup(
+        self, kind: str, number_of: Callable[[Record], float], shape_of: ShapeOf | None = None
+    ) -> RecordCopy | StoredRecords:
         """A copy is empty until `catch_up`."""
         if self._most is not None and self._store.count(kind) > self._most:
             return StoredRecords(self._store, kind, number_of)
-        return self._copies.setdefault(kind, RecordCopy(kind, number_of))
+        return self._copies.setdefault(kind, RecordCopy(kind, number_of, shape_of))
 
     def limit(self, kind: str, capacity: int) -> None:
         if kind in self._copies:

@@ -26,7 +26,7 @@ class Pipeline:
         self.checks = Runner(site)
         self._locality = Locality(site.settings)
         thresholds = site.settings.policy.user_thresholds
-        self._thresholds = {site.users.resolve(name): own for name, own in thresholds.items()}
+        self._thresholds = {site.users.owner(name): own for name, own in thresholds.items()}
 
     def open(self, mail: Mail, arrival: Arrival, chunks: Callable[[], Iterable[bytes]]) -> Case:
         """The case of outgoing mail has only the recipients at the site."""
@@ -46,6 +46,11 @@ class Pipeline:
         self.checks.run_blocking(case)
         return self._judge(case)
 
+    def _threshold_of(self, recipient: Recipient) -> float | None:
+        """Their own, or else their domain's."""
+        owners = self._site.users.owners(recipient.address) if self._thresholds else ()
+        return next(filter(None, map(self._thresholds.get, owners)), None)
+
     def _judge(self, case: Case) -> Judged:
         tokens, settings = tokenise(case.mail), self._site.settings
         # The check that did not finish might have spoken for the message.
@@ -57,8 +62,8 @@ class Pipeline:
         with self._copy.reading:
             counts = self._copy.counts(tokens.features.slots)
 
-            def judge(user: str, own: list[Finding]) -> Judgement:
-                layer, threshold = self._copy.layers.get(user), self._thresholds.get(user)
+            def judge(recipient: Recipient, own: list[Finding]) -> Judgement:
+                layer, threshold = self._copy.layers.get(recipient.user), self._threshold_of(recipient)
                 if (key := (layer, threshold, *[finding.detail for finding in own])) not in alike:
                     assessment = self._model.assess(tokens.features, counts, layer)
                     if not math.isfinite(score := float(assessment.score)):
@@ -70,5 +75,7 @@ class Pipeline:
                     alike[key] = Judgement(verdict, tokens, assessment)
                 return alike[key]
 
-            judgements = [judge(each.user, found.get(each, [])) for each in case.recipients]
-            return Judged(case, judgements, judge(SITE, []) if case.arrival.direction == "outbound" else None)
+            judgements = [judge(each, found.get(each, [])) for each in case.recipients]
+            return Judged(
+                case, judgements, judge(_NOBODY[0], []) if case.arrival.direction == "outbound" else None
+            )

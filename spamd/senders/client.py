@@ -50,6 +50,12 @@ def outside_client(
     return None if client is None or is_inside(client.address) else client
 
 
+def inside_client(arrival: Arrival, relays: Networks) -> IpAddress | None:
+    """A machine of the site, such as a printer, that handed the message in and is none of its relays."""
+    address = _parse(arrival.peer)
+    return address if address and is_inside(address) and not _is_in(address, relays) else None
+
+
 @lru_cache(maxsize=1024)
 def is_inside(address: IpAddress) -> bool:
     return _is_in(address, _INSIDE)

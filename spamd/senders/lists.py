@@ -1,20 +1,35 @@
 """The lists in the store. Every method waits for it."""
 
-import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from ipaddress import ip_network
 from typing import NamedTuple
 
-from spamd.config.schema import SenderSettings
+from spamd.config.owners import doubt_about
+from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import SITE
 from spamd.errors import SettingsError, StoreUnavailable
-from spamd.mail.domains import is_public_suffix, is_within, normal_domain
+from spamd.mail.domains import is_public_suffix, is_within, normal_domain, organisation
 from spamd.senders.addresses import domain_of
-from spamd.senders.entries import Action, ListEntry, Rule, entry_and_user, key_of_entry, read_entry
+from spamd.senders.client import is_inside
+from spamd.senders.entries import (
+    Action,
+    ListEntry,
+    Rule,
+    entry_and_user,
+    is_network,
+    key_of_entry,
+    read_entry,
+)
+from spamd.senders.providers import is_public_provider
 from spamd.store.interface import LISTS, RECORD_PAGE, Record, Store
+
+MOST_ENTRIES = 1_000_000
+"""On all lists together. Each worker keeps a copy of them."""
 
 
 class Listed(NamedTuple):
@@ -30,7 +45,7 @@ def rule_of(record: Record) -> Rule:
 @dataclass(frozen=True, slots=True)
 class Lists:
     store: Store
-    settings: SenderSettings
+    settings: Settings
     users: Users
     follow: Callable[[], None]
     """Makes this process's scans see a change at once."""
@@ -44,61 +59,100 @@ class Lists:
         self, entries: Iterable[str], action: Action, user: str = SITE, unauthenticated: bool = False
     ) -> list[Listed]:
         """One bad entry keeps all of them out."""
+        return self.add_normal([read_entry(each) for each in entries], action, user, unauthenticated)
+
+    def add_normal(
+        self, entries: Iterable[str], action: Action, user: str, unauthenticated: bool
+    ) -> list[Listed]:
+        """For entries that `read_entry` has returned."""
         if action != "allow" and unauthenticated:
             raise SettingsError("only an allow can be for unauthenticated senders")
         rule = Rule.ALLOW_UNAUTHENTICATED if unauthenticated else Rule[action.upper()]
-        owner, now = self._owner(user), time.time()
-        names = iter(dict.fromkeys(map(read_entry, entries)))
+        names, now = self._names_of(user), time.time()
+        wanted, is_excuse = list(dict.fromkeys(entries)), action == "excuse"
+        records = [Record(key_of_entry(each, names[0], is_excuse), now, b"%d" % rule) for each in wanted]
+        before = self._fetch([key_of_entry(each, name, is_excuse) for each in wanted for name in names])
+        if (added := len(records) - len(before)) > 0 and self.store.count(LISTS) + added > MOST_ENTRIES:
+            raise SettingsError(
+                f"the lists hold at most {MOST_ENTRIES:,} entries, so nothing was added; unlist some first"
+            )
+        respelt = [record for record in before if entry_and_user(record.key)[1] != names[0]]
+        self._write(records + _deletions(respelt))
+        replaced = {each.entry: each for each in map(_entry_of, before)}
+        doubt = doubt_about(names[0], self.settings, self.users) if user else ""
         listed = []
-        while page := list(itertools.islice(names, RECORD_PAGE)):
-            records = [
-                Record(key_of_entry(name, owner, action == "excuse"), now, b"%d" % rule) for name in page
-            ]
-            before = self.store.fetch(LISTS, [record.key for record in records])
-            self._write(records)
-            for record, old in zip(records, before, strict=True):
-                new, replaced = _entry_of(record), _entry_of(old) if old else None
-                listed.append(Listed(new, tuple(self._warnings(new, replaced)), replaced))
+        for new in map(_entry_of, records):
+            old = replaced.get(new.entry)
+            listed.append(Listed(new, tuple(filter(None, (doubt, *self._warnings(new, old)))), old))
         return listed
 
     def remove(self, entry: str, user: str = SITE, action: Action | None = None) -> list[ListEntry]:
         """Take it off one of that user's lists, or off all of them. An excuse comes last in the answer."""
-        name, owner = read_entry(entry, may_be_suffix=True), self._owner(user)
-        found = self.store.fetch(LISTS, [key_of_entry(name, owner), key_of_entry(name, owner, True)])
-        old = [record for record in found if record and action in (None, rule_of(record).action)]
-        if old:
-            self._write([Record(record.key, time.time(), b"") for record in old])
+        wanted, names = read_entry(entry, may_be_old=True), self._names_of(user)
+        found = self._fetch([key_of_entry(wanted, name, each) for each in (False, True) for name in names])
+        old = [record for record in found if action in (None, rule_of(record).action)]
+        self._write(_deletions(old))
         return [_entry_of(record) for record in old]
 
     def entries(self, user: str | None = None) -> Iterator[ListEntry]:
-        """Oldest first: one user's, the site's, or with None everyone's."""
-        owner = None if user is None else self._owner(user)
-        return (each for each in map(_entry_of, self.store.records(LISTS)) if owner in (None, each.user))
+        """Oldest first: one user's, one domain's, the site's, or with None everyone's."""
+        everyones = map(_entry_of, self.store.records(LISTS))
+        if user is None:
+            return everyones
+        owner, owner_of = self._names_of(user)[0], cache(self.users.owner)
+        return (each for each in everyones if owner_of(each.user) == owner)
 
-    def _owner(self, user: str) -> str:
-        owner = self.users.resolve(user)
+    def page(self, user: str | None, text: str, offset: int, limit: int) -> tuple[list[ListEntry], int]:
+        """Some of the entries that hold the text, newest first, and how many there are in all."""
+        found = [each for each in self.entries(user) if text in each.entry]
+        return found[::-1][offset : offset + limit], len(found)
+
+    def _names_of(self, user: str) -> list[str]:
+        """The name under which entries are stored now, and those that version 1.1 may have used."""
+        owner = self.users.owner(user)
         if user and not owner:
             raise SettingsError("the user's name is blank; leave it out for the whole site")
-        return owner
+        return [owner] if owner.startswith("@") else [owner, *self.users.former_names(user)]
+
+    def _fetch(self, keys: Sequence[str]) -> list[Record]:
+        pages = (keys[start : start + RECORD_PAGE] for start in range(0, len(keys), RECORD_PAGE))
+        return [record for page in pages for record in self.store.fetch(LISTS, page) if record]
 
     def _write(self, records: Sequence[Record]) -> None:
-        self.store.put(LISTS, records)
-        with suppress(StoreUnavailable):
-            self.follow()
+        if records:
+            self.store.put(LISTS, records)
+            with suppress(StoreUnavailable):
+                self.follow()
+        # Even with nothing to write: an earlier attempt may have failed only to reach the replicas.
+        self.store.swap([])
 
     def _warnings(self, new: ListEntry, old: ListEntry | None) -> Iterator[str]:
         if old and old.action != new.action:
             yield f"{new.entry} was on the {old.action} list, and has been taken off it"
+        if is_network(new.entry):
+            if is_inside(ip_network(new.entry).network_address):
+                yield f"{new.entry} is inside the site, so it also covers what a gateway there passes on"
+            return
         if "@" not in new.entry and is_public_suffix(new.entry):
             yield f"this covers every domain that ends in .{new.entry}, whoever owns it"
-        if new.action == "allow" and not new.unauthenticated and not self.settings.authserv_ids:
+        if new.action == "block":
+            return
+        if new.entry == organisation(new.entry) and "@" not in new.entry and is_public_provider(new.entry):
+            yield f"anyone can get an address at {new.entry}, spammers too; list single addresses instead"
+        senders = self.settings.senders
+        if not (new.unauthenticated or senders.verify or senders.authserv_ids):
+            advice = ", or allow unauthenticated mail from this sender too" if new.action == "allow" else ""
             yield (
-                "this entry can never match, as no sender is authenticated without [senders] authserv_ids; "
-                "set that, or allow unauthenticated mail from this sender too"
+                "this entry can never match, as no sender is authenticated; "
+                f"set [senders] verify or authserv_ids{advice}"
             )
-        own = [normal_domain(each.lstrip("@.")) for each in self.settings.own_domains]
+        own = [normal_domain(each.lstrip("@.")) for each in senders.own_domains]
         if new.unauthenticated and any(is_within(domain_of(new.entry), each) for each in own):
             yield f"{new.entry} is the site's own, and mail that forges it will be ham"
+
+
+def _deletions(records: Iterable[Record]) -> list[Record]:
+    return [Record(record.key, time.time(), b"") for record in records]
 
 
 def _entry_of(record: Record) -> ListEntry:

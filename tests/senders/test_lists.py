@@ -2,15 +2,18 @@
 
 import json
 import re
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from spamd.checks.gtube import GTUBE
 from spamd.config.schema import Settings
-from spamd.errors import SettingsError
+from spamd.errors import SettingsError, StoreUnavailable
 from spamd.filter import Filter
 from spamd.replica.fingerprints import Fingerprints
 from spamd.senders.entries import read_entry
+from spamd.store.interface import LISTS, Record
 from spamd.store.sqlite import ScratchStore
 from tests.support.daemon import Daemon
 from tests.support.learner import Learner
@@ -89,6 +92,9 @@ def test_a_users_mark_outranks_the_lists():
         ),
         ("o'neil@bücher.example", "o'neil@xn--bcher-kva.example"),
         (".co.uk", "co.uk"),
+        *((each, "192.0.2.7") for each in ("[192.0.2.7]", "192.0.2.7/32", "::ffff:192.0.2.7")),
+        ("192.0.2.0/255.255.255.0", "192.0.2.0/24"),
+        ("[2001:DB8:0::]/32", "2001:db8::/32"),
     ],
 )
 def test_entries_are_read_as_people_paste_them(typed, entry):
@@ -104,11 +110,15 @@ def test_entries_are_read_as_people_paste_them(typed, entry):
         ),
         *((each, "no one's own domain") for each in ("com", "co.uk", "@co.uk", "bob")),
         *((each, "not one address") for each in ("a.example,b.example", "a.example\nb.example")),
-        *((each, "IP address") for each in ("192.0.2.1", "192.0.2.0/24", "2001:db8::1")),
-        ("news*@a.example", "wildcard"),
+        *((each, "neither an IP address") for each in ("192.0.2", "192.0.2.256", "192.0.2.0/33")),
+        ("192.0.2.7/24", "write 192.0.2.0/24"),
+        *((each, "too wide") for each in ("0.0.0.0/0", "::/0")),
+        *((each, "wildcard") for each in ("news*@a.example", "user?@a.example", "%@a.example")),
+        *((each, "--from") for each in ("blocked.txt", "/etc/pests.map", "#ann@old.example")),
+        ("m\udcfcller.example", "not in UTF-8"),
         ("a" * 400 + "@b.example", "too long"),
     ],
-    ids=lambda value: value[:30],
+    ids=lambda value: ascii(value[:30]),
 )
 def test_a_bad_entry_gets_one_line_that_names_the_cause(typed, cause):
     with pytest.raises(SettingsError, match=cause) as raised:
@@ -138,6 +148,40 @@ def test_other_nodes_follow_each_change_and_a_restore(kind, tmp_path):
         assert len(list(elsewhere.lists.entries())) == 3_000
 
 
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
+def test_a_page_is_found_by_the_store(kind, tmp_path):
+    with store_maker(kind, tmp_path) as make:
+        lists = Filter(make(), Settings(), only_for=()).lists
+        lists.add_all([f"d{number:04}.example" for number in range(2_100)], "block")
+        lists.add_all(["a.example", "lee.example"], "block", "ann lee")
+        lists.add("b.example", "excuse", "lee")
+
+        def page(user=None, text="", offset=0, limit=2):
+            entries, total = lists.page(user, text, offset, limit)
+            return [each.entry.removesuffix(".example") for each in entries], total
+
+        assert page() == (["b", "lee"], 2_103) and page(limit=0) == ([], 2_103)
+        assert page("Lee") == (["b"], 1) and page(text="lee") == (["lee"], 1)
+        assert page("", offset=1_996) == (["d0103", "d0102"], 2_100)
+        assert page("", "d000", offset=9) == (["d0000"], 10)
+
+
+def test_a_change_is_not_confirmed_until_the_replicas_have_it(tmp_path):
+    with store_maker("redis", tmp_path) as make:
+        store = make()
+        store._settings = replace(store._settings, wait_for_replicas=1, timeout_seconds=0.05)
+        lists = Filter(store, Settings(), only_for=()).lists
+        for change in (partial(lists.add, action="block"), lists.remove, lists.remove):
+            with pytest.raises(StoreUnavailable, match="0 of 1 replicas"):
+                change("pest.example")
+
+
+def test_what_version_1_1_took_literally_can_be_unlisted(site):
+    entries = ("#ann@old.example", "user?@letters.example", "blocked.txt")
+    site.store.put(LISTS, [Record(f"{each} ", 1, b"1") for each in entries])
+    assert all(map(site.lists.remove, entries))
+
+
 def test_fingerprints_agree_with_a_dict_across_compactions():
     held, expected = Fingerprints(), {}
     for step in range(9_000):
@@ -151,6 +195,7 @@ def test_a_postmaster_manages_the_lists_from_the_shell_while_the_daemon_runs(tmp
     raw = letter("bob@good.example", results("dmarc=pass", "mail.example.net"))
     (tmp_path / "bob.eml").write_bytes(raw)
     daemon = Daemon(tmp_path)
+    daemon.configure(senders={"verify": False})
     assert re.search("never match.*--unauthenticated", daemon.run("allow", "good.example").stderr)
     daemon.configure(senders={"authserv_ids": [SERVER]})
     with daemon:

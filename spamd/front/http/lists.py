@@ -16,7 +16,9 @@ _MOST_ENTRIES = 1_000
 
 async def _entries(request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "user", "site", "q", "offset", "limit")
-    user, text = whose(request, context), request.query.get("q", "").strip().lower()
+    # The name goes on as it was typed, since it may stand for a domain.
+    user = whose(request, context) and user_of(request)
+    text = request.query.get("q", "").strip().lower()
     offset, limit = whole_number(request, "offset"), whole_number(request, "limit", _MOST_ENTRIES)
     if limit > _MOST_ENTRIES:
         raise HttpError(400, f"limit must be at most {_MOST_ENTRIES}; use offset for the rest")
@@ -47,7 +49,7 @@ def _action(request: BaseRequest) -> Action | None:
 
 def _entry(request: BaseRequest) -> str:
     if not (entry := request.query.get("entry", "").strip()):
-        raise HttpError(400, "entry is missing; give an address or a domain")
+        raise HttpError(400, "entry is missing; give an address, a domain or a network")
     return entry
 
 

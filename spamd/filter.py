@@ -10,7 +10,7 @@ from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import SITE, Arrival, Label, Lesson, Origin
 from spamd.dns.resolver import Resolver
-from spamd.errors import StoreUnavailable
+from spamd.errors import SettingsError, StoreUnavailable
 from spamd.journal.recent import Entry, Recent
 from spamd.learning.auditing import Audit, Stats, audit, stats
 from spamd.learning.expiry import Holdings, expire
@@ -141,6 +141,8 @@ class Filter:
         is_personal: bool = False,
     ) -> Feedback:
         """For a message that was read with `learning` on. Without a label it is to be forgotten."""
+        if label is not None and self.users.owner(user).startswith("@"):
+            raise SettingsError("a lesson is for one user or the whole site, and cannot be for a domain")
         features, user = None if label is None else tokenise(mail).features, self.users.resolve(user)
         author = read_from(mail, [value for name, value in mail.fields if name == b"from"]).address
         return Feedback(

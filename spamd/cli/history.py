@@ -7,6 +7,7 @@ import re
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -47,7 +48,9 @@ def parse_moment(text: str, is_end: bool = False) -> float:
 
 
 def _with_selection(command: Command) -> Command:
-    @click.option("--user", metavar="U", help="Only this user's, or with \"\" only the site's.")
+    @click.option(
+        "--user", metavar="U", help='Only those of this user or @DOMAIN, or with "" only the site\'s.'
+    )
     @click.option(
         "--since", metavar="T", type=parse_moment, help="From this ISO 8601 time, or age such as 2h."
     )
@@ -63,10 +66,12 @@ def _with_selection(command: Command) -> Command:
         batch: str | None,
         **rest: Any,
     ) -> None:
-        name = None if user is None else Users.load(settings.users).resolve(user)
         selection = Selection(
-            name, -math.inf if since is None else since, math.inf if until is None else until, batch
+            None, -math.inf if since is None else since, math.inf if until is None else until, batch
         )
+        if user is not None:
+            users = Users.load(settings.users)
+            selection = replace(selection, user=users.owner(user), owners_of=functools.cache(users.owners))
         if selection.since > selection.until:
             raise click.UsageError("--since is later than --until.")
         if batch is not None and not batch.strip():

@@ -9,14 +9,14 @@ import math
 import secrets
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 import msgspec
 
 from spamd.config.schema import HistorySettings
-from spamd.core import Label, Lesson, Origin
+from spamd.core import SITE, Label, Lesson, Origin
 from spamd.learning.quotas import excess_by_holder
 from spamd.store import codec
 from spamd.store.interface import HISTORY, WITHDRAWN, Key, Record, Store, Swap, key_of
@@ -66,10 +66,15 @@ class Selection:
     batch: str | None = None
     event: str | None = None
     """The id of one change."""
+    owners_of: Callable[[str], Collection[str]] = field(default=lambda name: (), compare=False)
+    """`Users.owners`. With it, `user` covers their other spellings, and may be a whole @domain."""
+
+    def covers(self, name: str) -> bool:
+        return self.user in (None, name) or (self.user != SITE and self.user in self.owners_of(name))
 
     def holds(self, each: Event | Lesson) -> bool:
         return (
-            self.user in (None, each.user)
+            self.covers(each.user)
             and self.since <= each.time <= self.until
             and self.batch in (None, each.batch)
             and (self.event is None or (isinstance(each, Event) and each.id == self.event))
@@ -138,10 +143,11 @@ class History:
 
     def lessons(self, selection: Selection) -> Iterator[Lesson]:
         """The lessons that stand, in no order."""
-        store, user = self.store, selection.user
-        return filter(
-            selection.holds, store.lessons_of(user) if user else store.ledger_at(store.census().position)
-        )
+        store = self.store
+        if not selection.user:
+            return filter(selection.holds, store.ledger_at(store.census().position))
+        names = filter(selection.covers, store.users())
+        return (each for name in names for each in store.lessons_of(name) if selection.holds(each))
 
     def held(self, selection: Selection) -> list[Lesson]:
         """The held lessons, oldest first."""

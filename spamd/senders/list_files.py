@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from spamd.errors import SettingsError
 from spamd.logs import printable
 from spamd.senders.entries import Action, read_entry
+from spamd.senders.lists import MOST_ENTRIES
 
 _LONGEST_LINE = 100_000
 _COMMENT = re.compile(r"""(?:^["']?|\s)#.*|^(?:;|//).*""")
@@ -49,6 +50,8 @@ def read_list_file(text: str, action: Action) -> ListFile:
     """The entries for one list. Of a line with several, the good ones are taken."""
     found = ListFile()
     for number, line in _lines(text):
+        if len(found.entries) + len(found.refused) + len(found.for_other_list) > MOST_ENTRIES:
+            raise SettingsError(f"the lists hold at most {MOST_ENTRIES:,} entries, and the file has more")
         try:
             meant, typed, undoes = _read_line(line)
         except SettingsError as error:

@@ -104,8 +104,9 @@ class Lists:
 
     def page(self, user: str | None, text: str, offset: int, limit: int) -> tuple[list[ListEntry], int]:
         """Some of the entries that hold the text, newest first, and how many there are in all."""
-        found = [each for each in self.entries(user) if text in each.entry]
-        return found[::-1][offset : offset + limit], len(found)
+        names = None if user is None else self._names_of(user)
+        records, total = self.store.newest_entries(names, text, offset, limit)
+        return [_entry_of(record) for record in records], total
 
     def _names_of(self, user: str) -> list[str]:
         """The name under which entries are stored now, and those that version 1.1 may have used."""

@@ -6,14 +6,10 @@ from collections.abc import Sequence
 
 from spamd.mail.domains import organisation
 from spamd.senders.addresses import domain_of, without_tag
+from spamd.senders.providers import is_public_provider
 
 _MOST_REFERENCES = 20
 _MESSAGE_ID = re.compile(rb"<([^<>]{1,900})>")
-_MAILBOX_PROVIDERS = re.compile(
-    r"(?:gmail|googlemail|outlook|hotmail|live|msn|yahoo|ymail|aol|icloud|me|mac|proton|protonmail|pm|gmx|web"
-    r"|mail|yandex|zoho|fastmail|tuta|tutanota|qq|163|126|naver|orange|libero|t-online|seznam)\."
-)
-"""Anyone can get an address at these, so one there is no colleague of another."""
 
 Fields = dict[bytes, bytes]
 """The first value of each name."""
@@ -38,7 +34,7 @@ def thread_ids(fields: Fields) -> list[str]:
 def party_of(address: str) -> str:
     """Who may answer mail to this address: its organisation, as a colleague often does."""
     owner = organisation(domain_of(address))
-    return without_tag(address) if _MAILBOX_PROVIDERS.match(owner) else owner
+    return without_tag(address) if is_public_provider(owner) else owner
 
 
 def correspondent_key(user: str, address: str) -> str:

@@ -4,6 +4,8 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 
 from spamd.core import Lesson
 from spamd.errors import StoreUnavailable
@@ -26,7 +28,7 @@ class HistoryOperations(Operations):
 
     @in_thread
     def held(self, selection: Selection) -> list[Lesson]:
-        return self._filter.history.held(selection)
+        return self._filter.history.held(self._in_any_spelling(selection))
 
     @in_thread
     def approve(self, user: str, identity: str, batch: str) -> bool:
@@ -36,6 +38,7 @@ class HistoryOperations(Operations):
 
     @in_thread
     def preview_undo(self, selection: Selection) -> Counter[Fate]:
+        selection = self._in_any_spelling(selection)
         fates = Counter[Fate](fate for _, fate in self._filter.history.plan_undo(selection))
         fates["too old"] += self._filter.history.count_too_old(selection)
         return fates
@@ -43,7 +46,7 @@ class HistoryOperations(Operations):
     @in_thread
     def undo(self, selection: Selection, batch: str) -> tuple[Counter[Fate], int]:
         """What became of the changes, and how many are left for another call because time ran out."""
-        history = self._filter.history
+        history, selection = self._filter.history, self._in_any_spelling(selection)
         plan, deadline = history.plan_undo(selection), time.monotonic() + _UNDO_SECONDS
         steps = [step for step in plan if step[1] == "undone"]
         fates = Counter[Fate](fate for _, fate in plan if fate != "undone")
@@ -53,3 +56,6 @@ class HistoryOperations(Operations):
         with suppress(StoreUnavailable):
             self._filter.catch_up()
         return fates, len(steps)
+
+    def _in_any_spelling(self, selection: Selection) -> Selection:
+        return replace(selection, owners_of=cache(self._filter.users.owners))

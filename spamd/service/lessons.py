@@ -69,7 +69,8 @@ class LessonOperations(Operations):
     def current(self, identity: str, user: str) -> Lesson | None:
         """The user's lesson on a message. Scans see it from now on, even if another worker took it."""
         self._filter.catch_up()
-        return self._filter.store.look([(self._filter.users.resolve(user), identity)]).lessons[0]
+        names = self._filter.copy.names.of(self._filter.users.resolve(user))
+        return next(filter(None, self._filter.store.look([(name, identity) for name in names]).lessons), None)
 
     @in_thread
     def _store(self, feedback: Feedback, unless_marked: bool) -> Taught:

@@ -215,6 +215,15 @@ class Store(ABC):
         """A RECORD_PAGE of those that sort after this time and key, without their details."""
 
     @abstractmethod
+    def newest_entries(
+        self, owners: Sequence[str] | None, text: str, offset: int, limit: int
+    ) -> tuple[list[Record], int]:
+        """A page of the records of LISTS, newest first, and how many match in all.
+
+        A key is an entry, a space and its owner. The entry must hold the text. None stands for all owners.
+        """
+
+    @abstractmethod
     def close(self) -> None: ...
 
     @abstractmethod

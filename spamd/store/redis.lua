@@ -198,6 +198,21 @@ function steps.records_after(time, key, page)
   return rows
 end
 
+-- Among the list entries of some ranks, newest first: how many match, and the keys of up to `most` after the first `skip`.
+function steps.search_entries(first, last, skip, most, text, ...)
+  local is_wanted, count, keys = {}, 0, {}
+  for _, owner in ipairs({...}) do is_wanted[owner] = true end
+  skip, most = tonumber(skip), tonumber(most)
+  for _, key in ipairs(call('ZREVRANGE', record_ages, first, last)) do
+    local entry, owner = string.match(key, '^(%S*) (.*)')
+    if (not ... or is_wanted[owner]) and string.find(entry, text, 1, true) then
+      count = count + 1
+      if count > skip and #keys < most then keys[#keys + 1] = key end
+    end
+  end
+  return {count, keys}
+end
+
 local format = position()[3]
 if tonumber(format) > tonumber(ARGV[1]) then
   return redis.error_reply('FORMAT it has format ' .. format .. ', but this spamd reads up to ' .. ARGV[1] .. '; upgrade spamd')

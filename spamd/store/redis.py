@@ -22,6 +22,7 @@ from spamd.store.backup import write_backup
 from spamd.store.cells import SLOT_BYTES
 from spamd.store.interface import (
     HISTORY,
+    LISTS,
     NEWS_KEPT,
     NO_LIMIT,
     PAGE,
@@ -65,6 +66,7 @@ _MODEL_KEYS = (
 )
 _FORMAT_1_KEYS = ("recent:features", "recent:details", "activity", "activity:ages", "activity:summaries")
 """What the script renames when it first writes to a store of format 1."""
+_SEARCHED_AT_ONCE = 2_000
 _BURST = 16
 """Swaps sent at once. Other clients get their turn between two bursts."""
 _STAGING_SECONDS = 120
@@ -151,7 +153,7 @@ class RedisStore(Store):
         answers = self._send(commands) if commands else []
         if replicas and answers[-1] < replicas:
             raise StoreUnavailable(
-                f"{self.name}: only {answers[-1]} of {replicas} replicas confirmed the lesson"
+                f"{self.name}: only {answers[-1]} of {replicas} replicas confirmed the change"
             )
         return answers[: len(arguments)]
 
@@ -251,6 +253,22 @@ class RedisStore(Store):
     def records_after(self, kind: str, time: float, key: str) -> list[Record]:
         rows = self._step("records_after", time, key, RECORD_PAGE, kind=kind)
         return [Record(name.decode(), float(when), summary) for name, when, summary in rows]
+
+    def newest_entries(
+        self, owners: Sequence[str] | None, text: str, offset: int, limit: int
+    ) -> tuple[list[Record], int]:
+        total = self.count(LISTS)
+        if owners is None and not text:
+            last = offset + limit - 1
+            keys = self._call("ZREVRANGE", self._keys_of(LISTS)[0], offset, last) if limit else []
+        else:
+            keys, size, total = [], total, 0
+            for first in range(0, size, _SEARCHED_AT_ONCE):
+                span, wanted = (first, first + _SEARCHED_AT_ONCE - 1), (offset - total, limit - len(keys))
+                count, found = self._step("search_entries", *span, *wanted, text, *owners or (), kind=LISTS)
+                keys, total = keys + found, total + count
+        records = self.fetch(LISTS, [key.decode() for key in keys]) if keys else []
+        return [record for record in records if record], total
 
     def close(self) -> None:
         self.server.close()

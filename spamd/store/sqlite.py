@@ -275,6 +275,20 @@ class SqliteStore(Store):
         )
         return [Record(*row) for row in self._select(query, kind, time, key, RECORD_PAGE)]
 
+    def newest_entries(
+        self, owners: Sequence[str] | None, text: str, offset: int, limit: int
+    ) -> tuple[list[Record], int]:
+        # The kind and the owner are spelt as in the index entries_by_owner, or SQLite would not use it.
+        matching, values = "FROM records WHERE kind = 'lists'", list(owners or ())
+        if owners is not None:
+            matching += f" AND substr(key, instr(key, ' ') + 1) IN ({', '.join('?' * len(owners))})"
+        if text:
+            matching += " AND instr(key, ?) BETWEEN 1 AND instr(key, ' ') - length(?)"
+            values += [text, text]
+        query = f"SELECT key, time, summary {matching} ORDER BY time DESC, key DESC LIMIT ? OFFSET ?"
+        page = [Record(*row) for row in self._select(query, *values, limit, offset)]
+        return page, self._select(f"SELECT count(*) {matching}", *values)[0][0]
+
     def close(self) -> None:
         self._file.close()
 

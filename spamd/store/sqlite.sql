@@ -24,3 +24,4 @@ CREATE TABLE news (number INTEGER PRIMARY KEY AUTOINCREMENT, data BLOB);
 
 -- Format 3
 -- The tables stay as they are. A lesson may now be held, which older versions cannot read.
+CREATE INDEX entries_by_owner ON records (kind, substr(key, instr(key, ' ') + 1), time, key) WHERE kind = 'lists';

@@ -11,6 +11,7 @@ from spamd.config.users import Users
 from spamd.core import Arrival, Label
 from spamd.errors import SettingsError
 from spamd.filter import Filter
+from spamd.learning.history import Selection
 from spamd.mail.reader import read_mail
 from spamd.senders.networks import entries_for_client
 from spamd.store.interface import LISTS, Record
@@ -160,6 +161,20 @@ def test_a_lesson_that_version_1_1_stored_under_another_spelling_is_still_the_us
     assert site.teach(site.feedback(marked, Label.HAM, user)).outcome == "relabelled"
     assert verdict_of(site, marked, user).kind == "ham"
     assert site.forget_user(user) == 2 and not site.store.users()
+
+
+def test_a_selection_of_lessons_covers_other_spellings_and_whole_domains():
+    site = Learner().filter
+    for name in UTE, UTE_ENCODED, "bob@müller.example", "ann@example.net", "":
+        site.teach(replace(site.feedback(read_mail(PEST), Label.SPAM), user=name))
+    for typed, count in (UTE, 2), ("@müller.example", 3), ("", 1):
+        selection = Selection(site.users.owner(typed), owners_of=site.users.owners)
+        assert len(list(site.history.lessons(selection))) == len(site.history.plan_undo(selection)) == count
+
+
+def test_a_whole_domain_cannot_teach(site):
+    with pytest.raises(SettingsError, match="one user or the whole site"):
+        site.feedback(read_mail(PEST), Label.SPAM, "@example.net")
 
 
 def test_lessons_follow_a_reloaded_delimiter_and_go_back_with_it():

@@ -20,10 +20,12 @@ SITE = ""
 Slots = NDArray[np.uint32]
 Kind = Literal["spam", "ham", "unsure", "unscored"]
 Reason = Literal[
+    "virus",
     "test",
     "exempt",
     "marked",
     "blocked",
+    "attachment",
     "allowed",
     "rule",
     "impersonation",

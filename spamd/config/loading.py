@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 import msgspec
 
 from spamd.config.addresses import Address, Networks
+from spamd.config.attachments import Extension
 from spamd.config.dns import NameServer
 from spamd.config.schema import Domain, Settings, StoreUrl
 from spamd.errors import SettingsError
@@ -128,7 +129,9 @@ def _value(value: Any, kind: Any, where: str, base: Path, default: Any = None) -
             pairs = _convert(value, dict).items()
             return {name: _value(each, arguments[1], f'{where} "{name}"', base) for name, each in pairs}
         if origin is tuple:
-            items = enumerate(_words(value) if arguments[0] in (Domain, NameServer) else _items(value), 1)
+            items = enumerate(
+                _words(value) if arguments[0] in (Domain, Extension, NameServer) else _items(value), 1
+            )
             return tuple(_value(each, arguments[0], f"{where} entry {n}", base) for n, each in items)
         if isinstance(value, str) and re.search(r"[\x00-\x1f\x7f]", value):
             raise ValueError("it holds a line break or a control character")
@@ -169,6 +172,7 @@ def _convert(value: object, kind: Any) -> Any:
 
 def _conflicts(settings: Settings) -> Iterable[str]:
     policy, tls, reports = settings.policy, settings.tls, settings.reports
+    yield from settings.attachments.conflicts()
     if policy.ham_threshold > policy.threshold:
         yield "[policy] ham_threshold is above threshold; lower it"
     if policy.reject_threshold and policy.reject_threshold < policy.threshold:

@@ -14,6 +14,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from spamd.config.addresses import LOOPBACK, Address, Networks
+from spamd.config.attachments import AttachmentSettings, ClamavSettings
 from spamd.config.dns import DnsSettings
 from spamd.config.imap import ImapSettings
 from spamd.core import ModelKind
@@ -210,6 +211,8 @@ class Settings:
     policy: PolicySettings = PolicySettings()
     dns: DnsSettings = DnsSettings()
     senders: SenderSettings = SenderSettings()
+    attachments: AttachmentSettings = AttachmentSettings()
+    clamav: ClamavSettings = ClamavSettings()
     model: ModelSettings = ModelSettings()
     users: UserSettings = UserSettings()
     expiry: ExpirySettings = ExpirySettings()

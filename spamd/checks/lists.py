@@ -1,6 +1,8 @@
 """The lists. The most specific entry wins, and of two alike the user's beats the domain's and the site's."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from spamd.checks.check import Case, Check, Findings, Site
@@ -9,6 +11,8 @@ from spamd.senders.addresses import addresses_in, normal_address, shown_of
 from spamd.senders.client import inside_client
 from spamd.senders.entries import Rule, entries_for, entries_for_domain, key_of_entry
 from spamd.senders.networks import entries_for_client
+
+_RECIPIENTS_KEPT = 1_024
 
 
 class _Match(NamedTuple):
@@ -27,14 +31,21 @@ class _Entries(NamedTuple):
 
 
 class Lists(Check):
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self._owners = lru_cache(_RECIPIENTS_KEPT)(partial(_owners, site))
+
     def run(self, case: Case) -> Findings:
         if not self.site.lists:
             return
         authors = [entries_for(claim) for claim in shown_of(case.sender.claims)]
         carriers = [entries_for(sender) for sender in _envelope_sender(case)] + _vouching_entries(case)
         entries = _Entries(authors, _client_entries(case, self.site), carriers)
+        distinct = list({*chain(*authors, *carriers, entries.client)})
         for recipient in case.recipients:
-            if match := self._deciding(case, entries, _owners(self.site, recipient)):
+            owners = self._owners(recipient)
+            # Most mail is on no list, which one look-up shows.
+            if any(self._matches(distinct, owners)) and (match := self._deciding(case, entries, owners)):
                 yield _finding(match, recipient)
 
     def _deciding(self, case: Case, entries: _Entries, owners: Sequence[str]) -> _Match | None:

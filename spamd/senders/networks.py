@@ -28,20 +28,21 @@ def read_network(text: str) -> str:
     return str(written.ip if network.num_addresses == 1 else network)
 
 
-def prefix_length_in(key: str) -> str:
-    """Of the entry that this key starts with. It is empty unless that is a network."""
-    entry = key.partition(" ")[0]
-    return "" if "@" in entry else entry.partition("/")[2]
+def prefix_length_of(entry: str) -> str:
+    """It is empty unless the entry is a network or an IP address."""
+    if "@" in entry or not (written := LOOKS_LIKE_IP.fullmatch(entry)):
+        return ""
+    return written["prefix"][1:] if written["prefix"] else "128" if ":" in entry else "32"
 
 
 def entries_for_client(
     address: ipaddress.IPv4Address | ipaddress.IPv6Address, lengths_in_use: Collection[str] | None
 ) -> list[str]:
     """The entries that could cover it, narrowest first: one for each prefix length."""
-    bits, number, written = address.max_prefixlen, int(address), type(address)
-    lengths = range(bits) if lengths_in_use is None else [int(each) for each in lengths_in_use if each]
-    return [str(written(number))] + [
-        f"{written(number >> bits - length << bits - length)}/{length}"
-        for length in sorted(lengths, reverse=True)
-        if length < bits
-    ]
+    bits, entries = address.max_prefixlen, []
+    lengths = range(bits + 1) if lengths_in_use is None else [int(each) for each in lengths_in_use if each]
+    for length in sorted(lengths, reverse=True):
+        if (host_bits := bits - length) >= 0:
+            start = type(address)(int(address) >> host_bits << host_bits)
+            entries.append(f"{start}/{length}" if host_bits else str(start))
+    return entries

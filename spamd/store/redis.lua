@@ -200,12 +200,13 @@ end
 
 -- Among the list entries of some ranks, newest first: how many match, and the keys of up to `most` after the first `skip`.
 function steps.search_entries(first, last, skip, most, text, ...)
+  local find, sub = string.find, string.sub
   local is_wanted, count, keys = {}, 0, {}
   for _, owner in ipairs({...}) do is_wanted[owner] = true end
   skip, most = tonumber(skip), tonumber(most)
   for _, key in ipairs(call('ZREVRANGE', record_ages, first, last)) do
-    local entry, owner = string.match(key, '^(%S*) (.*)')
-    if (not ... or is_wanted[owner]) and string.find(entry, text, 1, true) then
+    local space = find(key, ' ', 1, true)
+    if (not ... or is_wanted[sub(key, space + 1)]) and (text == '' or find(sub(key, 1, space - 1), text, 1, true)) then
       count = count + 1
       if count > skip and #keys < most then keys[#keys + 1] = key end
     end

@@ -89,7 +89,7 @@ def test_a_blocked_client_cannot_hide_behind_an_address_that_needs_no_proof(site
 
 
 def test_a_client_costs_one_look_up_for_each_prefix_length_in_use():
-    found = entries_for_client(ip_address("192.0.2.7"), {"", "16", "24", "64"})
+    found = entries_for_client(ip_address("192.0.2.7"), {"", "16", "24", "32", "64"})
     assert found == ["192.0.2.7", "192.0.2.0/24", "192.0.0.0/16"]
 
 

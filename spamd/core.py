@@ -210,6 +210,24 @@ class Finding:
         return {"name": self.name, "weight": self.weight, "detail": self.detail}
 
 
+class Verified(NamedTuple):
+    """What spamd's own checks of the sender came to. The first four are result words of RFC 8601."""
+
+    spf: str
+    dkim: str
+    dmarc: str
+    arc: str
+    report: str
+    """The same with the domains concerned, as in Authentication-Results."""
+    author: str
+    """The domain that `dmarc` is about."""
+    request: str
+    """What that domain asks for mail that fails: none, quarantine or reject."""
+
+    def as_json(self) -> dict[str, str]:
+        return {"spf": self.spf, "dkim": self.dkim, "dmarc": self.dmarc, "arc": self.arc}
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     kind: Kind
@@ -224,6 +242,7 @@ class Verdict:
     cause: str = ""
     """Why the verdict is not simply what the score and the findings' weights add up to, if it is not."""
     action: Action = "deliver"
+    verified: Verified | None = None
 
     @property
     def probability(self) -> float | None:
@@ -240,4 +259,6 @@ class Verdict:
             "findings": [finding.as_json() for finding in self.findings],
             "action": self.action,
         }
+        if self.verified:
+            plain["authentication"] = self.verified.as_json()
         return plain | self.explanation.as_json() if self.explanation else plain

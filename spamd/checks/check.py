@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol
 
 from spamd.config.schema import Settings
 from spamd.config.users import Users
-from spamd.core import Arrival, Finding, Label, Recipient, Sign
+from spamd.core import Arrival, Finding, Label, Recipient, Sign, Verified
 from spamd.dns.lookups import Lookups
 from spamd.dns.resolver import Resolver
 from spamd.mail.content import Mail
@@ -71,6 +71,8 @@ class Case:
     """The results of authentication. Like `standing`, it is known from the second stage on."""
     standing: Standing = "unknown"
     """What those results say about the From address."""
+    verified: Verified | None = None
+    """Only if spamd itself checked the sender."""
     findings: list[Finding] = field(default_factory=list)
     looked_for: set[Sign] = field(default_factory=set)
     """The signs that would have been found if the message had them."""

@@ -1,6 +1,16 @@
 """Every check, by stage. Those of one stage run side by side, and may rest on what earlier stages found."""
 
-from spamd.checks import authentication, exemptions, gtube, impersonation, lists, marks, replies, upstream
+from spamd.checks import (
+    authentication,
+    exemptions,
+    forgery,
+    gtube,
+    impersonation,
+    lists,
+    marks,
+    replies,
+    upstream,
+)
 from spamd.checks.check import Check
 
 STAGES: tuple[tuple[type[Check], ...], ...] = (
@@ -14,6 +24,7 @@ STAGES: tuple[tuple[type[Check], ...], ...] = (
     ),
     # What follows from who sent it.
     (
+        forgery.Forgery,
         impersonation.Impersonation,
         lists.Lists,
         replies.Replies,

@@ -134,6 +134,8 @@ class PolicySettings:
 class SenderSettings:
     verify: bool = True
     relays: Networks = field(default_factory=Networks.parse)
+    arc_sealers: tuple[Domain, ...] = ()
+    server_id: ServerId | None = None
     authserv_ids: tuple[ServerId, ...] = ()
     own_domains: tuple[Domain, ...] = ()
     protected_names: tuple[PersonName, ...] = ()
@@ -141,6 +143,11 @@ class SenderSettings:
     remember_days: Annotated[float, Between(0, 3_650)] = 180.0
     max_remembered: Annotated[int, Between(0, 2_000_000)] = 200_000
     learn_from_replies: bool = True
+
+    @property
+    def checks_here(self) -> bool:
+        """Whether spamd itself checks SPF, DKIM, DMARC and ARC."""
+        return self.verify and not self.authserv_ids
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,10 +216,10 @@ class Settings:
     access: AccessSettings = AccessSettings()
     tls: TlsSettings = TlsSettings()
     policy: PolicySettings = PolicySettings()
-    dns: DnsSettings = DnsSettings()
+    dns: DnsSettings = field(default_factory=DnsSettings)
     senders: SenderSettings = SenderSettings()
-    attachments: AttachmentSettings = AttachmentSettings()
-    clamav: ClamavSettings = ClamavSettings()
+    attachments: AttachmentSettings = field(default_factory=AttachmentSettings)
+    clamav: ClamavSettings = field(default_factory=ClamavSettings)
     model: ModelSettings = ModelSettings()
     users: UserSettings = UserSettings()
     expiry: ExpirySettings = ExpirySettings()

@@ -38,9 +38,9 @@ class Lookups:
     def start(self, name: str, kind: RecordType) -> None:
         """Have the answer fetched while the caller waits for others."""
         question = (name.lower().removesuffix("."), kind)
-        if question not in self._tasks and not self.cached(name, kind) and self._seconds_left() > 0:
+        if question not in self._tasks and not self.cached(name, kind) and self.seconds_left() > 0:
             self._tasks[question] = self._resolver.look_up(question)
-            self._deadline = self._deadline or time.monotonic() + self._seconds_left()
+            self._deadline = self._deadline or time.monotonic() + self.seconds_left()
 
     async def ask(self, name: str, kind: RecordType) -> Answer:
         """It does not yield to the loop if the answer is in the cache."""
@@ -49,8 +49,8 @@ class Lookups:
         self.start(name, kind)
         question = (name.lower().removesuffix("."), kind)
         task = self._tasks.get(question)
-        if task and not task.done() and self._seconds_left() > 0:
-            await asyncio.wait([task], timeout=self._seconds_left())
+        if task and not task.done() and self.seconds_left() > 0:
+            await asyncio.wait([task], timeout=self.seconds_left())
         answer = task.result() if task and task.done() and not task.cancelled() else FAILED
         return self._answers.setdefault(question, answer)
 
@@ -60,7 +60,7 @@ class Lookups:
             self.start(name, kind)
         return [await self.ask(name, kind) for name in names]
 
-    def _seconds_left(self) -> float:
+    def seconds_left(self) -> float:
         """The clock starts with the first question that has to go out."""
         if self._deadline is None:
             return self._resolver.settings.timeout_seconds

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from spamd.checks.check import Case, Site
 from spamd.checks.runner import DEADLINE_SECONDS, Runner
@@ -72,6 +73,8 @@ class Pipeline:
                     verdict = decide(
                         case.mail.identity, score, trained, findings, settings.policy, threshold, may_reject
                     )
+                    if case.verified:
+                        verdict = replace(verdict, verified=case.verified)
                     alike[key] = Judgement(verdict, tokens, assessment)
                 return alike[key]
 

@@ -13,7 +13,8 @@ from typing import Literal, NamedTuple
 
 from spamd.config.schema import SenderSettings
 from spamd.mail.domains import normal_domain, organisation
-from spamd.senders.results import MICROSOFT, Report, Result, read_dmarc_pass, read_report
+from spamd.senders.client import read_hop
+from spamd.senders.results import MICROSOFT, Report, Result, normal_id, read_dmarc_pass, read_report
 from spamd.senders.structured import masked
 
 Standing = Literal["passed", "failed", "unvouched", "unknown"]
@@ -48,11 +49,13 @@ class Believed(NamedTuple):
                     said.add((method, outcome))
             elif named == domain or organisation(named) == organisation(domain):
                 said.add((method, outcome))
+        is_undecided = any(outcome == "temperror" for _, outcome in said)
         if ("dmarc", "fail") in said:
-            return "failed"
+            # OpenDMARC reports a failure even if a check that might have passed got no answer from DNS.
+            return "unknown" if is_undecided else "failed"
         if not said.isdisjoint((("dmarc", "pass"), ("dkim", "pass"), ("spf", "pass"))):
             return "passed"
-        if ("auth", "pass") in said or any(outcome == "temperror" for _, outcome in said):
+        if ("auth", "pass") in said or is_undecided:
             return "unknown"
         if ("spf", "fail") in said:
             return "failed"
@@ -66,7 +69,8 @@ class Believed(NamedTuple):
 
 class Authenticator:
     def __init__(self, settings: SenderSettings) -> None:
-        self._ids = frozenset(normal_domain(each.strip()) for each in settings.authserv_ids) - {""}
+        self._ids = frozenset(map(normal_id, settings.authserv_ids)) - {""}
+        self._relays = settings.relays
         relays = _MICROSOFTS_RELAYS if MICROSOFT in self._ids else ()
         names = (*self._ids, *settings.own_domains, *relays) if self._ids else ()
         self._organisations = frozenset(organisation(name.lstrip("@.")) for name in names)
@@ -95,7 +99,7 @@ class Authenticator:
                 hops.append(value)
             elif name in _AUTHORS_FIELDS:
                 break
-        if not reports or self._is_past_the_border(hops):
+        if not reports or self._is_past_the_border(hops) or any(map(self._is_exims_border, hops)):
             return Believed(other_server_id=topmost[:100])
         results = reports[0].results
         if len(reports) > 1:
@@ -123,6 +127,13 @@ class Authenticator:
         return not (
             self._is_ours(last) or last == "localhost" or organisation(last) == organisation(hosts[0])
         )
+
+    def _is_exims_border(self, received: bytes) -> bool:
+        """Exim writes its results above its Received field, so what stands below came with the message."""
+        if b"(Exim " not in received:
+            return False
+        hop = read_hop(received)
+        return not (hop and any(hop.address in network for network in self._relays.members))
 
     def _is_ours(self, host: str) -> bool:
         return organisation(host) in self._organisations

@@ -8,7 +8,7 @@ from spamd.mail.header.scanner import MAX_FIELD
 from spamd.senders.structured import masked, unmasked
 
 MICROSOFT = "microsoft365"
-"""Stands for the server id that Microsoft 365 leaves out."""
+"""Microsoft 365 writes `mx.microsoft.com` on some mail, and no id on the rest. This stands for both."""
 
 
 def _property(kind: str, name: str) -> re.Pattern[str]:
@@ -44,12 +44,18 @@ class Report(NamedTuple):
     """Of the methods that bear on who wrote the message."""
 
 
+def normal_id(server_id: str) -> str:
+    name = normal_domain(server_id.strip())
+    return MICROSOFT if name == "mx.microsoft.com" else name
+
+
 def read_dmarc_pass(value: bytes) -> Report | None:
     """A short cut for most mail. Where DMARC passed, no other result matters."""
     text = value.decode("latin-1").lower()
     if len(text) < MAX_FIELD - 80 and text.count("dmarc") == 1 and (usual := _USUAL_PASS.match(text)):
         server_id, domain = usual[1].removesuffix("."), usual[2].removesuffix(".")
-        return None if server_id == MICROSOFT else Report(server_id, [Result("dmarc", "pass", domain)])
+        if normal_id(server_id) != MICROSOFT:
+            return Report(server_id, [Result("dmarc", "pass", domain)])
     return None
 
 
@@ -63,11 +69,14 @@ def read_report(value: bytes) -> Report:
         name, *version = clauses.pop(0).split() or [""]
         # OpenDKIM and OpenDMARC can add a slash and the queue id.
         server_id = normal_domain(unmasked(name).partition("/")[0]) if version in ([], ["1"]) else ""
-        server_id = "" if server_id == MICROSOFT else server_id
+        server_id = "" if server_id == MICROSOFT else normal_id(server_id)
     results = []
     for clause in clauses:
         if found := _METHOD.match(clause):
-            results.append(Result(found[1], found[2], _domain(found[1], clause, found.end())))
+            outcome = "temperror" if found[2] == "tempfail" else found[2]  # OpenDMARC's word.
+            results.append(Result(found[1], outcome, _domain(found[1], clause, found.end())))
+    if server_id == MICROSOFT and [each[:2] for each in results] == [("dkim", "none"), ("dmarc", "none")]:
+        results = [Result("auth", "pass", None)]  # It checks SPF for all but its own signed-in users.
     return Report(server_id, results[:_MOST_RESULTS])
 
 

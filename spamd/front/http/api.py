@@ -6,13 +6,13 @@ from functools import partial
 
 from aiohttp.web import BaseRequest, Response
 
-from spamd.core import Arrival, Label
+from spamd.core import Label
 from spamd.front.context import FrontContext, log_message
 from spamd.front.http import lists
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.assets import serve_file
 from spamd.front.http.bodies import read_lesson, read_message
-from spamd.front.http.parameters import LABELS, allow_only, learner_of, switch, user_of
+from spamd.front.http.parameters import LABELS, allow_only, arrival_of, learner_of, switch, user_of
 from spamd.front.http.routing import ID_IN_PATH, Route
 from spamd.mail.message import Message
 
@@ -21,9 +21,8 @@ _ID = re.compile(r"[0-9a-f]{32}")
 
 async def _classify(request: BaseRequest, context: FrontContext) -> Response:
     started = time.monotonic()
-    allow_only(request, "user", "explain")
-    user, explain = user_of(request), switch(request, "explain")
-    arrival = Arrival(recipients=(user,) if user else ())
+    allow_only(request, "user", "explain", "client", "helo", "sender")
+    arrival, explain = arrival_of(request), switch(request, "explain")
     with Message(context.settings.limits.spool_folder) as message:
         await read_message(request, context, message)
         scan = await context.service.mail.scan(message, arrival, explain=explain)

@@ -5,13 +5,14 @@ from contextlib import suppress
 
 from aiohttp.web import BaseRequest
 
-from spamd.core import SITE, Label
+from spamd.core import SITE, Arrival, Label
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError
+from spamd.wire.peers import ip_address
 
 LABELS = {"spam": Label.SPAM, "ham": Label.HAM, "forget": None}
 _SWITCH = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-_MAX_USER_LENGTH = 320
+_MAX_NAME_LENGTH = 320
 
 
 def allow_only(request: BaseRequest, *names: str) -> None:
@@ -38,13 +39,31 @@ def learner_of(request: BaseRequest) -> tuple[str, bool]:
     return user, is_personal
 
 
+def arrival_of(request: BaseRequest) -> Arrival:
+    """For whom a message is, and how it reached the caller's mail server."""
+    user, client = user_of(request), request.query.get("client", "").strip().strip("[]")
+    peer = client and ip_address(client)
+    if client and not peer:
+        raise HttpError(400, "client must be an IP address, such as 192.0.2.7")
+    sender = (
+        _name_in(request, "sender").removeprefix("<").removesuffix(">") if "sender" in request.query else None
+    )
+    return Arrival(peer, _name_in(request, "helo"), sender, (user,) if user else ())
+
+
 def user_of(request: BaseRequest) -> str:
-    user = request.query.get("user", SITE).strip()
-    if len(user) > _MAX_USER_LENGTH or not user.isprintable():
-        raise HttpError(400, f"user must be a name or an address of up to {_MAX_USER_LENGTH} characters")
+    return _name_in(request, "user")
+
+
+def _name_in(request: BaseRequest, parameter: str) -> str:
+    name = request.query.get(parameter, "").strip()
+    if len(name) > _MAX_NAME_LENGTH or not name.isprintable():
+        raise HttpError(
+            400, f"{parameter} must be a name or an address of up to {_MAX_NAME_LENGTH} characters"
+        )
     # A query turns the unescaped + of alice+news@example.org into a space, which no bare address holds.
-    is_bare_address = "@" in user and '"' not in user and "<" not in user
-    return user.replace(" ", "+") if is_bare_address else user
+    is_bare_address = "@" in name and '"' not in name and "<" not in name
+    return name.replace(" ", "+") if is_bare_address else name
 
 
 def whose(request: BaseRequest, context: FrontContext) -> str | None:

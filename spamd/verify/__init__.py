@@ -1,0 +1,1 @@
+"""SPF, DKIM, DMARC and ARC. `sender.verify` runs them all. Importing it loads the cryptography library."""

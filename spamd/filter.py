@@ -81,7 +81,7 @@ class Filter:
             self._listed,
             self.remembered,
             self._mark_on,
-            self.has_marked,
+            self.copy.has_marked,
             Resolver(settings.dns),
         )
         self.pipeline = Pipeline(site, self.copy, model)
@@ -123,10 +123,6 @@ class Filter:
     def _mark_on(self, mail: Mail, user: str) -> Label | None:
         with self.copy.reading:
             return self.copy.marks.on(mail, user, self.settings.policy.subject_prefix)
-
-    def has_marked(self, user: str, digest: bytes) -> bool:
-        with self.copy.reading:
-            return self.copy.marks.has_marked(user, digest)
 
     def remember(self, records: Sequence[Record]) -> None:
         """Store facts about outgoing mail, and drop those that are too old or too many."""

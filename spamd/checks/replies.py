@@ -5,7 +5,6 @@ import time
 from spamd.checks.check import Case, Check, Findings, Site
 from spamd.core import SITE, Finding
 from spamd.senders import marked, sent
-from spamd.senders.addresses import addresses_in, shown_of
 from spamd.senders.bounces import is_delivery_report
 from spamd.senders.copies import digests_without_footer
 from spamd.senders.outgoing import reply_addresses
@@ -65,10 +64,10 @@ class Exchange:
         party = sent.party_of(self._address)
         if not self._knows([sent.reply_key(user, each, party) for each in self._ids], self._days):
             return False
-        if self._has_written(user):
-            return not self._is_marked_by(user)
+        if self._is_marked_by(user):
+            return False
         # A spammer's domain has any number of addresses, so a mark on one holds for its unknown colleagues.
-        return not self._site.has_marked(user, marked.party_digest(self._address))
+        return self._has_written(user) or not self._site.has_marked(user, marked.party_digest(self._address))
 
     def is_from_correspondent_of(self, user: str, or_of_anyone: bool = False) -> bool:
         if self._is_bounce or self._case.standing != "passed":
@@ -78,34 +77,19 @@ class Exchange:
 
     def has_come_back(self) -> bool:
         """Whether a user did send this message, and a forwarder or a list has returned it."""
-        fields = self._case.fields
-        if not (self._site.sent and self._address and (message_id := sent.own_id(fields))):
+        case = self._case
+        if not (self._site.sent and self._address and (message_id := sent.own_id(case.fields))):
             return False
-        if self._is_vouched_for(self._address, message_id):
+        user = self._site.users.resolve(self._address)
+        parties = [sent.party_of(f"@{domain}") for domain in case.believed.vouched_domains()]
+        if self._knows([sent.reply_key(user, message_id, party) for party in parties], _RETURN_DAYS):
             return True
-        if self._is_copy(self._address, message_id, reply_addresses(fields)):
-            return True
-        # A list that puts its own address in From names the author in one of these fields.
-        named = addresses_in(fields.get(name, b"") for name in (b"x-original-from", b"reply-to", b"cc"))
-        return any(
-            self._is_vouched_for(author, message_id) and self._is_copy(author, message_id, [])
-            for author in shown_of(named)
-        )
-
-    def _is_vouched_for(self, author: str, message_id: str) -> bool:
-        """Whether the author sent it to a domain that has signed or sent this copy."""
-        user = self._site.users.resolve(author)
-        parties = [sent.party_of(f"@{domain}") for domain in self._case.believed.vouched_domains()]
-        return self._knows([sent.reply_key(user, message_id, party) for party in parties], _RETURN_DAYS)
-
-    def _is_copy(self, author: str, message_id: str, reply_to: list[str]) -> bool:
-        """Anyone can copy a Message-ID, so it must also say what the author wrote."""
-        if not self._knows([sent.message_key(self._site.users.resolve(author), message_id)], _RETURN_DAYS):
+        if not self._knows([sent.message_key(user, message_id)], _RETURN_DAYS):
             return False
-        contents = digests_without_footer(self._case.mail)
-        return self._knows(
-            [sent.copy_key(message_id, author, reply_to, each) for each in contents], _RETURN_DAYS
-        )
+        # Anyone can copy a Message-ID. So if none of its recipients vouches for it, it must read the same.
+        reply_to, contents = reply_addresses(case.fields), digests_without_footer(case.mail)
+        keys = [sent.copy_key(message_id, self._address, reply_to, each) for each in contents]
+        return self._knows(keys, _RETURN_DAYS)
 
     def _names_mail_of(self, user: str, within_days: float) -> bool:
         return self._knows([sent.message_key(user, each) for each in self._ids], within_days)

@@ -42,7 +42,7 @@ class Feedback:
     aliases: tuple[str, ...] = ()
     """Other identities under which the ledger may have the message."""
     author: str = ""
-    """The message's From address. A user who marks its mail as spam trusts it no longer."""
+    """The message's From address. A spam lesson ends the trust in it."""
 
     @property
     def key(self) -> Key:
@@ -98,7 +98,7 @@ class Planner:
             batch=feedback.origin.batch,
             seal=feedback.seal,
             is_personal=is_personal,
-            author=digests_of(feedback.author) if label is Label.SPAM and feedback.user != SITE else b"",
+            author=digests_of(feedback.author, feedback.user) if label is Label.SPAM else b"",
         )
         was_shared = old and old.weight and is_repeat
         is_guarded = not (is_personal or was_shared) and self._is_guarded(lesson)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from spamd.core import SITE, Label, Lesson
 from spamd.mail.content import Mail
@@ -25,14 +25,15 @@ class Marks:
     def swap(self, removed: Lesson | None, added: Lesson | None) -> None:
         """The removal of a lesson that was never added is ignored, and so is a second addition."""
         if removed and self._marks.pop(hash((removed.user, removed.identity)), None) is not None:
-            self.per_user[removed.user] -= 1
-            self._count_author(removed, -1)
-        if added and added.user != SITE and (key := hash((added.user, added.identity))) not in self._marks:
+            self._count(removed, -1)
+        is_mark = added and (added.user != SITE or added.author)
+        if added and is_mark and (key := hash((added.user, added.identity))) not in self._marks:
             self._marks[key] = hash(added.seal) << 1 | added.label
-            self.per_user[added.user] += 1
-            self._count_author(added, 1)
+            self._count(added, 1)
 
-    def _count_author(self, lesson: Lesson, step: int) -> None:
+    def _count(self, lesson: Lesson, step: int) -> None:
+        if lesson.user != SITE:
+            self.per_user[lesson.user] += step
         for digest in marked.split(lesson.author):
             key = hash((lesson.user, digest))
             self._authors[key] += step
@@ -45,12 +46,12 @@ class Marks:
     def load(
         self,
         store: Store,
-        users: Iterable[str],
+        lessons: Iterator[Lesson],
         position: Position,
         rename: Callable[[Lesson | None], Lesson | None] = lambda lesson: lesson,
     ) -> Iterator[Change]:
-        """Read the users' lessons while feedback goes on. It ends as of the last change that it yields."""
-        lessons, changed = itertools.chain.from_iterable(map(store.lessons_of, users)), set()
+        """Read these lessons while feedback goes on. It ends as of the last change that it yields."""
+        changed = set()
         while True:
             page = list(itertools.islice(lessons, _PAGE))
             for change in store.changes(position, store.census().position):

@@ -15,6 +15,7 @@ import threading
 import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 
 from spamd.config.users import Users
 from spamd.core import SITE, Counts, Lesson, Slots
@@ -26,6 +27,7 @@ from spamd.replica.marks import Marks
 from spamd.replica.stored_names import StoredNames
 from spamd.store.interface import (
     CHANGES_KEPT,
+    SENT,
     Census,
     Change,
     HistoryLost,
@@ -87,6 +89,18 @@ class ModelCopy:
     @property
     def shared_lessons(self) -> tuple[int, int]:
         return self._table.lessons
+
+    def has_marked(self, user: str, digest: bytes) -> bool:
+        """Whether the user or the site has a spam lesson whose author has this digest."""
+        with self.reading:
+            if self.marks.has_marked(user, digest) or self.marks.has_marked(SITE, digest):
+                return True
+        return self._only_for is not None and digest in self._authors_marked_by_site
+
+    @cached_property
+    def _authors_marked_by_site(self) -> set[bytes]:
+        """A command reads them only when it is about to trust a sender."""
+        return {each.author for page in self._store.pages() for each in page if each.user == SITE}
 
     def lacks(self, user: str) -> bool:
         with self.reading:
@@ -188,8 +202,8 @@ class ModelCopy:
         self._table.swap(removed, added)
         removed, added = self.names.as_users(removed), self.names.as_users(added)
         user, _ = key_of((removed, added))
+        self.marks.swap(removed, added)
         if user != SITE:
-            self.marks.swap(removed, added)
             if layer := self.layers.get(user):
                 layer.swap(removed, added)
             for name, missed in self._missed.values():
@@ -226,7 +240,10 @@ class ModelCopy:
             for name, user in names.user_by_name.items()
             if self._only_for is None or user in self._only_for
         ]
-        for change in marks.load(self._store, wanted, position, names.as_users):
+        # Only the whole ledger has the site's marks, and they matter only once a sender can be trusted.
+        reads_all = self._only_for is None and self._store.count(SENT)
+        pages = self._store.pages() if reads_all else map(self._store.lessons_of, wanted)
+        for change in marks.load(self._store, itertools.chain.from_iterable(pages), position, names.as_users):
             table.swap(change.removed, change.added)
             position = change.position
         with self.reading:

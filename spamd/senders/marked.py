@@ -1,4 +1,4 @@
-"""Whose mail a user has marked as spam. Each such lesson names its author, so an undo takes that back too."""
+"""Whose mail has been marked as spam. Each such lesson names its author, so an undo takes that back too."""
 
 import hashlib
 
@@ -8,13 +8,15 @@ from spamd.senders.sent import party_of
 _SIZE = 6
 
 
-def digests_of(author: str) -> bytes:
-    """A hash of the address, followed by one of its party. It is empty if the message has no author."""
-    return address_digest(author) + party_digest(author) if author else b""
+def digests_of(author: str, user: str) -> bytes:
+    """A hash of the address, and for a named user one of its party. Empty if the message has no author."""
+    if not author:
+        return b""
+    return address_digest(author) + (party_digest(author) if user else b"")
 
 
 def split(digests: bytes) -> list[bytes]:
-    return [digests[:_SIZE], digests[_SIZE:]] if digests else []
+    return [digests[start : start + _SIZE] for start in range(0, len(digests), _SIZE)]
 
 
 def address_digest(address: str) -> bytes:

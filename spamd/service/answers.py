@@ -41,9 +41,11 @@ class Answers:
         marks = [await asyncio.to_thread(self._marks_on, each) for each in entries]
         if any(self._is_unwanted(*each, user) for each in zip(entries, marks, strict=True)):
             return "unwanted"
-        if len(entries) == 1 and not marks[0] and self._teaches(letter, entries[0], user):
-            return "learned" if await self._learn(entries[0], user) else "wanted"
-        return "wanted"
+        if len(entries) > 1 or marks[0] or not self._teaches(letter, entries[0], user):
+            return "wanted"
+        if await asyncio.to_thread(self._was_flagged_for_anyone, entries[0]):
+            return "wanted"
+        return "learned" if await self._learn(entries[0], user) else "wanted"
 
     async def _find(self, letter: Letter) -> tuple[str, list[Entry]]:
         """With the user that they came for."""
@@ -57,6 +59,10 @@ class Answers:
         users = {SITE, *entry.users, *itertools.islice(store.users(), _MOST_MARKERS)}
         lessons = store.look([(user, entry.id) for user in users]).lessons
         return {lesson.user: lesson.label for lesson in lessons if lesson}
+
+    def _was_flagged_for_anyone(self, entry: Entry) -> bool:
+        deliveries = self._recent.deliveries({entry.id})
+        return any(each.verdict == "spam" for delivery in deliveries for each in delivery.recipients)
 
     def _is_unwanted(self, entry: Entry, marks: dict[str, Label], user: str) -> bool:
         if (mark := marks.get(user, marks.get(SITE))) is not None:
@@ -72,7 +78,7 @@ class Answers:
             and user in letter.users
             and letter.outgoing.shows_that_parent_is_wanted
             and self._goes_back_to_sender(letter, entry)
-            and not (author and self._filter.has_marked(user, marked.address_digest(author)))
+            and not (author and self._filter.copy.has_marked(user, marked.address_digest(author)))
         )
 
     def _goes_back_to_sender(self, letter: Letter, entry: Entry) -> bool:

@@ -24,5 +24,6 @@ def test_marks_that_are_loaded_during_feedback_end_with_the_lessons_that_stand(m
 
     monkeypatch.setattr(store, "lessons_of", while_others_teach)
     marks = Marks()
-    assert len(list(marks.load(store, USERS, store.census().position))) == 190
+    lessons = (lesson for user in USERS for lesson in store.lessons_of(user))
+    assert len(list(marks.load(store, lessons, store.census().position))) == 190
     assert marks.per_user == Counter(each.user for each in made[90:])

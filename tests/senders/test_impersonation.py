@@ -2,9 +2,10 @@
 
 import pytest
 
+from spamd.config.schema import PolicySettings
 from spamd.senders.names import ProtectedNames
-from tests.support.learner import Learner
-from tests.support.senders import configure, failing, letter, passing, results, ruling
+from tests.support.learner import Learner, verdict_of
+from tests.support.senders import case, configure, failing, letter, passing, results, ruling, send
 
 FORGED, BY_MODEL = ("spam", "impersonation"), ("ham", "model")
 
@@ -134,3 +135,71 @@ def test_a_name_is_found_in_any_spelling_that_looks_like_it(display):
 )
 def test_other_names_are_left_alone(display):
     assert not ProtectedNames(NAMES).find(display)
+
+
+@pytest.mark.parametrize(
+    ("setting", "found", "left"),
+    [
+        ("Jane Doe, Mark Lee", ["Jane Doe", "Mark Lee"], ["Jane Lee"]),
+        ("Jane Doe and Mark Lee", ["Jane Doe", "Mark Lee"], ["Jane Lee"]),
+        ("Dr. Jane Doe", ["Jane Doe", "Dr Jane Doe"], ["Dr. Jane Roe"]),
+        ("Jane Doe (CEO)", ["Jane Doe"], ["CEO"]),
+        ("Jane Q. Doe, PhD", ["Jane Doe"], ["Jane Roe, PhD"]),
+        ("van Dijk, Jan", ["Jan van Dijk"], ["Piet van Dijk"]),
+        ("Dr. Doe", ["Dr Doe"], ["John Doe"]),
+        ("Managing Director", ["Managing Director"], ["Managing Editor"]),
+    ],
+)
+def test_a_setting_protects_the_bare_names_in_it(setting, found, left):
+    names = ProtectedNames([setting])
+    assert [display for display in found + left if names.find(display)] == found
+
+
+@pytest.mark.parametrize("name", ["own-address-in-name", "own-domain-in-name", "name-in-notification"])
+def test_an_authenticated_stranger_may_not_borrow_a_name_an_own_address_or_an_own_domain(site, name):
+    assert ruling(site, case(name)) == FORGED
+
+
+@pytest.mark.parametrize(
+    "sender",
+    [
+        "it@exarnple.net",
+        "it@mail.examp1e.net",
+        "it@exаmple.net",
+        "it@xn--exmple-4nf.net",
+        '"it@EXARNPLE.net" <eve@evil.example>',
+        "=?utf-8?q?ex=E2=80=8Bample=EF=BC=8Enet_support?= <eve@evil.example>",
+    ],
+)
+def test_a_domain_that_looks_like_an_own_one_is_spam(site, sender):
+    assert hammy(site, sender) == FORGED
+
+
+@pytest.mark.parametrize(
+    "sender",
+    ["it@example.org", "it@ex-ample.net", "Example Net <a@far.example>", "myexample.net <a@far.example>"],
+)
+def test_other_domains_are_left_alone(site, sender):
+    assert hammy(site, sender) == BY_MODEL
+
+
+def test_a_borrowed_name_alone_gets_nothing_refused(site):
+    configure(site, PolicySettings(reject_threshold=0.99), protected_names=("Jane Doe",))
+    verdict = verdict_of(site, letter("Jane Doe <jane@far.example>", label="ham"))
+    assert (verdict.kind, verdict.action) == ("spam", "deliver")
+
+
+async def test_an_authenticated_address_that_anyone_has_written_to_may_use_the_name(trained, filter):
+    site, jane = configure(trained, protected_names=("Jane Doe",)), "Jane Doe <jane@home.example>"
+    assert hammy(site, jane, passing("home.example")) == FORGED
+    await send(filter, letter("carl@example.net", label="ham"), "jane@home.example", login="carl")
+    assert hammy(site, jane, passing("home.example")) == BY_MODEL
+    assert hammy(site, jane) == hammy(site, "Jane Doe <j@home.example>", passing("home.example")) == FORGED
+
+
+def test_an_allow_excuses_no_forgery_and_an_excuse_lifts_only_the_impersonation(trained):
+    site = configure(trained, protected_names=("Jane Doe",))
+    site.lists.add("freemail.example", "allow")
+    assert ruling(site, case("allow-excuses-forgery")) == FORGED
+    site.lists.add("tracker.example", "excuse")
+    assert {ruling(site, case(name))[1] for name in ("name-in-notification", "name-relay-spam")} == {"model"}

@@ -6,8 +6,10 @@ import pytest
 
 from spamd.core import Arrival, Label
 from spamd.errors import StoreUnavailable
+from spamd.filter import Filter
 from spamd.mail.reader import read_mail
-from spamd.store.interface import SENT
+from spamd.senders.sent import correspondent_key
+from spamd.store.interface import SENT, Record
 from tests.support.samples import arrived
 from tests.support.senders import configure, failing, letter, passing, results, ruling
 
@@ -107,6 +109,22 @@ async def test_the_memory_is_hashed_bounded_and_expires(site, filter, monkeypatc
     assert from_bob(site) == ruling(site, answer()) == BY_MODEL
     site.tidy()
     assert not list(site.store.records(SENT))
+
+
+async def test_one_users_mailing_erases_only_their_own_memory(site, filter):
+    configure(site, max_remembered=100)
+    of_version_1_1 = Record(correspondent_key("carl@example.net", BOB), time.time() - 60, b"1")
+    site.remember([of_version_1_1])
+    await send(filter)
+    for number in range(3):
+        to = [f"a@d{number}-{each}.example" for each in range(100)]
+        await send(filter, to=to, login="news", id=f"<{number}@example.net>")
+    assert site.store.count(SENT) <= 100
+    restarted = Filter(site.store, site.settings)
+    restarted.catch_up()
+    for each in (site, restarted):
+        assert (from_bob(each), from_bob(each, "carl@example.net")) == (KNOWN, KNOWN)
+        assert ruling(each, answer()) == REPLY
 
 
 async def test_mail_sent_while_the_store_is_away_is_remembered_when_it_is_back(site, filter):

@@ -28,6 +28,7 @@ _NAMING_FIELDS = (b"message-id", b"date", b"from", b"subject", b"received")
 _SPAM_VERDICTS = {
     b"x-spamd-verdict": re.compile(rb"^spam"),
     b"x-spam-flag": re.compile(rb"^yes", re.I),
+    b"x-spam": re.compile(rb"^yes", re.I),
     b"x-microsoft-antispam-mailbox-delivery": re.compile(rb"dest:J"),
 }
 _FIELDS = b" ".join([*_NAMING_FIELDS, *_SPAM_VERDICTS]).decode()

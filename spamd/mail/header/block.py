@@ -9,6 +9,8 @@ from spamd.mail.header.verdicts import is_verdict_header
 
 MAX_HEADER = 128 << 10
 _MAX_VERDICT_FIELDS = 32
+_FLAG = re.compile(rb"x-spam(?:-flag|-status)?[^\S\n]*+:[^\S\n]*+yes\b")
+"""One such field is kept beyond that limit, or a sender could bury the flag that a filter adds below."""
 _FIELD_COST = 128
 """What a field takes of MAX_HEADER beyond its own bytes, which bounds their number too."""
 
@@ -83,7 +85,7 @@ class Header:
         return False
 
     def _take(self, unfolded: bytes) -> None:
-        is_flood = self.truncated or len(self.verdict_fields) == _MAX_VERDICT_FIELDS
+        is_flood = self.truncated or len(self.verdict_fields) >= _MAX_VERDICT_FIELDS
         lines = self._wanted_lines(unfolded) if is_flood else unfolded.split(b"\n")[1:]
         fields, first = self.fields, self.first
         room = self._room
@@ -109,6 +111,7 @@ class Header:
     def _wanted_lines(self, unfolded: bytes) -> list[bytes]:
         """In a flood of fields, those that can change nothing are passed over with no step in Python."""
         starts = [] if self.subject_prefix else [_SUBJECT_PREFIX + rb"[^\S\n]*+:[^\S\n]*+\S"]
+        starts += [_FLAG.pattern] if len(self.verdict_fields) <= _MAX_VERDICT_FIELDS else []
         if self.truncated:
             names = [name for name in sorted(_RESERVED) if self._reserves.get(name, _RESERVED_ROOM) > 0]
             starts += [rb"(?:%s)[ \t]*+:" % b"|".join(names)] if names else []
@@ -125,7 +128,8 @@ class Header:
         return room > 0
 
     def _note_verdict(self, name: bytes, value: bytes) -> None:
-        if len(self.verdict_fields) < _MAX_VERDICT_FIELDS:
+        room = _MAX_VERDICT_FIELDS - len(self.verdict_fields)
+        if room > 0 or (room == 0 and _FLAG.match(name + b":" + value[:4].lower())):
             self.verdict_fields.append((name, value[:200]))
         if name == b"x-spamd-id":
             self.given_identity = self.given_identity or value.decode("latin-1")

@@ -7,8 +7,11 @@ import sys
 import pytest
 
 from spamd.cli.evaluation.corpus import in_date_order
+from spamd.cli.evaluation.replay import Regime, replay
+from spamd.config.schema import Settings
 from spamd.core import Label
 from spamd.mail.reader import read_mail
+from tests.support.samples import sample
 
 WORDS = {
     "ham": ["minutes", "agenda", "lunch", "review", "draft", "meeting", "thanks", "friday"],
@@ -78,6 +81,14 @@ def test_slope_and_intercept_move_every_score_and_its_clues_but_no_lesson(folder
     assert [*moved_scores, moved["score"]] == pytest.approx([2 * x - 1.5 for x in (*scores, plain["score"])])
     assert moved["clues"] == [clue | {"weight": 2 * clue["weight"]} for clue in plain["clues"]]
     assert moved["remainder"] == pytest.approx(2 * plain["remainder"] - 1.5)
+
+
+def test_an_old_filters_flags_do_not_flatter_the_figures():
+    def verdicts(flag):
+        mails = [(Label.SPAM, str(number), read_mail(flag + sample("spam", number))) for number in range(3)]
+        return [(trial.kind, trial.score) for trial in replay(in_date_order(mails), Settings(), Regime())]
+
+    assert verdicts(b"X-Spam-Flag: YES\r\n") == verdicts(b"")
 
 
 def test_own_folders_are_merged_by_date(folder):

@@ -28,8 +28,10 @@ def read_network(text: str) -> str:
     return str(written.ip if network.num_addresses == 1 else network)
 
 
-def prefix_length_of(entry: str) -> str:
-    """It is empty unless the entry is a network or an IP address."""
+def prefix_length_in(key: str) -> str:
+    """Of the entry that this key is for. It is empty unless that is a network or an IP address."""
+    # An excuse's key starts with a mark.
+    entry = key.partition(" ")[0].lstrip(">")
     if "@" in entry or not (written := LOOKS_LIKE_IP.fullmatch(entry)):
         return ""
     return written["prefix"][1:] if written["prefix"] else "128" if ":" in entry else "32"

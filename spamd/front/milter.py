@@ -248,7 +248,7 @@ class _MilterSession:
             return self._past_limit(message, arrival, terms)
         scan = await self._context.service.mail.scan(message.content, arrival, "one")
         if message.has_unlisted_recipients and arrival.direction == "outbound":
-            scan = msgspec.structs.replace(scan, leaving=frozenset(arrival.recipients))
+            scan = msgspec.structs.replace(scan, leaving=frozenset(arrival.recipients), reporter="")
         treatment = scan.treatment_for_all(self._context.settings.policy)
         if refusal := SMTP_REPLIES.get(treatment.action, ""):
             self._context.metrics.stopped(treatment.action)

@@ -23,6 +23,7 @@ from spamd.scan.treatment import Treatment, treatment_of
 from spamd.senders.letters import Letter
 from spamd.senders.outgoing import envelope_addresses, header_addresses, read_outgoing
 from spamd.service.outbox import Outbox, Sent
+from spamd.wire.received import LOGIN_HEADER
 
 _NO_IDENTITY = "0" * 32
 _LAYER_SECONDS = 2.0
@@ -42,9 +43,13 @@ class Scan(msgspec.Struct, frozen=True):
     """The recipients whose copy of outgoing mail carries no verdict."""
     letter: Letter | None = None
     """What `finished` will remember of outgoing mail."""
+    reporter: str = ""
+    """The login of a user who writes to the report addresses alone. It has to reach their front."""
 
     def treatments(self, policy: PolicySettings) -> list[Treatment]:
         """One for each recipient."""
+        if self.reporter:
+            return [self.treatment_for_all(policy)] * len(self.recipients)
         pairs = zip(self.arrival.recipients, self.by_recipient, strict=True)
         return [treatment_of(verdict, policy, address in self.leaving) for address, verdict in pairs]
 
@@ -52,6 +57,9 @@ class Scan(msgspec.Struct, frozen=True):
         """For a front that asked for one copy."""
         if self.arrival.direction == "inbound":
             return treatment_of(self.verdict, policy)
+        if self.reporter:
+            untagged = treatment_of(self.verdict, policy, is_leaving=True)
+            return msgspec.structs.replace(untagged, headers=((LOGIN_HEADER, self.reporter),))
         if self.leaving or not self.by_recipient:
             return treatment_of(self.verdict, policy, is_leaving=True)
         return treatment_of(self.by_recipient[0], policy)
@@ -76,6 +84,8 @@ class MailOperations:
     ) -> Scan:
         """Judge a message that has been fed whole. Without `record` it leaves no count or recent entry."""
         if arrival.direction == "outbound":
+            if self._is_report(arrival):
+                return msgspec.structs.replace(self.unscanned(arrival), reporter=arrival.login)
             return await self._scan_outgoing(message, arrival, copies)
         identity, started = _NO_IDENTITY, time.perf_counter()
         try:
@@ -157,6 +167,14 @@ class MailOperations:
             scan = self._fail(arrival, _NO_IDENTITY)
         self._metrics.outgoing.labels(scan.verdict.kind).inc()
         return scan
+
+    def _is_report(self, arrival: Arrival) -> bool:
+        """A report holds spam, and is no sign of a stolen account."""
+        reports = self._filter.settings.reports
+        if not (reports.listen and arrival.login and arrival.recipients):
+            return False
+        addresses = {each.strip().casefold() for each in (reports.spam_address, reports.ham_address) if each}
+        return all(each.casefold() in addresses for each in arrival.recipients)
 
     def _recipients(self, arrival: Arrival) -> tuple[Recipient, ...]:
         return tuple([Recipient(each, self._filter.users.resolve(each)) for each in arrival.recipients])

@@ -120,8 +120,8 @@ def test_lmtp_delivers_to_system_users_once_dovecot_knows_their_addresses(host, 
     (host.folder / "fetched").write_bytes(FAKED_LOGIN + SPAM)
     assert b"X-Spam-Flag: YES" in stored(lambda: host.send(FAKED_LOGIN + SPAM, **local))
     assert b"X-Spam-Flag: YES" in stored(lambda: host.run("sendmail nobody <fetched"))
-    assert b"X-Spam" not in stored(lambda: host.send(SPAM, port=587, user="nobody", **local))
-    assert b"X-Spam" not in stored(lambda: host.run("sendmail nobody <letter"))
+    assert b"X-Spam-Flag: YES" in stored(lambda: host.send(SPAM, port=587, user="nobody", **local))
+    assert b"X-Spam-Flag: YES" in stored(lambda: host.run("sendmail nobody <letter"))
 
     assert "--test-recipient" in host.run("spamd doctor", daemon).stdout
     asked = "spamd doctor --test-recipient nobody@mx.example.org"
@@ -133,7 +133,7 @@ def test_a_milter_for_sendmail_knows_mail_written_here_from_mail_passed_on(host,
     host.run(f"postconf non_smtpd_milters=inet:127.0.0.1:{daemon.ports['milter']}; postfix reload")
     for count, (message, flags) in enumerate([(SPAM, []), (FAKED_LOGIN + SPAM, ["YES"])]):
         (host.folder / "letter").write_bytes(message)
-        host.run("sendmail alice@example.org <letter")
+        host.run("sendmail bob@example.com <letter")
         assert host.outside.wait_for(count + 1)[count].header("X-Spam-Flag") == flags
 
 

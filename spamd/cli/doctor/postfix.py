@@ -14,7 +14,7 @@ from email.utils import formatdate, make_msgid
 from spamd.checks.gtube import GTUBE
 from spamd.cli.doctor.network import read_metrics
 from spamd.cli.doctor.result import Result
-from spamd.cli.postfix import probes
+from spamd.cli.postfix import aliases, probes
 from spamd.cli.postfix.configuration import PostfixConfiguration, find_program, items_of
 from spamd.cli.postfix.wiring import TRANSPORTS, names_address
 from spamd.config.addresses import Address
@@ -66,6 +66,7 @@ def examine_postfix(
         return
     if len(fronts) > 1:
         yield Result("warn", f"Postfix has mail scored twice: {' and '.join(fronts)}", "keep one way")
+    yield from _examine_users(postfix, settings, fronts)
     dovecot = settings.proxy("lmtp").relay
     has_system_users = names_address(postfix.value("mailbox_transport"), settings.lmtp.listen)
     if has_system_users and dovecot and probes.misses_system_users(dovecot, postfix.value("myhostname")):
@@ -79,6 +80,23 @@ def examine_postfix(
         yield _prove(postfix, settings, recipient)
     else:
         yield Result("warn", f"{untested}: someone might receive it", _ASK)
+
+
+def _examine_users(postfix: PostfixConfiguration, settings: Settings, fronts: list[str]) -> Iterator[Result]:
+    """Whether spamd learns whom mail is for, and who sent a report."""
+    if "milter" in fronts or any(
+        postfix.value("smtpd_proxy_filter", each) for each in postfix.inbound_services()
+    ):
+        yield from (Result("warn", fact, aliases.FIX) for fact in aliases.missed_aliases(postfix, settings))
+    for service in filter(postfix.hides_session, postfix.inbound_services()):
+        fact = f"{service.key} takes mail from outside, but hides who sent it"
+        yield Result("fail", fact, "set smtpd_hide_client_session=yes only on the submission ports")
+    for service in postfix.submission_services() if settings.reports.listen else ():
+        milters = postfix.value("spamd_milter", service) + " " + postfix.value("smtpd_milters", service)
+        is_told = "spamd_login_check" in service.options or names_address(milters, settings.milter.listen)
+        if postfix.hides_session(service) and not is_told:
+            fact = f"{service.key} hides its users' logins, so their reports are refused"
+            yield Result("fail", fact, 'run "spamd postfix" again, with the way that you use')
 
 
 def _discarding_address(postfix: PostfixConfiguration) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from spamd.cli.options import with_settings
-from spamd.cli.postfix import probes, services, verifiers
+from spamd.cli.postfix import aliases, probes, services, verifiers
 from spamd.cli.postfix.configuration import PostfixConfiguration
 from spamd.cli.postfix.script import commands_between
 from spamd.cli.postfix.wiring import Wiring, without_spamd
@@ -51,6 +51,8 @@ def postfix(settings: Settings, way: str, milters: tuple[str, ...]) -> None:
             dovecot = settings.proxy("lmtp").relay
             if dovecot and probes.misses_system_users(dovecot, old.value("myhostname")):
                 raise SpamdError(f"{probes.NO_SYSTEM_USERS}; {probes.SYSTEM_USERS_FIX}")
+        if way in ("milter", "before-queue"):
+            wiring.notes += [f"{fact}; {aliases.FIX}." for fact in aliases.missed_aliases(old, settings)]
         _print_script(old, wiring.result, wiring.notes + _size_notes(old, settings))
 
 

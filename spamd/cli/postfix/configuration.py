@@ -100,6 +100,13 @@ class PostfixConfiguration:
         usual = [service for service in servers if service.port == "25" or service.columns[1] == "pass"]
         return usual or [service for service in servers if service.port not in ("587", "465", "")]
 
+    def hides_session(self, service: MasterService) -> bool:
+        """Whether its Received header leaves out the client and the login, as on 3.10's submission ports."""
+        return self.value("smtpd_hide_client_session", service).lower() == "yes"
+
+    def is_at_least(self, *version: int) -> bool:
+        return tuple(map(int, re.findall(r"\d+", self.value("mail_version")))) >= version
+
     def _smtp_servers(self) -> list[MasterService]:
         return [
             service

@@ -13,11 +13,12 @@ from spamd.cli.postfix.configuration import RETURN_LOG_NAME, MasterService, Post
 from spamd.config.addresses import Address
 from spamd.config.schema import Settings
 from spamd.errors import SettingsError, SpamdError
+from spamd.wire.received import LOGIN_HEADER
 
 MILTER = "$spamd_milter"
 TRANSPORTS = ("virtual_transport", "mailbox_transport", "local_transport")
 
-_NAME = r"spamd_(?:milter|lmtp|report_routes|report_access)\b"
+_NAME = r"spamd_(?:milter|lmtp|report_routes|report_access|report_login|login|login_class|login_check)\b"
 _IN_LIST = re.compile(rf"\${_NAME}, ?|(?:, ?)?\${_NAME}")
 _CHOICE = re.compile(rf"\$\{{{_NAME}\?\{{[^{{}}]*\}}:\{{(.*)\}}\}}")
 _OUR_SERVICES = (
@@ -53,7 +54,7 @@ def without_spamd(postfix: PostfixConfiguration, settings: Settings) -> PostfixC
             service.options[name] = _IN_LIST.sub("", value)
             is_filter = name in ("content_filter", "smtpd_proxy_filter")
             leads_to_us = value.startswith("spamd:[") or names_address(value, settings.smtp.listen)
-            if name == "spamd_milter" or (is_filter and leads_to_us):
+            if name in ("spamd_milter", "spamd_login_check") or (is_filter and leads_to_us):
                 del service.options[name]
     return bare
 
@@ -83,6 +84,11 @@ class Wiring:
                 )
             else:
                 service.options["content_filter"] = f"spamd:[{listen.host}]:{listen.port}"
+                # spamd takes the header out again. Postfix has patterns without a file from version 3.7.
+                if self.result.value("smtpd_sasl_auth_enable", service) == "yes" and self.result.is_at_least(
+                    3, 7
+                ):
+                    self._name_login(service, "$spamd_login")
 
     def before_queue(self) -> None:
         listen = self._add_return_service(is_after_queue=False)
@@ -143,9 +149,28 @@ class Wiring:
             "smtpd_recipient_restrictions": "$spamd_report_access",
         }
         for name, ours in lists.items():
-            postfix.main[name] = ", ".join(filter(None, [ours, postfix.written(name)]))
+            postfix.main[name] = _first_in(ours, postfix.written(name), ", ")
         name = "smtpd_sasl_authenticated_header"
         postfix.main[name] = _choice("spamd_report_routes", "yes", postfix.written(name))
+        # Where spamd sees a report on its way in, it hands the login on itself. Elsewhere nothing would take
+        # the header out of other mail, so only a message for a report address alone gets it.
+        for service in self._submission:
+            if postfix.hides_session(service) and not {"spamd_milter", "spamd_login_check"} & set(
+                service.options
+            ):
+                postfix.main["spamd_login_class"] = "spamd_login"
+                name = "smtpd_restriction_classes"
+                postfix.main[name] = _first_in("$spamd_login_class", postfix.written(name), ", ")
+                postfix.main["spamd_report_login"] = f"check_recipient_access {table('spamd_login')}"
+                self._name_login(service, "$spamd_report_login")
+
+    def _name_login(self, service: MasterService, restriction: str) -> None:
+        """Have Postfix write the login above its Received header. `wire.received` says why."""
+        postfix, name = self.result, "smtpd_data_restrictions"
+        postfix.main["spamd_login"] = f"check_sasl_access regexp:{{{{/(.+)/ PREPEND {LOGIN_HEADER}: $$1}}}}"
+        postfix.main["spamd_login_check"], service.options["spamd_login_check"] = "", restriction
+        holder, comma = (service.options, ",") if name in service.options else (postfix.main, ", ")
+        holder[name] = _first_in("$spamd_login_check", holder.get(name, ""), comma)
 
     def _add_milter(self, servers: list[MasterService], while_away: str) -> None:
         """$spamd_milter is empty but on these, so a non_smtpd_milters that names the list does not change."""
@@ -227,6 +252,10 @@ class Wiring:
 def _reachable(address: Address) -> Address:
     is_any = address.host in ("0.0.0.0", "::", "localhost")
     return Address("127.0.0.1", address.port) if is_any else address
+
+
+def _first_in(ours: str, theirs: str, comma: str) -> str:
+    return theirs if ours in theirs else comma.join(filter(None, [ours, theirs]))
 
 
 def _choice(name: str, ours: str, theirs: str) -> str:

@@ -77,12 +77,13 @@ class ProxyIntake(Intake):
         # Without XFORWARD from a trusted peer, the top of the header may be the sender's own work.
         if not envelope.xforward:
             return arrival
+        is_remote = envelope.xforward.get("SOURCE") == "REMOTE"
         if envelope.queue_id:
-            submission = queued_submission(next(message.chunks()), envelope.queue_id)
+            submission = queued_submission(next(message.chunks()), envelope.queue_id, is_remote)
         elif envelope.xforward == {"SOURCE": "LOCAL"}:
             submission = local_submission(next(message.chunks()))
         else:
-            submission = unqueued_submission(next(message.chunks()), envelope.peer)
+            submission = unqueued_submission(next(message.chunks()), envelope.peer, is_remote)
         if submission or self._context.sends_outgoing_mail(envelope.peer):
             local = frozenset(arrival.recipients if self._transaction.leads_to_mailboxes else ())
             login = submission.login if submission else ""

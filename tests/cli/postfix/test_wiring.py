@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from spamd.cli.doctor.network import examine_next_hops
-from spamd.cli.doctor.postfix import fronts_in_use
+from spamd.cli.doctor.postfix import examine_postfix, fronts_in_use
 from spamd.cli.postfix.command import postfix
 from spamd.cli.postfix.configuration import PostfixConfiguration, items_of
 from spamd.config.addresses import Address
@@ -189,3 +189,42 @@ def test_a_silent_next_hop_is_a_failure_only_if_the_proxy_may_be_in_use():
     with_milter = Settings(smtp=proxy, milter=MilterSettings(Address("127.0.0.1", free_port())))
     cases = (Settings(smtp=proxy), []), (with_milter, ["smtp"]), (with_milter, [])
     assert [next(examine_next_hops(*case)).grade for case in cases] == ["fail", "fail", "warn"]
+
+
+def test_aliases_that_a_milter_would_miss_are_named_until_spamd_knows_them(files):
+    (files.folder / "virtual").write_text(
+        "example.org anything\nsales@example.org bob@example.org\n"
+        "all@example.org a@example.org, b@example.org\n"
+        "bob@example.org bob@example.org\n@example.net carol@example.org\n"
+    )
+    (files.folder / "aliases").write_text("postmaster: root\nhelp: dan\nlog: /dev/null\nlist: |/bin/list\n")
+    files.add(f"myorigin = example.org\nalias_maps = hash:{files.folder}/aliases")
+    files.add(f"virtual_alias_maps = texthash:{files.folder}/virtual, regexp:{files.folder}/patterns")
+    files.read()
+    subprocess.run([need("postalias"), files.folder / "aliases"], check=True)
+    script = files.script("milter")
+    assert "3 of Postfix's aliases get (@example.net, help@example.org, sales@example.org)" in script
+    assert "does not know the aliases in regexp:" in script
+    assert "aliases" not in files.script("after-queue").partition("set -e")[0]
+
+    connected, settings = files.apply(script), Settings(milter=MilterSettings(Address("127.0.0.1", 10028)))
+    results = examine_postfix(connected, settings, None)
+    assert "sales@example.org" in next(results).fact
+
+    (files.folder / "known").write_text("sales bob\nhelp dan\n@example.net carol\n")
+    users = f'[users]\nlocal_domains = ["example.org"]\naliases_file = "{files.folder}/known"\n'
+    (files.folder / "spamd.toml").write_text(SETTINGS + users)
+    assert files.script("milter") == "# Nothing to change.\n"
+
+
+@pytest.mark.parametrize("way", ["after-queue", "lmtp"])
+def test_naming_the_login_keeps_the_sites_restrictions_and_can_be_taken_out(files, way):
+    main = "smtpd_sasl_auth_enable = yes\nsmtpd_data_restrictions = reject_unauth_pipelining"
+    files.add(main, "submission inet n - y - - smtpd -o smtpd_hide_client_session=yes")
+    before = files.read()
+    after = files.apply(files.script(way))
+    assert after.main["smtpd_data_restrictions"] == "$spamd_login_check, reject_unauth_pipelining"
+    assert "check_" in after.value("spamd_login_check", after.services["submission/inet"])
+    assert files.script(way).endswith("# Nothing to change.\n")
+    restored = files.apply(files.script("off"))
+    assert (restored.main, restored.services) == (before.main, before.services)

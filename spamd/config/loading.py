@@ -14,13 +14,15 @@ import msgspec
 
 from spamd.config.addresses import Address, Networks
 from spamd.config.attachments import Extension
+from spamd.config.blocklists import blocklist_conflicts
 from spamd.config.dns import NameServer
+from spamd.config.rules import rule_conflicts
 from spamd.config.schema import Domain, Settings, StoreUrl
 from spamd.errors import SettingsError
 from spamd.logs import printable
 from spamd.textfile import read_text
 
-_MAY_HOLD_A_PASSWORD = re.compile(r"(?i)://|:\S*@|url|uri|pass|pw|auth|secret|token(?!_file)")
+_MAY_HOLD_A_PASSWORD = re.compile(r"(?i)://|:\S*@|url|uri|pass|pw|auth|secret|zone|token(?!_file)")
 _EXPECTED = {
     str: "text in quotes",
     bool: "true or false without quotes",
@@ -193,6 +195,8 @@ def _conflicts(settings: Settings) -> Iterable[str]:
         yield "[tls] key_file needs a cert_file"
     if bool(reports.listen) != bool(reports.spam_address or reports.ham_address):
         yield "[reports] needs both listen and a spam_address or ham_address"
+    yield from blocklist_conflicts(settings.blocklist)
+    yield from rule_conflicts(settings.rule)
     listeners = settings.listeners()
     for name in ("smtp", "lmtp"):
         if getattr(settings, name).require_tls and not tls.cert_file:

@@ -15,8 +15,10 @@ from msgspec import Meta
 
 from spamd.config.addresses import LOOPBACK, Address, Networks
 from spamd.config.attachments import AttachmentSettings, ClamavSettings
+from spamd.config.blocklists import BlocklistSettings
 from spamd.config.dns import DnsSettings
 from spamd.config.imap import ImapSettings
+from spamd.config.rules import RuleSettings
 from spamd.core import ModelKind
 
 FRONTS = ("smtp", "lmtp", "milter", "spamc", "reports", "http")
@@ -140,6 +142,7 @@ class SenderSettings:
     own_domains: tuple[Domain, ...] = ()
     protected_names: tuple[PersonName, ...] = ()
     exempt_recipients: tuple[Mailbox, ...] = ()
+    spam_traps: tuple[Mailbox, ...] = ()
     remember_days: Annotated[float, Between(0, 3_650)] = 180.0
     max_remembered: Annotated[int, Between(0, 2_000_000)] = 200_000
     learn_from_replies: bool = True
@@ -227,6 +230,8 @@ class Settings:
     recent: RecentSettings = RecentSettings()
     limits: LimitSettings = LimitSettings()
     log: LogSettings = LogSettings()
+    blocklist: tuple[BlocklistSettings, ...] = ()
+    rule: tuple[RuleSettings, ...] = ()
     imap: tuple[ImapSettings, ...] = ()
 
     def listeners(self) -> dict[str, Address]:

@@ -18,6 +18,8 @@ from spamd.senders.marked import digests_of
 from spamd.store.interface import Key
 from spamd.store.table import without
 
+TRAPS = "spam-traps"
+"""The user under whose name all spam traps teach."""
 NEAR_COPIES = 2
 """The near-copies of one message after which a user's further ones count for that user alone."""
 OTHERS_LESSONS = 100
@@ -112,6 +114,8 @@ class Planner:
 
     def _is_guarded(self, lesson: Lesson) -> bool:
         """Whether the shared model is other people's work, which this lesson's user must not spoil."""
+        if lesson.user == TRAPS:
+            return True
         if lesson.user == SITE or lesson.user in self.copy.trusted:
             return False
         layer = self.copy.personal(lesson.user, may_be_stale=True)
@@ -155,6 +159,8 @@ class Planner:
     def _contradicts(self, lesson: Lesson, shared: Assessment) -> bool:
         """An unsure verdict takes a user's word, unless most of that user's lessons are held."""
         said = kind_of(shared.score, self.settings.policy)
+        if lesson.user == TRAPS:  # Anyone can send to a trap, so its word alone is never taken.
+            return said != "spam" or not is_trained(shared.counts.lessons, self.settings)
         if said == "unsure" and (layer := self.copy.personal(lesson.user, may_be_stale=True)):
             return layer.held > sum(layer.shared) + _SPARE_HELD
         return is_trained(shared.counts.lessons, self.settings) and said != str(lesson.label)

@@ -1,6 +1,7 @@
 """From the model's score and the checks' findings to one recipient's verdict, in four steps.
 
-1. The findings' weights are added to the score, and the recipient's thresholds name the sum.
+1. The findings' weights are added to the score, and the recipient's thresholds name the sum. One weak
+   finding never makes that spam. Before training, only a strong finding gives a verdict.
 2. Findings that settle or bound the verdict have their say, the strongest last.
 3. The action follows: deliver, defer or reject.
 4. The score that is shown is made to agree with the verdict, since clients compare it with the threshold.
@@ -17,6 +18,7 @@ from spamd.core import Action, Finding, Kind, Reason, Verdict
 _CERTAIN = 7.0
 """The least log-odds of a message that a finding settles."""
 _MARGIN = 0.1
+_WEAK_BELOW, _STRONG_FROM = 3.0, 5.0
 _RANK = {reason: rank for rank, reason in enumerate(get_args(Reason))}
 
 
@@ -41,11 +43,14 @@ def decide(
 ) -> Verdict:
     """`own_threshold` is the recipient's, in place of the site's."""
     own = _with_threshold(policy, own_threshold) if own_threshold else policy
-    score = evidence = model_score + sum([finding.weight for finding in findings])
-    kind: Kind = kind_of(evidence, own) if is_trained else "unscored"
-    reason: Reason = "checks" if findings and is_trained and kind != kind_of(model_score, own) else "model"
-    is_own = own_threshold and is_trained and kind != kind_of(evidence, policy)
-    cause = "this user has a threshold of their own" if is_own else ""
+    by_model: Kind = kind_of(model_score, own) if is_trained else "unscored"
+    kind, evidence, cause = by_model, model_score, ""
+    if weighted := [finding for finding in findings if finding.weight]:
+        kind, evidence, cause = (_with_model if is_trained else _without_model)(model_score, weighted, own)
+    score = evidence
+    reason: Reason = "model" if kind == by_model else "checks"
+    if own_threshold and not cause and kind not in ("unscored", kind_of(evidence, policy)):
+        cause = "this user has a threshold of their own"
 
     decisive = None
     for finding in sorted([each for each in findings if each.allows], key=lambda each: -_RANK[each.reason]):
@@ -61,13 +66,52 @@ def decide(
         others = [finding for finding in findings if finding.can_refuse]
         action = decide(identity, model_score, is_trained, others, policy, own_threshold, may_reject).action
     elif not policy.shadow:
-        if kind == "spam" and may_reject and _calls_for_rejection(score, findings, policy):
+        firm = _firm_score(model_score, weighted, policy) if is_trained else -math.inf
+        firm = _certain_score(firm, decisive, policy) if decisive else firm
+        if kind == "spam" and may_reject and _calls_for_rejection(firm, findings, policy):
             action = "reject"
         elif "defer" in [finding.action for finding in findings]:
             action = "defer"
 
     shown = _nearest_score(score, kind, policy) if cause else score
     return Verdict(kind, shown, identity, None, reason, model_score, tuple(findings), cause, action)
+
+
+def _with_model(score: float, findings: Sequence[Finding], policy: PolicySettings) -> tuple[Kind, float, str]:
+    """The verdict, the sum, and the cause if the two differ."""
+    total, against = score + _weight_of(findings), [each for each in findings if each.weight > 0]
+    families = {each.sign.family if each.sign else each.name for each in against}
+    is_one_weak = len(families) == 1 and all(map(_is_weak, against))
+    if is_one_weak and total - _weight_of(against) < log_odds(policy.threshold) <= total:
+        return "unsure", total, "one weak finding does not flag a message"
+    return kind_of(total, policy), total, ""
+
+
+def _without_model(
+    score: float, findings: Sequence[Finding], policy: PolicySettings
+) -> tuple[Kind, float, str]:
+    total = _weight_of(findings)
+    strong = [each for each in findings if abs(each.weight) >= _STRONG_FROM and not _is_weak(each)]
+    if (kind := kind_of(total, policy)) in ["spam" if each.weight > 0 else "ham" for each in strong]:
+        return kind, total, "the model is not trained yet, so the findings alone decide"
+    return "unscored", score + total, ""
+
+
+def _firm_score(score: float, findings: Sequence[Finding], policy: PolicySettings) -> float:
+    """What counts toward a rejection. Forwarders fail checks too, so the model itself must say spam."""
+    is_spam = score >= log_odds(policy.threshold)
+    return score + _weight_of(
+        [each for each in findings if each.weight < 0 or (is_spam and not _is_weak(each))]
+    )
+
+
+def _is_weak(finding: Finding) -> bool:
+    """What starts out weak stays so, whatever it learns."""
+    return min(abs(finding.weight), abs(finding.sign.prior) if finding.sign else math.inf) < _WEAK_BELOW
+
+
+def _weight_of(findings: Sequence[Finding]) -> float:
+    return sum([finding.weight for finding in findings])
 
 
 def _with_threshold(policy: PolicySettings, threshold: float) -> PolicySettings:

@@ -23,9 +23,11 @@ POOLS = ("ham", "spam", "personal-ham", "personal-spam")
 HISTORY, LISTS, SENT = "history", "lists", "sent"
 WITHDRAWN = "withdrawn"
 """The held lessons whose approval was undone."""
+SIGHTINGS = "sightings"
+"""What the checks found on recent mail."""
 MIRRORED_KINDS = (LISTS, SENT)
 """Every write of these kinds of record is also a piece of news, which workers follow."""
-BACKED_UP_KINDS = (HISTORY, LISTS, SENT, WITHDRAWN)
+BACKED_UP_KINDS = (HISTORY, LISTS, SENT, SIGHTINGS, WITHDRAWN)
 NEWS_KEPT = 1_024
 TICK = 1e-6
 """The least time by which a record of the history follows the one before."""

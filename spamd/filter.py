@@ -20,6 +20,7 @@ from spamd.learning.importing import teach_all
 from spamd.learning.planning import Feedback, Planner, Taught
 from spamd.learning.releasing import Releaser
 from spamd.learning.remembering import remember, room_in_copy
+from spamd.learning.sightings import Sightings
 from spamd.learning.teaching import Teacher
 from spamd.mail.content import Mail
 from spamd.model.features import tokenise
@@ -30,6 +31,7 @@ from spamd.replica.model_copy import ModelCopy
 from spamd.replica.records import RecordCopies
 from spamd.scan.judging import Judgement, is_trained
 from spamd.scan.pipeline import Pipeline
+from spamd.scan.weights import WeighedSign
 from spamd.senders.addresses import read_from
 from spamd.senders.lists import Lists, rule_of
 from spamd.senders.networks import prefix_length_in
@@ -69,6 +71,7 @@ class Filter:
         self._records = RecordCopies(store, None if only_for is None else _FEW_RECORDS)
         self._listed = self._records.lookup(LISTS, rule_of, prefix_length_in)
         self.remembered = self._records.lookup(SENT, lambda record: record.time)
+        self.sightings = Sightings(loads_on_demand=only_for is not None)
         self.adopt(settings, users)
 
     def adopt(self, settings: Settings, users: Users) -> None:
@@ -84,7 +87,7 @@ class Filter:
             self.copy.has_marked,
             Resolver(settings.dns),
         )
-        self.pipeline = Pipeline(site, self.copy, model)
+        self.pipeline = Pipeline(site, self.copy, model, self.sightings.counts_of)
         planner = Planner(self.copy, model, self.settings)
         self.releaser = Releaser(self.store, self.copy, planner, HeldLessons(self.store))
         self._teacher = Teacher(self.store, self.copy, planner, self.releaser)
@@ -94,6 +97,7 @@ class Filter:
         if users != self.copy.users:
             self.copy.users = users
         self.copy.trusted = frozenset(map(users.resolve, settings.users.trusted))
+        self.sightings.adopt(self.history, self.copy.trusted)
         self._holdings = Holdings(self.store, self.copy.trusted)
         self.copy.layers.budget = self.settings.users.cache_megabytes << 20
 
@@ -184,6 +188,11 @@ class Filter:
 
     def recent_mail(self) -> list[Entry]:
         return Recent(self.store, self.settings.recent.max_messages).entries()
+
+    def weights(self) -> list[WeighedSign]:
+        """Of the checks that these settings turn on."""
+        self.sightings.catch_up()
+        return [WeighedSign.of(sign, self.sightings.counts_of(sign)) for sign in self.pipeline.checks.signs]
 
     def stats(self) -> Stats:
         return stats(self.store)

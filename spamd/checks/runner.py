@@ -24,6 +24,7 @@ class Runner:
         made = [[kind(site) for kind in stage] for stage in stages]
         inbound = [[check for check in stage if check.is_on] for stage in made]
         outbound = [[check for check in stage if check.sees_outgoing_mail] for stage in inbound]
+        self.signs = [sign for stage in inbound for check in stage for sign in check.signs]
         self._stages = {"inbound": inbound, "outbound": outbound}
 
     async def run(self, case: Case) -> None:

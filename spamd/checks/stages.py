@@ -2,13 +2,16 @@
 
 from spamd.checks import (
     authentication,
+    blocklists,
     exemptions,
     forgery,
     gtube,
+    hostnames,
     impersonation,
     lists,
     marks,
     replies,
+    rules,
     upstream,
 )
 from spamd.checks.check import Check
@@ -16,17 +19,21 @@ from spamd.checks.check import Check
 STAGES: tuple[tuple[type[Check], ...], ...] = (
     # Who sent the message, and all that does not depend on that.
     (
+        blocklists.Blocklists,  # First, so that its questions are out before anything else takes time.
         authentication.Authentication,
         exemptions.Exemptions,
         gtube.Gtube,
+        hostnames.Hostnames,
         marks.Marks,
         upstream.Upstream,
     ),
     # What follows from who sent it.
     (
         forgery.Forgery,
+        blocklists.GoodDomains,
         impersonation.Impersonation,
         lists.Lists,
         replies.Replies,
+        rules.Rules,
     ),
 )

@@ -28,22 +28,20 @@ class Judgement:
 
     verdict: Verdict
     tokens: Tokens
-    _assessment: Assessment
+    assessment: Assessment
 
     def clues(self, most: int) -> tuple[list[Clue], float]:
         """The findings and up to `most` clues each way, and the remainder that makes up the score."""
         verdict = self.verdict
-        clues = [Clue(finding.detail, finding.weight) for finding in verdict.findings if finding.weight]
-        if verdict.cause and (moved := verdict.score - verdict.model_score - _weight_of(clues)):
-            clues.insert(0, Clue(verdict.cause, moved))
-        clues += self._assessment.model.clues(self._assessment, self.tokens, most)
+        clues = [Clue(each.detail, each.weight) for each in verdict.findings if each.detail != verdict.cause]
+        if verdict.cause:
+            clues.insert(0, Clue(verdict.cause, verdict.score - verdict.model_score - _weight_of(clues)))
+        clues += self.assessment.model.clues(self.assessment, self.tokens, most)
         return clues, verdict.score - _weight_of(clues)
 
     def explained(self, most: int = CLUES_EXPLAINED) -> Verdict:
         clues, remainder = self.clues(most)
-        return replace(
-            self.verdict, explanation=Breakdown(tuple(clues), remainder, self._assessment.opinions)
-        )
+        return replace(self.verdict, explanation=Breakdown(tuple(clues), remainder, self.assessment.opinions))
 
 
 @dataclass(slots=True)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from spamd.checks.check import Case, Site
 from spamd.checks.runner import DEADLINE_SECONDS, Runner
-from spamd.core import SITE, Arrival, Finding, Recipient
+from spamd.core import SITE, Arrival, Finding, Label, Recipient, Sign
 from spamd.dns.lookups import Lookups
 from spamd.mail.content import Mail
 from spamd.model.features import tokenise
@@ -15,15 +15,18 @@ from spamd.model.scoring import Model
 from spamd.replica.model_copy import ModelCopy
 from spamd.scan.judging import Judged, Judgement, is_trained
 from spamd.scan.locality import Locality
-from spamd.scan.policy import decide
+from spamd.scan.policy import decide, kind_of
+from spamd.scan.weights import SignCounts, weighed
 from spamd.senders.client import outside_client
 
 _NOBODY = (Recipient("", SITE),)
 
 
 class Pipeline:
-    def __init__(self, site: Site, copy: ModelCopy, model: Model) -> None:
-        self._site, self._copy, self._model = site, copy, model
+    def __init__(
+        self, site: Site, copy: ModelCopy, model: Model, counts_of: Callable[[Sign], SignCounts]
+    ) -> None:
+        self._site, self._copy, self._model, self._counts_of = site, copy, model, counts_of
         self.checks = Runner(site)
         self._locality = Locality(site.settings)
         thresholds = site.settings.policy.user_thresholds
@@ -52,12 +55,19 @@ class Pipeline:
         owners = self._site.users.owners(recipient.address) if self._thresholds else ()
         return next(filter(None, map(self._thresholds.get, owners)), None)
 
+    def class_by_model(self, judged: Judged) -> Label | None:
+        """The verdict of the shared model alone, if it is firm."""
+        assessment, settings = judged.by_recipient[0].assessment, self._site.settings
+        kind = kind_of(assessment.score - assessment.personal, settings.policy)
+        is_firm = kind != "unsure" and is_trained(assessment.counts.lessons, settings)
+        return Label[kind.upper()] if is_firm else None
+
     def _judge(self, case: Case) -> Judged:
         tokens, settings = tokenise(case.mail), self._site.settings
         # The check that did not finish might have spoken for the message.
         may_reject = case.arrival.direction == "inbound" and not case.unfinished
         found: dict[Recipient | None, list[Finding]] = {None: []}
-        for finding in case.findings:
+        for finding in case.findings and weighed(case.findings, self._counts_of):
             found.setdefault(finding.recipient, []).append(finding)
         alike: dict[object, Judgement] = {}
         with self._copy.reading:

@@ -55,7 +55,7 @@ def import_(settings: Settings, dry_run: bool, paths: tuple[str, ...]) -> None:
 
 
 def _contents(folder: Folder) -> Iterator[Stored | Skipped | Unreadable]:
-    for item in messages([str(folder.path)]):
+    for item in messages([str(folder.path)], as_inbox=folder.label is Label.HAM):
         # Some clients rescue a message by copying it and then marking the one in Junk as deleted.
         is_deleted = isinstance(item, Stored) and item.mark == "deleted"
         yield Skipped(item.name, "deleted") if is_deleted else to_teach(item, folder.label)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
 from spamd.mail.content import Mail
@@ -37,8 +37,17 @@ _OWN_FLAG = re.compile(
 
 def other_verdict(mail: Mail) -> OtherVerdict:
     """The gravest that any header says. So a sender's own "X-Spam-Flag: NO" hides nothing."""
+    return _gravest(itertools.chain(_without_own_flag(mail.verdict_fields), mail.fields))
+
+
+def has_spam_flag(fields: Iterable[tuple[bytes, bytes]]) -> bool:
+    """Whether any filter has flagged the message, be it spamd."""
+    return _gravest(fields) == "spam"
+
+
+def _gravest(fields: Iterable[tuple[bytes, bytes]]) -> OtherVerdict:
     said: set[OtherVerdict | None] = {"none"}
-    for name, value in itertools.chain(_without_own_flag(mail.verdict_fields), mail.fields):
+    for name, value in fields:
         if name in _MEANINGS and (word := _FIRST_WORD.match(value[:40].lower())):
             said.add(_MEANINGS[name].get(word[1]))
     return next(verdict for verdict in _GRAVEST_FIRST if verdict in said)

@@ -30,6 +30,11 @@ _SEPARATOR = re.compile(
 )
 _QUOTED = re.compile(rb"\n>(>{0,100}From )")
 _LOOKAHEAD = 2048
+_HEADER_END = re.compile(rb"\n\r?\n")
+_CONTENT_LENGTH = re.compile(rb"\nContent-Length:[ \t]*([0-9]{1,10})[ \t]*\r?\n", re.I)
+_LINE_END = re.compile(rb"\r?\n")
+MAX_CONTENT_LENGTH = 64 << 20
+"""A message's stated length is checked by reading that far ahead. A greater one is not believed."""
 
 
 class MailFile:
@@ -100,24 +105,50 @@ class Mbox:
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self.ended = False
         self._blocks = blocks
-        self._data = b""
+        self._data = bytearray()
         self._exhausted = False
 
     def message(self) -> Iterator[bytes]:
         """One message with its From line, and with one level of quoting undone."""
+        data = self._data
+        if stated := self._stated_end():
+            # Dovecot, which writes X-UID, relies on the length and quotes nothing.
+            body_start, end = stated
+            self.ended = end == len(data)
+            yield self._take(end, is_quoted=data.find(b"\nX-UID: ", 0, body_start) < 0)
+            return
         while True:
-            data = self._data
             separator = _SEPARATOR.search(data)
             if separator or self._exhausted:
-                cut = separator.start() + 1 if separator else len(data)
-                self._data, self.ended = data[cut:], not separator
-                yield _QUOTED.sub(rb"\n\1", data[:cut])
+                self.ended = not separator
+                yield self._take(separator.start() + 1 if separator else len(data))
                 return
             if (cut := len(data) - _LOOKAHEAD) > 0:
                 line = data.rfind(b"\n", max(cut - 128, 0), cut)
-                cut = cut if line < 0 else line
-                self._data = data[cut:]
-                yield _QUOTED.sub(rb"\n\1", data[:cut])
-            block = next(self._blocks, None)
-            self._data += block or b""
-            self._exhausted = block is None
+                yield self._take(cut if line < 0 else line)
+            self._read()
+
+    def _stated_end(self) -> tuple[int, int] | None:
+        """Where the body starts and the message ends, if a Content-Length leads exactly to an end."""
+        data = self._data
+        while not (blank := _HEADER_END.search(data, 0, BLOCK)) and len(data) < BLOCK and not self._exhausted:
+            self._read()
+        stated = blank and _CONTENT_LENGTH.search(data, 0, blank.end())
+        if not (blank and stated) or int(stated[1]) > MAX_CONTENT_LENGTH:
+            return None
+        end = blank.end() + int(stated[1])
+        while len(data) < end + _LOOKAHEAD and not self._exhausted:
+            self._read()
+        if line_end := _LINE_END.match(data, end):
+            end = line_end.end()
+        return (blank.end(), end) if end == len(data) or _SEPARATOR.match(data, end - 1) else None
+
+    def _read(self) -> None:
+        block = next(self._blocks, None)
+        self._data += block or b""
+        self._exhausted = block is None
+
+    def _take(self, size: int, is_quoted: bool = True) -> bytes:
+        taken = bytes(self._data[:size])
+        del self._data[:size]
+        return _QUOTED.sub(rb"\n\1", taken) if is_quoted else taken

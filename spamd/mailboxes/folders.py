@@ -5,6 +5,7 @@ teaches its `.Junk`. For the same reason a plain folder skips hidden names and c
 report what is named like Junk or Trash instead of reading it. Any of them can be given as a PATH of its own.
 """
 
+import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -21,13 +22,25 @@ from spamd.mail.header.syntax import BLOCK, FIELD_NAME, MBOX_LINE
 from spamd.mail.reader import MessageReader
 from spamd.mail.saved.reader import MAIL_FIELD, LessonReader
 from spamd.mailboxes.files import MailFile, Mbox
-from spamd.mailboxes.marks import Mark, mark_in_header, mark_in_name, rules_out
+from spamd.mailboxes.marks import (
+    Mark,
+    is_read_in_maildir,
+    is_read_in_mbox,
+    mark_in_header,
+    mark_in_name,
+    mark_of_unread,
+    rules_out,
+)
 from spamd.mailboxes.purposes import purpose_of_name
 
 _FIELD = re.compile(FIELD_NAME)
 _BOOKKEEPING = re.compile(
     r"\.|dovecot[.-]|courierimap|cyrus\.|(?:maildirfolder|maildirsize|subscriptions)$|.*\.msf$"
 )
+_GUID = re.compile(r"[0-9a-f]{32}")
+_SIGNS_OF_A_TOP = ("dovecot-uidvalidity", "dovecot.list.index.log", "subscriptions", "maildirsize")
+"""Files that servers keep only at the top of a user's folders."""
+NAMELESS = "Dovecot keeps its name in an index (LAYOUT=index), and it may be Junk; read the mailbox over IMAP"
 _TOP_BYTES = 512
 _NUMBER = re.compile(r"([0-9]+)")
 
@@ -74,10 +87,13 @@ def stored_file(path: str | Path) -> Stored:
     return Stored(str(path), lambda: MailFile(str(path)).blocks())
 
 
-def messages(paths: Iterable[str], *, as_ham: bool = False) -> Iterator[Stored | Unreadable]:
+def messages(
+    paths: Iterable[str], *, as_ham: bool = False, as_inbox: bool = False
+) -> Iterator[Stored | Unreadable]:
     """In the order given, and within a folder by name, with numbers in numerical order.
 
-    With `as_ham`, a Junk or Trash mailbox inside a folder is Unreadable.
+    With `as_ham`, a Junk or Trash mailbox inside a folder is Unreadable, and an inbox's unread mail is
+    marked if a filter has flagged it. `as_inbox` does the latter for every mailbox.
     """
     names = [os.fspath(path) for path in paths]
     for name in names:
@@ -85,23 +101,52 @@ def messages(paths: Iterable[str], *, as_ham: bool = False) -> Iterator[Stored |
             require_path(name)
     if names.count("-") > 1:
         raise SettingsError("-: standard input can be read only once")
-    return chain.from_iterable(_in_path(name, as_ham) for name in names)
+
+    @functools.lru_cache(maxsize=8)
+    def is_inbox(mailbox: Path) -> bool:
+        return as_inbox or (as_ham and _is_inbox(Path(os.path.abspath(mailbox))))
+
+    return chain.from_iterable(_in_path(name, as_ham, is_inbox) for name in names)
 
 
-def _in_path(name: str, as_ham: bool) -> Iterator[Stored | Unreadable]:
+def _in_path(name: str, as_ham: bool, is_inbox: Callable[[Path], bool]) -> Iterator[Stored | Unreadable]:
     if name == "-":
-        return _in_file(name, None, named=True)
-    return _in_folder(Path(name), as_ham) if os.path.isdir(name) else _in_file(name, name, named=True)
+        return _in_file(name, None, True, lambda _: False)
+    if os.path.isdir(name):
+        return _in_folder(Path(name), as_ham, is_inbox)
+    return _in_file(name, name, True, is_inbox)
 
 
-def _in_folder(top: Path, as_ham: bool) -> Iterator[Stored | Unreadable]:
+def _is_inbox(mailbox: Path) -> bool:
+    """Someone who has gathered a filter's mistakes in any other mailbox means them to be taught."""
+    if mailbox.name.lstrip(".").lower() in ("maildir", "mbox") or purpose_of_name(mailbox.name) == "inbox":
+        return True
+    if not os.path.isdir(mailbox):
+        return mailbox.parent.parts[-2:] in (("var", "mail"), ("spool", "mail"))
+    return _is_a_top(mailbox) or any(mailbox.glob(".?*/cur"))
+
+
+def _is_a_top(folder: Path) -> bool:
+    return any(os.path.exists(folder / sign) for sign in _SIGNS_OF_A_TOP)
+
+
+def is_nameless(folder: Path) -> bool:
+    """Whether Dovecot has named the folder by its GUID. A home may have such a name too."""
+    if not _GUID.fullmatch(folder.name):
+        return False
+    return folder.parent.name.lower() in ("maildir", ".maildir", "mailboxes") or _is_a_top(folder.parent)
+
+
+def _in_folder(top: Path, as_ham: bool, is_inbox: Callable[[Path], bool]) -> Iterator[Stored | Unreadable]:
     waiting, visited = [top], set()
     while waiting:
         path = waiting.pop()
         if as_ham and path is not top and purpose_of_name(path.name) in ("junk", "trash"):
             yield Unreadable(str(path), "its name says that it is not ham; if it is, give it as a PATH")
         elif os.path.isfile(path):
-            yield from _in_file(str(path), str(path), named=False)
+            yield from _in_file(str(path), str(path), False, is_inbox)
+        elif as_ham and path is not top and is_nameless(path):
+            yield Unreadable(str(path), NAMELESS)
         elif not os.path.isdir(path):
             yield Unreadable(str(path), "it is gone, is out of reach, or is not a regular file")
         elif (real := os.path.realpath(path)) not in visited:
@@ -138,7 +183,9 @@ def _natural_order(path: Path) -> tuple[str, Path]:
     return _NUMBER.sub(lambda number: number[0].zfill(20), path.name), path
 
 
-def _in_file(name: str, path: str | None, named: bool) -> Iterator[Stored | Unreadable]:
+def _in_file(
+    name: str, path: str | None, named: bool, is_inbox: Callable[[Path], bool]
+) -> Iterator[Stored | Unreadable]:
     file = MailFile(path)
     blocks = file.blocks()
     try:
@@ -149,10 +196,13 @@ def _in_file(name: str, path: str | None, named: bool) -> Iterator[Stored | Unre
     if reason := _why_not_mail(first, named):
         yield Unreadable(name, reason)
     elif MBOX_LINE.match(first) and not (path and _is_in_maildir(path)):
-        yield from _in_mbox(name, file, Mbox(chain([first], blocks)))
+        yield from _in_mbox(name, file, Mbox(chain([first], blocks)), is_inbox(Path(name)))
     else:
         # Whoever names one saved message may be correcting the very mark that it carries.
         mark = (mark_in_name(path) if path else "") or ("" if named else mark_in_header(first))
+        is_unread = not named and _is_in_maildir(name) and not is_read_in_maildir(name)
+        if not mark and is_unread and is_inbox(Path(name).parent.parent):
+            mark = mark_of_unread(first)
         yield Stored(name, _StreamedMessage(chain([first], blocks)).chunks, mark=mark)
 
 
@@ -169,7 +219,7 @@ def _why_not_mail(start: bytes, named: bool) -> str:
     return "not a mail message: it does not start with mail headers"
 
 
-def _in_mbox(name: str, file: MailFile, mbox: Mbox) -> Iterator[Stored | Unreadable]:
+def _in_mbox(name: str, file: MailFile, mbox: Mbox, is_inbox: bool) -> Iterator[Stored | Unreadable]:
     number = 0
     while not mbox.ended:
         number += 1
@@ -177,9 +227,10 @@ def _in_mbox(name: str, file: MailFile, mbox: Mbox) -> Iterator[Stored | Unreada
         message = _StreamedMessage(mbox.message())
         message.keep_start()
         only_one = number == 1 and mbox.ended
-        stored = Stored(
-            name if only_one else f"{name}:{number}", message.chunks, mark=mark_in_header(message.top())
-        )
+        mark = mark_in_header(top := message.top())
+        if not mark and is_inbox and not is_read_in_mbox(top):
+            mark = mark_of_unread(top)
+        stored = Stored(name if only_one else f"{name}:{number}", message.chunks, mark=mark)
         yield stored
         with suppress(SpamdError):
             message.skip()

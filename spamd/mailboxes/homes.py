@@ -16,7 +16,7 @@ from spamd.core import Label
 from spamd.errors import SettingsError, SpamdError
 from spamd.mail.header.syntax import MBOX_LINE
 from spamd.mailboxes.files import MailFile
-from spamd.mailboxes.folders import Unreadable, is_bookkeeping, maildir_folders
+from spamd.mailboxes.folders import NAMELESS, Unreadable, is_bookkeeping, is_nameless, maildir_folders
 from spamd.mailboxes.purposes import decode_name, purpose_of, purpose_of_name
 
 MAX_HOME_DEPTH = 4
@@ -26,6 +26,13 @@ _PLACES_IN_A_HOME = ("Maildir", "maildir", ".maildir", "mail", "Mail", "mbox", "
 _SIGNS_OF_FOLDERS = ("INBOX", "Inbox", "inbox", ".Junk/cur", ".imap")
 _DBOX_SIGNS = ("dbox-Mails", "storage/dovecot.map.index.log", "storage/m.1", "mailboxes/INBOX/dbox-Mails")
 _JUNK_IN_A_NAME = re.compile(r"spam|junk|quarant|phish|virus", re.I)
+
+_COLLECTS_SPAM = re.compile(
+    r"(?<![a-z])(?:spam|junk|virus|phish|abuse)(?:s|ing|es|box|bin|mail|traps?|reports?)?(?![a-z])"
+    r"|quarant|cuarent|honeypot",
+    re.I,
+)
+"""In the name of a user. One who is called Junker is a person."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,14 +64,15 @@ def _in_site(path: Path, depth: int) -> Iterator[Folder | Unreadable]:
     try:
         if not path.is_dir():
             if depth <= 1:  # As in /var/mail, where each user's inbox is a file with their name.
-                yield from _in_file(
-                    path, f"INBOX of {path.name}" if purpose_of(path.name) is None else path.name
-                )
+                name = f"INBOX of {path.name}" if purpose_of(path.name) is None else path.name
+                yield from _of_user(path.name, _in_file(path, name))
         elif _is_mail(path):
-            yield from _in_mail(path, ())
+            whole = Path(os.path.abspath(path))
+            home = whole.parent if whole.name in _PLACES_IN_A_HOME else whole
+            yield from _of_user(home.name, _in_mail(path, ()))
         elif places := _places_in_home(path):
             for place in places:
-                yield from _in_mail(place, ())
+                yield from _of_user(os.path.basename(os.path.abspath(path)), _in_mail(place, ()))
         elif depth < MAX_HOME_DEPTH:
             for child in sorted(path.iterdir()):
                 is_users_link = depth > 0 and child.is_symlink()
@@ -73,6 +81,17 @@ def _in_site(path: Path, depth: int) -> Iterator[Folder | Unreadable]:
                     yield from _in_site(child, depth + 1)
     except OSError as error:
         yield Unreadable(str(path), error.strerror or str(error))
+
+
+def _of_user(user: str, folders: Iterator[Folder | Unreadable]) -> Iterator[Folder | Unreadable]:
+    """Many sites send what they catch, or what users report, to an account such as spam@."""
+    name = user.partition("@")[0]
+    collects_spam = _COLLECTS_SPAM.search(name) or purpose_of_name(name) == "junk"
+    for each in folders:
+        if collects_spam and isinstance(each, Folder) and each.label is Label.HAM:
+            yield Folder(each.path, each.name, None, f"the user {user} may collect spam")
+        else:
+            yield each
 
 
 def _is_a_home(path: Path) -> bool:
@@ -114,6 +133,8 @@ def _in_mail(path: Path, levels: tuple[str, ...]) -> Iterator[Folder | Unreadabl
             yield from _in_file(path, name)
         elif _is_dbox(path):
             yield Unreadable(str(path), "it is in Dovecot's dbox format; read the mailbox over IMAP")
+        elif is_nameless(path):
+            yield Unreadable(str(path), NAMELESS)
         elif len(levels) > MAX_FOLDER_DEPTH:
             yield Unreadable(str(path), f"it lies more than {MAX_FOLDER_DEPTH} folders deep")
         else:

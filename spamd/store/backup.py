@@ -10,8 +10,10 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -56,33 +58,41 @@ def write_backup(store: Store, path: Path) -> int:
             f"{store.name} holds no lessons, so {path} is left as it is; is that the right store?"
         )
     try:
-        with tempfile.TemporaryDirectory(prefix=".spamd-backup-", dir=path.parent) as folder:
-            partial = Path(folder, "partial")
-            partial.touch(0o600)
-            with open(partial, "wb") as file:
+        with _whole_or_not_at_all(path) as file:
 
-                def write(data: bytes) -> None:
-                    digest.update(data)
-                    file.write(data)
+            def write(data: bytes) -> None:
+                digest.update(data)
+                file.write(data)
 
-                write(b"spamd backup, format %d\n" % format)
-                for lesson in store.ledger_at(census.position):
-                    data = codec.encode_lesson(lesson)
-                    write(len(data).to_bytes(4, "little") + data)
-                    lessons += 1
-                for kind, record in _records_of(store):
-                    data = _RECORD + msgspec.msgpack.encode((kind, record))
-                    write(len(data).to_bytes(4, "little") + data)
-                write(bytes(4))
-                file.write(digest.digest())
-                file.flush()
-                os.fsync(file.fileno())
+            write(b"spamd backup, format %d\n" % format)
+            for lesson in store.ledger_at(census.position):
+                data = codec.encode_lesson(lesson)
+                write(len(data).to_bytes(4, "little") + data)
+                lessons += 1
+            for kind, record in _records_of(store):
+                data = _RECORD + msgspec.msgpack.encode((kind, record))
+                write(len(data).to_bytes(4, "little") + data)
+            write(bytes(4))
+            file.write(digest.digest())
             if store.format() != format:
                 raise HistoryLost
-            partial.replace(path)
     except OSError as error:
         raise SpamdError(f"{path}: cannot write it: {error.strerror}") from error
     return lessons
+
+
+@contextmanager
+def _whole_or_not_at_all(path: Path) -> Iterator[BinaryIO]:
+    """The file is opened as it is made, so nobody can put a link in its way."""
+    descriptor, partial = tempfile.mkstemp(prefix=".spamd-backup-", dir=path.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(partial, path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
 
 
 def _holds_lessons(path: Path) -> bool:

@@ -178,3 +178,23 @@ def test_one_message_that_has_gone_or_cannot_be_given_costs_no_other(exchange):
     exchange.interrupt("PEEK[]", lambda _: exchange.remove("INBOX", MAIL[3]) and None)
     first, unreadable, *rest, gone = contents(exchange.account)
     assert ([first, *rest], type(unreadable), gone.reason) == (MAIL[:3], Unreadable, "deleted")
+
+
+def test_flagged_mail_that_lies_unread_in_the_inbox_is_no_ham(server, spamd):
+    user, flagged = server.new_user(), [b"X-Spam: Yes\r\n" + each for each in MAIL]
+    user.add("INBOX", MAIL[0], flagged[1])
+    user.add("INBOX", flagged[2], flags=["\\Seen"])
+    user.add("Mistakes", flagged[3])
+    done = spamd("learn", "--ham", f"{user.url}/inbox", f"{user.url}/Mistakes")
+    assert done.stdout == "3 learned, 1 skipped\n" and "1 flagged as spam and unread" in done.stderr
+
+
+@pytest.mark.parametrize("damage", ["closed to the server", "cut short"])
+def test_a_message_on_which_dovecot_hangs_up_is_named_and_costs_no_other(spamd, damage):
+    with PlainDovecot(one_file_each=True) as dovecot:
+        user = dovecot.new_user()
+        user.add("INBOX", *MAIL)
+        dovecot.damage(user, "INBOX", 2, damage)
+        done = spamd("learn", "--ham", f"{user.url}/INBOX", status=1)
+    assert done.stdout == "3 learned, 1 unreadable\n"
+    assert "INBOX/;UID=2: the server cannot give this message" in done.stderr

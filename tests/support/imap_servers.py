@@ -190,6 +190,18 @@ class _Server:
 class PlainDovecot(_Server):
     junk, trash, prefix, separator = "Unerwünschtes", "Weg", "", "/"
 
+    def __init__(self, one_file_each=False):
+        super().__init__()
+        self._format = "sdbox" if one_file_each else "mdbox"
+
+    def damage(self, user, folder, uid, how="closed to the server"):
+        """It takes `one_file_each`."""
+        [file] = (self.folder / "data" / user.name).glob(f"sdbox/mailboxes/{folder}/dbox-Mails/u.{uid}")
+        if how == "cut short":
+            os.truncate(file, file.stat().st_size // 2)
+        else:
+            file.chmod(0)
+
     def __enter__(self):
         program, folder = need("dovecot"), self.folder
         version = subprocess.check_output([program, "--version"], text=True)[:3]
@@ -197,7 +209,8 @@ class PlainDovecot(_Server):
         values = self.values | {"group": pwd.getpwnam("nobody").pw_gid, "many_logins": many_logins}
         (folder / "masters").write_text(f"{MASTER}:{{PLAIN}}{MASTER_PASSWORD}\n")
         (folder / "anyone").write_text(f"anyone:{{PLAIN}}{PASSWORD}\n")
-        (folder / "dovecot.conf").write_text((_DOVECOT_BY_VERSION[version] + _DOVECOT).format(**values))
+        settings = _DOVECOT_BY_VERSION[version].replace("mdbox", self._format) + _DOVECOT
+        (folder / "dovecot.conf").write_text(settings.format(**values))
         return self._start([program, "-F", "-c", folder / "dovecot.conf"])
 
     def create(self, name):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 import re
 import shlex
 import shutil
@@ -16,6 +17,7 @@ import yaml
 from tests.support.daemon import Daemon
 from tests.support.ports import free_port, is_open, need, wait_until
 from tests.support.redis import RedisServer
+from tests.support.samples import sample
 
 TOP = Path(__file__).parents[2]
 DEPLOY = TOP / "deploy"
@@ -46,6 +48,32 @@ def test_systemd_accepts_the_units_and_finds_the_daemon_well_confined(units):
     assert verified.returncode == 0 and "spamd-" not in verified.stderr, verified.stderr
     rating = [analyze, "security", "--offline=true", "--threshold=20", units / "spamd-bayes.service"]
     assert subprocess.run(rating, capture_output=True).returncode == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become the service's user")
+def test_the_wrapper_saves_a_backup_in_roots_folder_and_lets_no_other_command_write_there(units, tmp_path):
+    def run(*arguments):
+        command = ["sh", "-c", script, "spamd-bayes", *arguments]
+        return subprocess.run(command, cwd=tmp_path, input=sample("ham"), capture_output=True)
+
+    need("setpriv")
+    script = (units / "spamd-bayes").read_text().replace("--reuid spamd-bayes", "--reuid nobody")
+    script = script.replace("--regid spamd-bayes", f"--regid {pwd.getpwnam('nobody').pw_gid}")
+    for real, scratch in (
+        ("/opt/spamd", tmp_path),
+        ("/etc/spamd", tmp_path),
+        ("=/var/lib", f"={tmp_path}/lib"),
+    ):
+        script = script.replace(real, str(scratch))
+    (tmp_path / "spamd.toml").touch()
+    (tmp_path / "lib").mkdir()
+    shutil.chown(tmp_path / "lib", "nobody")
+    (tmp_path / "backups").mkdir(0o755)
+
+    assert run("learn", "--ham", "-").stdout == b"1 learned\n"
+    assert run("backup", "backups/saved").stdout == b"1 lessons saved\n"
+    assert run("restore", "--force", "backups/saved").stdout == b"1 lessons restored\n"
+    assert b"Permission denied" in run("learn", "--ham", "-", "--store", "sqlite:///backups/new.db").stderr
 
 
 def test_the_units_commands_start_reload_and_stop_the_daemon_with_notifications(units, tmp_path):

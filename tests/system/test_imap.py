@@ -118,3 +118,18 @@ def test_doctor_tries_each_account_that_nothing_watches(dovecot, tmp_path):
     assert f"fail  {untrusted['url']}: its certificate is not trusted" in done.stdout
     assert f'fail  {lacking["url"]}: there is no folder "Müll"' in done.stdout
     assert PASSWORD not in done.stdout + done.stderr
+
+
+def test_a_message_that_dovecot_cannot_read_is_named_and_the_account_is_still_watched(tmp_path):
+    with PlainDovecot(one_file_each=True) as server:
+        user = server.new_user()
+        user.add("INBOX", A, B)
+        server.damage(user, "INBOX", 1)
+        entry = {"url": user.url, "password_file": server.password_file, "poll_seconds": 0.2}
+        with Daemon(tmp_path, imap=[entry]) as daemon:
+            wait_for(daemon, "watching")
+            user.imap.select_folder("INBOX")
+            user.imap.move([2], server.junk)
+            wait_for_moves(daemon, 1)
+            assert taught(daemon) == [(user.name, "spam", "imap")]
+            assert daemon.log().count("folder=INBOX uid=1") == 1

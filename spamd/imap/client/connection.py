@@ -30,6 +30,9 @@ _EXCHANGE_STAND_IN = re.compile(
     rb"(?:(?!Received:).+\n){0,20}Subject: Retrieval using the IMAP4 protocol failed"
 )
 
+# Dovecot says the first of a message that it cannot read. If it has begun to send it, it just hangs up.
+_HUNG_UP_ON_FETCH = re.compile(r"FETCH failed|the server closed the connection")
+
 
 @dataclass(frozen=True, slots=True)
 class Folder:
@@ -81,6 +84,13 @@ class Listed:
 
 class Connection:
     def __init__(self, account: Account) -> None:
+        self.unreadable: set[tuple[str, int, int]] = set()
+        """The messages on which the server hangs up, by folder name, UIDVALIDITY and UID."""
+        self._account = account
+        self._open()
+
+    def _open(self) -> None:
+        account = self._account
         url, settings, secret = account.url, account.settings, account.secret()
         self._secret: str | None = None
         self._is_examining = False
@@ -145,7 +155,7 @@ class Connection:
         with self._asking():
             self._is_examining = False
             answer = self._client.select_folder(folder.wire_name, readonly=True)
-            self._is_examining = True
+            self._is_examining, self._examined = True, (folder, answer[b"UIDVALIDITY"])
             return Status(answer[b"UIDVALIDITY"], answer.get(b"UIDNEXT", 0), answer[b"EXISTS"])
 
     def search(self, *criteria: str | bytes | date) -> list[int]:
@@ -175,7 +185,7 @@ class Connection:
         }
 
     def piece(self, uid: int, offset: int) -> bytes | None:
-        """Empty past the end, and None if the message has gone."""
+        """Empty past the end, and None if the message has gone or the server cannot read it."""
         return _section(self._fetch([uid], [f"BODY.PEEK[]<{offset}.{PIECE}>"]).get(uid, {}))
 
     def _status_items(self, with_flags: bool) -> list[str]:
@@ -190,17 +200,32 @@ class Connection:
             self._client.close_folder()
         self._is_examining = False
 
-    def _fetch(self, uids: Sequence[int], items: list[str]) -> dict[int, dict[bytes, Any]]:
-        """One message that is gone or damaged can fail a whole command (RFC 2180, 4.1)."""
+    def _fetch(
+        self, uids: Sequence[int], items: list[str], is_retry: bool = False
+    ) -> dict[int, dict[bytes, Any]]:
+        """One message that is gone or damaged can fail a whole command (RFC 2180, 4.1) or the session."""
+        folder, validity = self._examined
+        if not (uids := [uid for uid in uids if (folder.name, validity, uid) not in self.unreadable]):
+            return {}
         try:
             with self._asking():
                 return dict(self._client.fetch(uids, items))
         except ImapFault as fault:
-            if fault.cause != "refused" or not str(fault).startswith("fetch failed"):
+            has_hung_up = fault.cause == "unreachable" and _HUNG_UP_ON_FETCH.search(str(fault))
+            if not has_hung_up and not (fault.cause == "refused" and str(fault).startswith("fetch failed")):
                 raise
-        if len(uids) == 1:
-            return {}
-        return self._fetch(uids[: len(uids) // 2], items) | self._fetch(uids[len(uids) // 2 :], items)
+        if has_hung_up:
+            self._transport.shutdown()
+            self._open()
+            if self.examine(folder).validity != validity:
+                raise ImapFault("unreachable", "the server hung up, and has renumbered the folder")
+        if len(uids) > 1:
+            return self._fetch(uids[: len(uids) // 2], items) | self._fetch(uids[len(uids) // 2 :], items)
+        if has_hung_up and not is_retry:  # Once may be chance.
+            return self._fetch(uids, items, is_retry=True)
+        if has_hung_up:
+            self.unreadable.add((folder.name, validity, uids[0]))
+        return {}
 
     def _secure(self, account: Account) -> None:
         url, offered = account.url, self._transport.capabilities
@@ -245,7 +270,7 @@ def all_pieces(first: bytes, piece_at: Callable[[int], bytes | None]) -> Iterato
     yield first
     while not is_whole:
         if (piece := piece_at(size)) is None:
-            raise SpamdError("it was removed while it was read")
+            raise SpamdError("it was removed while it was read, or the server cannot give all of it")
         size, is_whole = size + len(piece), len(piece) != PIECE
         if size > MAX_MESSAGE:
             raise SpamdError(f"it is larger than {MAX_MESSAGE >> 20} MiB")

@@ -14,7 +14,9 @@ from spamd.errors import SettingsError, SpamdError
 from spamd.imap.client.connection import PAGE, PIECE, Connection, Folder, Listed, all_pieces, find_folder
 from spamd.imap.client.faults import ImapFault
 from spamd.mail.content import Mail
+from spamd.mail.header.syntax import BLOCK
 from spamd.mailboxes.folders import Skipped, Stored, Unreadable
+from spamd.mailboxes.marks import mark_of_unread
 
 T = TypeVar("T")
 
@@ -64,6 +66,7 @@ class Download:
         self._connection: Connection | None = None
         self._validity: int | None = None
         self._count = 0
+        self._is_inbox = typed_folder.upper() == "INBOX"
         self._failure: SpamdError | None = None
 
     def messages(
@@ -93,7 +96,9 @@ class Download:
         # By date and not by UID, since old mail that was moved here lately has the highest.
         dated = sorted((each.received, each.uid) for each in connection.describe(sorted(uids)))
         kept = [uid for received, uid in dated if received >= choice.since]
-        return kept[-choice.newest :] if choice.newest else kept
+        # Those that the server cannot describe are kept too, so that they come to be named.
+        undated = sorted(uids.difference(uid for _, uid in dated))
+        return undated + (kept[-choice.newest :] if choice.newest else kept)
 
     def _page(
         self, uids: list[int], choice: Choice, resumption: Resumption | None
@@ -110,19 +115,24 @@ class Download:
             else:
                 wanted.append(listed)
         for batch in _batches(wanted):
-            yield from self._batch(batch, resumption)
+            yield from self._batch(batch, choice, resumption)
             if resumption:
                 resumption.flush()
 
     def _batch(
-        self, batch: list[Listed], resumption: Resumption | None
+        self, batch: list[Listed], choice: Choice, resumption: Resumption | None
     ) -> Iterator[Stored | Skipped | Unreadable]:
         starts = self._ask(lambda connection: connection.first_pieces([each.uid for each in batch]))
         for listed in batch:
             if listed.uid not in starts:
                 yield self._missing(listed.uid)
                 continue
-            chunks = functools.partial(self._pieces, listed.uid, starts.pop(listed.uid))
+            first = starts.pop(listed.uid)
+            is_unread_in_inbox = self._is_inbox and "\\seen" not in listed.flags
+            if choice.as_ham and is_unread_in_inbox and (mark := mark_of_unread(first[:BLOCK])):
+                yield Skipped(self._url(listed.uid), mark)
+                continue
+            chunks = functools.partial(self._pieces, listed.uid, first)
             on_read = functools.partial(resumption.note, self._place(listed)) if resumption else None
             yield _Downloaded(self._url(listed.uid), chunks, on_read=on_read)
             # A reader takes any error for a fault of that one message, and goes on.

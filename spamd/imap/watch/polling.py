@@ -6,6 +6,7 @@ so a worker may die at any point.
 
 import functools
 import itertools
+import logging
 import random
 import time
 from typing import Protocol
@@ -19,6 +20,7 @@ from spamd.imap.watch.bookmark import Bookmark, Due
 from spamd.imap.watch.moves import Moves
 from spamd.imap.watch.roles import Layout, read_layout
 from spamd.imap.watch.survey import POLLED, Survey
+from spamd.logs import event
 from spamd.mail.content import Mail
 from spamd.mail.saved.reader import LessonReader
 
@@ -77,10 +79,14 @@ class Poller:
     def _poll(self) -> None:
         try:
             connection = self._connection = self._connection or Connection(self.account)
+            named = set(connection.unreadable)
             if time.monotonic() >= self._complete_look_at:
                 self._look(connection, is_complete=True)
             else:
                 self._look_if_changed(connection)
+            for folder, _, uid in sorted(connection.unreadable - named):
+                place = {"account": self.account.url, "folder": folder, "uid": uid}
+                event("the IMAP server cannot read a message, so it is skipped", logging.WARNING, **place)
         except BaseException:
             self.disconnect()
             raise

@@ -35,6 +35,9 @@ class Metrics:
         self.outgoing = self.counter(
             "outgoing_messages", "Mail that users sent, by what the model made of it.", verdict=get_args(Kind)
         )
+        self.outgoing_limits = self.counter(
+            "outgoing_limits", "Messages that took a user to an hourly limit, or were past it."
+        )
         self.refusals = self.counter("refusals", "Requests that spamd refused.", reason=get_args(Refusal))
         self.unfinished_checks = self.counter("unfinished_checks", "Checks that failed or were late.")
         self.relay_failures = self.counter(

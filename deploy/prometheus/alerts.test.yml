@@ -107,6 +107,20 @@ tests:
             exp_annotations:
               summary: A worker's copy of the model is over 30 seconds behind the store.
 
+  - name: one message that takes a user to a limit is enough
+    interval: 1m
+    input_series:
+      - series: spamd_outgoing_limits_total{job="spamd", instance="a"}
+        values: 0x9 1x10
+    alert_rule_test:
+      - {eval_time: 9m, alertname: SpamdOutgoingLimit, exp_alerts: []}
+      - eval_time: 10m
+        alertname: SpamdOutgoingLimit
+        exp_alerts:
+          - exp_labels: {severity: critical, job: spamd}
+            exp_annotations:
+              summary: A user has reached an hourly limit, so the account may be stolen. Run "spamd accounts".
+
   - name: a stray spam-like outgoing message is quiet and a run of them is not
     interval: 1m
     input_series:

@@ -84,6 +84,12 @@ groups:
         annotations:
           summary: Users correct three times as large a share of verdicts as in the week before.
 
+      - alert: SpamdOutgoingLimit
+        expr: sum by (job) (increase(spamd_outgoing_limits_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A user has reached an hourly limit, so the account may be stolen. Run "spamd accounts".
+
       - alert: SpamdOutgoingSpam
         expr: sum by (job) (increase(spamd_outgoing_messages_total{verdict="spam"}[15m])) >= 10
         labels: {severity: critical}

@@ -30,6 +30,7 @@ _MODULES = {
     "excuse": "lists",
     "unlist": "lists",
     "lists": "lists",
+    "accounts": "accounts",
     "evaluate": "evaluate",
     "stats": "ledger",
     "verify": "ledger",

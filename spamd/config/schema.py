@@ -18,6 +18,7 @@ from spamd.config.attachments import AttachmentSettings, ClamavSettings
 from spamd.config.blocklists import BlocklistSettings
 from spamd.config.dns import DnsSettings
 from spamd.config.imap import ImapSettings
+from spamd.config.outgoing import OutgoingSettings
 from spamd.config.rules import RuleSettings
 from spamd.core import ModelKind
 
@@ -221,6 +222,7 @@ class Settings:
     policy: PolicySettings = PolicySettings()
     dns: DnsSettings = field(default_factory=DnsSettings)
     senders: SenderSettings = SenderSettings()
+    outgoing: OutgoingSettings = field(default_factory=OutgoingSettings)
     attachments: AttachmentSettings = field(default_factory=AttachmentSettings)
     clamav: ClamavSettings = field(default_factory=ClamavSettings)
     model: ModelSettings = ModelSettings()

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from logging import WARNING
 from typing import get_args
 
@@ -22,6 +23,7 @@ from spamd.scan.judging import Copies, Judged
 from spamd.scan.treatment import Treatment, treatment_of
 from spamd.senders.letters import Letter
 from spamd.senders.outgoing import envelope_addresses, header_addresses, read_outgoing
+from spamd.service.accounts import AccountOperations, Charge
 from spamd.service.outbox import Outbox, Sent
 from spamd.wire.received import LOGIN_HEADER
 
@@ -43,6 +45,8 @@ class Scan(msgspec.Struct, frozen=True):
     """The recipients whose copy of outgoing mail carries no verdict."""
     letter: Letter | None = None
     """What `finished` will remember of outgoing mail."""
+    charge: Charge | None = None
+    """What it counted against its writer's hourly limits."""
     reporter: str = ""
     """The login of a user who writes to the report addresses alone. It has to reach their front."""
 
@@ -67,10 +71,16 @@ class Scan(msgspec.Struct, frozen=True):
 
 class MailOperations:
     def __init__(
-        self, filter: Filter, recent: Recent, comparison: Comparison, outbox: Outbox, metrics: Metrics
+        self,
+        filter: Filter,
+        recent: Recent,
+        comparison: Comparison,
+        outbox: Outbox,
+        accounts: AccountOperations,
+        metrics: Metrics,
     ) -> None:
         self._filter, self._recent, self._comparison = filter, recent, comparison
-        self._outbox, self._metrics = outbox, metrics
+        self._outbox, self._accounts, self._metrics = outbox, accounts, metrics
         self._reasons = {reason: metrics.reasons.labels(reason) for reason in get_args(Reason)}
 
     async def scan(
@@ -86,7 +96,7 @@ class MailOperations:
         if arrival.direction == "outbound":
             if self._is_report(arrival):
                 return msgspec.structs.replace(self.unscanned(arrival), reporter=arrival.login)
-            return await self._scan_outgoing(message, arrival, copies)
+            return await self._within_limits(await self._scan_outgoing(message, arrival, copies))
         identity, started = _NO_IDENTITY, time.perf_counter()
         try:
             identity = message.mail.identity
@@ -122,6 +132,8 @@ class MailOperations:
                 pairs = zip(scan.arrival.recipients, fates, strict=True)
                 if taken := envelope_addresses([address for address, fate in pairs if fate == "delivered"]):
                     self._outbox.add(letter._replace(recipients=taken))
+                if scan.charge and (missed := len(fates) - fates.count("delivered")):
+                    self._accounts.refund(scan.charge, missed)
             except Exception:
                 log.exception("remembering outgoing mail failed")
 
@@ -167,6 +179,21 @@ class MailOperations:
             scan = self._fail(arrival, _NO_IDENTITY)
         self._metrics.outgoing.labels(scan.verdict.kind).inc()
         return scan
+
+    async def _within_limits(self, scan: Scan) -> Scan:
+        """Count outgoing mail against its writer's limits, and defer it if they are reached."""
+        if not (scan.letter and self._accounts.counts(scan.letter.is_spam)):
+            return scan
+        user = next(iter(scan.letter.users), "") or scan.arrival.peer or "localhost"
+        try:
+            charge = await self._accounts.charge(user, len(scan.recipients), scan.letter.is_spam)
+        except Exception:
+            log.exception("counting outgoing mail failed")
+            return scan
+        if charge or self._filter.settings.policy.shadow:
+            return msgspec.structs.replace(scan, charge=charge)
+        deferred = [replace(each, action="defer") for each in (scan.verdict, *scan.by_recipient)]
+        return msgspec.structs.replace(scan, verdict=deferred[0], by_recipient=tuple(deferred[1:]))
 
     def _is_report(self, arrival: Arrival) -> bool:
         """A report holds spam, and is no sign of a stolen account."""

@@ -8,6 +8,7 @@ from spamd.filter import Filter, Health
 from spamd.journal.comparison import Comparison
 from spamd.journal.recent import Recent
 from spamd.metrics import Metrics
+from spamd.service.accounts import AccountOperations
 from spamd.service.background import Background
 from spamd.service.history import HistoryOperations
 from spamd.service.journal import JournalOperations
@@ -34,7 +35,8 @@ class Service:
         self.lists = ListOperations(filter, self._asking_threads)
         self.watches = WatchOperations(filter, self._asking_threads)
         self._outbox = Outbox(filter, self.recent, self.lessons)
-        self.mail = MailOperations(filter, self.recent, self.comparison, self._outbox, metrics)
+        self.accounts = AccountOperations(filter, self._asking_threads, metrics)
+        self.mail = MailOperations(filter, self.recent, self.comparison, self._outbox, self.accounts, metrics)
 
     def adopt(self, prepared: Prepared) -> None:
         self._filter.adopt(prepared.settings, prepared.users)

@@ -3,6 +3,7 @@
 The submission port runs the SMTP server of Postfix 3.10 with its stock options, which hide the session.
 """
 
+import json
 import re
 from pathlib import Path
 
@@ -129,3 +130,26 @@ def test_a_report_teaches_under_the_login_that_postfix_hides(site):
     assert site.host.send(report, recipients=[REPORT], port=587, user=CAT, sender=BOB).startswith("250")
     wait_until(lambda: site.daemon.log().count(f"user={CAT} result=") > before, "the report")
     assert "1 learned as spam" in site.daemon.log().rpartition(f"user={CAT} result=")[2]
+
+
+def test_a_stolen_account_is_deferred_until_the_postmaster_lifts_the_limit(site):
+    thief, victims = f"{site.way}@example.org", [f"user{number}@example.org" for number in range(100)]
+    signed_in = {"port": 587, "user": thief, "sender": thief}
+    site.copies(spam_from(thief, 3), victims, **signed_in)
+    state = json.loads(site.daemon.run("accounts", "--json").stdout.splitlines()[0])
+    assert (state["user"], state["state"]) == (thief, "limited")
+
+    deferrals = site.host.log().count("451 4.7.1")
+    reply = site.host.send(spam_from(thief, 4), recipients=[ANN], **signed_in)
+    is_queued = site.way in ("after-queue", "lmtp")
+    assert reply.startswith("250" if is_queued else "451")
+    wait_until(lambda: site.host.log().count("451 4.7.1") > deferrals, "the deferral")
+    assert site.verdicts(ham_from(thief, 2), [BOB], **signed_in) == ["ham"]
+
+    assert site.daemon.run("accounts", "lift", thief).returncode == 0
+    site.mailboxes.delivered.clear()
+    if is_queued:
+        site.host.run("postqueue -f")
+    else:
+        site.host.send(spam_from(thief, 4), recipients=[ANN], **signed_in)
+    assert site.mailboxes.wait_for(1)[0].recipients == [ANN]

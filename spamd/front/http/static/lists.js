@@ -47,7 +47,7 @@ const unlist = ({ action, entry, user }) => save("v1/lists/unlist", { action, en
 export async function add(wanted, note = "") {
   const { listed, replaced, warnings } = await put(wanted);
   offerUndo(() => (replaced ? put(replaced) : unlist(listed)).then(() => report("Undone", listed)));
-  const what = listed.action === "allow" ? "Allowed" : "Blocked";
+  const what = { allow: "Allowed", block: "Blocked", excuse: "Excused" }[listed.action];
   await report(what, listed, warnings.map(sentence).join(" ") || note);
 }
 
@@ -86,7 +86,7 @@ byId("list-form").onsubmit = (event) => {
   });
 };
 byId("list-entry").oninput = () => (byId("entry-problem").textContent = "");
-byId("list-action").onchange = () => (byId("unauthenticated").disabled = chosenAction() === "block");
+byId("list-action").onchange = () => (byId("unauthenticated").disabled = chosenAction() !== "allow");
 byId("list-search").oninput = () => {
   clearTimeout(typing);
   typing = setTimeout(turnTo, TYPING_PAUSE_MS, 0);

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from spamd import kernels
 from spamd.errors import SettingsError
+from spamd.mail.bidi import REVERSE, as_shown
 from spamd.mail.blocks import to_lf
 from spamd.mail.budget import MAX_WORK, Budget
 from spamd.mail.header.scanner import leading_fields, ordinary_fields
 from spamd.mail.header.syntax import BLOCK, BOM, MBOX_LINE
 from spamd.mail.header.values import decode_value, encode_value, parameters
 from spamd.mail.header.verdicts import EVERY_VERDICT, OUR_VERDICT, without_verdicts
-from spamd.mail.html.markup import split
 from spamd.mail.html.reader import render
-from spamd.mail.html.tags import attributes_of
 from spamd.mail.mime.transfer import DECODERS, decode_whole
 from spamd.mail.reader import read_mail
+from spamd.mail.redirects import redirect_targets
 from spamd.mail.rewrite import rewrite
 from spamd.mail.saved.attached import attached_messages
 from spamd.mailboxes.files import Mbox
@@ -100,10 +100,17 @@ def html(data: bytes) -> None:
             )
 
 
+def reversals_and_redirects(data: bytes) -> None:
+    """Reversing loses no character but the controls, and a link's target is always text."""
+    text = data.decode(errors="replace")
+    shown = as_shown(REVERSE + text)
+    assert sorted(filter(str.isprintable, shown)) == sorted(filter(str.isprintable, text))
+    "".join(redirect_targets(f"?a=https%3a{text}&b=aHR0c{text}")).encode()
+
+
 def scanners(data: bytes) -> None:
     """Where the kernels are built, they give what the Python code gives."""
-    text = data.decode(errors="replace")
-    calls = [(ordinary_fields, b"\n" + data), (to_lf, data), (split, text), (attributes_of, text, 0)]
+    calls = [(ordinary_fields, b"\n" + data), (to_lf, data)]
     calls += [(leading_fields, b"\n" + data, owner) for owner in ("message", "part", "attached message")]
     calls += [
         (without_verdicts, b"\n" + data, names, len(data) % 2 == 0) for names in (EVERY_VERDICT, OUR_VERDICT)
@@ -154,4 +161,16 @@ def index(data: bytes) -> None:
         assert all(path.is_file() for _, path in read_index(Path(folder) / "index"))
 
 
-CHECKS = (reader, rewriter, values, html, scanners, styles, encodings, attachments, mbox, index)
+CHECKS = (
+    reader,
+    rewriter,
+    values,
+    html,
+    reversals_and_redirects,
+    scanners,
+    styles,
+    encodings,
+    attachments,
+    mbox,
+    index,
+)

@@ -8,6 +8,7 @@ import re
 from functools import lru_cache
 from itertools import compress
 
+from spamd.mail.bidi import as_shown
 from spamd.mail.blocks import Blocks
 from spamd.mail.budget import Budget
 from spamd.mail.content import Mail
@@ -94,7 +95,7 @@ class MessageReader:
         if header.truncated or header.has_cut_sender:
             defects.add("header-too-large")
         first = dict(reversed(headers))
-        sender, subject = first.get("from", ""), first.get("subject", "")
+        sender, subject = first.get("from", ""), as_shown(first.get("subject", ""))
         return Mail(
             sender=sender,
             subject=subject,

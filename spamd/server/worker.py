@@ -35,6 +35,7 @@ def work(
     # A thread that talks to the store then holds up mail for a millisecond at most, rather than five.
     sys.setswitchinterval(0.001)
     return_freed_memory()
+    importlib.import_module("spamd.mail.html.reader")  # Or the first HTML message would wait for it.
     with open_store(plan.settings.store) as store:
         blocking = Filter(store, plan.settings, plan.prepared.users)
         with suppress(StoreUnavailable):

@@ -31,6 +31,7 @@ JUNK_MARKUP = {
     "classes": b"<style>.a{color:red}</style><i class='" + b"a " * 60_000 + b"'></i>",
     "rules": b"<style>" + numbered(b".a#{display:none}", 8_000) + b"</style>",
     "entities": numbered(b"&a#; ", 20_000),
+    "reopened elements": b"<p>" + numbered(b"<b id=#>", 100) + b"<p><img>" * 3_000,
     "stray end tags": b"<i hidden></i>" + b"<span>" * 150 + b"</u>" * 5_000,
 }
 
@@ -51,7 +52,7 @@ def test_text_and_links_after_costly_markup_are_read(junk):
     offer = b'<p>Lowest mortg&#97;ge rates f&uuml;r Sie<a href="http://a.example/"></a>'
     mail = read_mail(b"Content-Type: text/html\n\n" + JUNK_MARKUP[junk] + offer)
     assert mail.parts[0].text.endswith(OFFER) and mail.parts[0].links == ("http://a.example/",)
-    assert mail.defects == ("too-costly",)
+    assert mail.defects == (("too-costly",) if junk in ("tags", "rules", "reopened elements") else ())
 
 
 def test_the_subject_is_decoded_after_any_number_of_encoded_words():

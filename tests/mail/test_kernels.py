@@ -16,27 +16,10 @@ from spamd.mail.header.scanner import (
     ordinary_fields,
 )
 from spamd.mail.header.verdicts import EVERY_VERDICT, OUR_VERDICT, without_verdicts
-from spamd.mail.html.markup import split
-from spamd.mail.html.tags import attributes_of
 from tests.support.corpora import corpus
 
 pytestmark = pytest.mark.kernels
 
-ELEMENTS = [
-    "script",
-    "STYLE",
-    "title",
-    "textarea",
-    "xmp",
-    "plaintext",
-    "noembed",
-    "iframe",
-    "Xml",
-    "body",
-    "p",
-]
-HTML = [*(f"{start}{name}" for name in ELEMENTS for start in ("<", "</")), "<!--", "-->", "--!>", "ſ", "İ"]
-HTML += [*"<<>>/==\"' \n\x0b\x1c\xa0-!?aA"]
 HEADER = [
     b"\nTo",
     b"\nTo:",
@@ -54,13 +37,6 @@ OWNERS = ["message", "part", "attached message"]
 
 def assert_alike(kernel, *arguments):
     assert kernel(*arguments) == kernels.references[kernel](*arguments)
-
-
-@settings(max_examples=1500)
-@given(st.lists(st.sampled_from(HTML), max_size=30).map("".join))
-def test_any_html_is_split_alike(html):
-    assert_alike(split, html)
-    assert_alike(attributes_of, html, 1)
 
 
 @settings(max_examples=1500)
@@ -118,6 +94,3 @@ def test_each_corpus_is_scanned_alike(name):
         raw = path.read_bytes()
         assert_alike(ordinary_fields, b"\n" + raw)
         assert_alike(ordinary_fields, raw[raw.find(b"\n") :])
-        assert_alike(split, text := raw.decode("latin-1"))
-        for tag in split(text)[1::2]:
-            assert_alike(attributes_of, tag, 2)

@@ -93,7 +93,7 @@ def test_parameters():
     ("html", "seen", "hidden"),
     [
         ("Vi<!-- x -->a<b></b>g&#114;&#x61; &amp;&nbsp;co", "Viagra & co", ""),
-        ("<p>one</p><p>two<br>three<td>four", "one two three four", ""),
+        ("<p>one</p><p>two<br>three<table><td>four", "one two three four", ""),
         ("<title>t</title><style>p{}</style><SCRIPT>a<b</SCRIPT ><!doctype x>text", "text", ""),
         ('<img alt="a > b">1 < 2', "1 < 2", ""),
         ("a<!-->b<!-- never closed", "ab", ""),
@@ -112,6 +112,9 @@ def test_parameters():
         ("<style>@media (max-width:9px){.x{display:none}}</style><p class=x>a", "a", ""),
         ("<style>td a{background:blue}</style><table><td><a style='color:white'>a</a>", "a", ""),
         ("<table><td bgcolor=navy><font color=#000080>a</font><font color=red>b</font>", "b", "a"),
+        ("<title>never closed<body>a<frameset>b", "a b", ""),
+        ("<template><p>a</template>b", "b", "a"),
+        ("<style>.a.b{display:none}</style><i class='&#97; b'>a</i><i class=a>b</i>", "b", "a"),
         ("<b>" * 500 + "<i hidden>a</i>b", "b", "a"),
     ],
     ids=lambda value: value[:30],

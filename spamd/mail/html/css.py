@@ -15,6 +15,8 @@ display, position               the keyword
 size                            of the font: a number, and "px", "em", "rem" or "medium"
 colour, background              a Colour; a colour of None is the parent's
 image, outlined, padded         true if something that is not judged here may make the text readable
+rtl                             true if the direction is right to left
+bidi                            "override" if that direction is forced on all letters, or else "fresh" or ""
 each of OFFSETS                 pixels
 each of SWITCHES                true if the value is one that hides
 """
@@ -31,6 +33,8 @@ _PIXELS = {"px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "em": 
 _PIXELS |= dict.fromkeys(("vw", "vh", "vmin", "vmax"), 20)
 _OF_PARENT_SIZE = {"em": 1, "%": 0.01, "ex": 0.5, "ch": 0.5}
 _SIZE_WORDS = {"inherit": 1, "unset": 1, "smaller": 0.83, "larger": 1.2}
+_BIDI = dict.fromkeys(("bidi-override", "isolate-override"), "override")
+_BIDI |= dict.fromkeys(("embed", "isolate", "plaintext"), "fresh")
 _NUMBER = r"(?:[0-9]{1,9}(?:\.[0-9]{1,9})?|\.[0-9]{1,9})"
 _LENGTH = re.compile(rf"([+-]?{_NUMBER})([a-z%]*)")
 # In the shorthand a number without a unit is a weight, and a family must follow the size.
@@ -104,6 +108,8 @@ _PROPERTIES: dict[str, Callable[[str], Style]] = {
     "display": lambda value: {"display": value},
     "position": lambda value: {"position": value},
     "visibility": lambda value: {} if value == "inherit" else {"visibility": value in ("hidden", "collapse")},
+    "direction": lambda value: {"rtl": value == "rtl"} if value in ("rtl", "ltr") else {},
+    "unicode-bidi": lambda value: {"bidi": _BIDI.get(value, "")},
     "opacity": _opacity,
     "font": _font,
     "font-size": _font_size,
@@ -124,6 +130,7 @@ _PROPERTIES: dict[str, Callable[[str], Style]] = {
     **{name: _side(name) for name in SIDES},
     **{name: _offset(name) for name in OFFSETS},
 }
+_DECLARATION = re.compile(rf";\s*+({'|'.join(_PROPERTIES)})\s*+:([^;!]*+)(!\s*+important\s*+)?(?![^;])")
 
 
 def cost_of(css: str) -> int:
@@ -141,12 +148,9 @@ def _parse(text: str) -> tuple[Style, Style]:
         text = _ENCLOSED.sub(lambda found: found[0].replace(";", " "), text)
     normal: Style = {}
     important: Style = {}
-    for declaration in text.split(";"):
-        name, _, value = declaration.partition(":")
-        if (name := name.strip()) in _PROPERTIES:
-            value, _, priority = value.partition("!")
-            if (value := value.strip()[:_MAX_VALUE]) and priority.strip() in ("", "important"):
-                (important if priority else normal).update(_read(name, value))
+    for name, value, priority in _DECLARATION.findall(";" + text):
+        if value := value.strip()[:_MAX_VALUE]:
+            (important if priority else normal).update(_read(name, value))
     if "overflow" in text and _PADDING.search(text):
         normal["padded"] = True
     return normal, important
@@ -173,4 +177,5 @@ def hides(name: str, value: Any) -> bool:
 def revealing(style: Style) -> Style:
     """For a rule that holds only on some screens, or that may not hold: it can show text, but hide none."""
     kept = {name: value for name, value in style.items() if not hides(name, value)}
+    kept.pop("bidi", None)
     return kept | {name: UNKNOWN for name in ("colour", "background") if name in style}

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import msgspec
 
 from spamd.mail.html.colours import BLACK, TRANSPARENT, UNKNOWN, Colour
-from spamd.mail.html.css import NORMAL_SIZE, SIDES, Style
-from spamd.mail.html.tags import BLOCKS, CELLS, Tag
+from spamd.mail.html.css import NORMAL_SIZE, SIDES, Style, styles_of
+from spamd.mail.html.tags import BLOCKS, BREAKS, CELLS, Tag
 
 _CONTROL: Style = {"size": NORMAL_SIZE, "colour": UNKNOWN, "background": UNKNOWN}
 _BROWSER_STYLES: dict[str, Style] = {
@@ -32,6 +32,8 @@ class Effect(msgspec.Struct, frozen=True, gc=False):
     invisible: bool | None = None
     indented: bool | None = None
     outlined: bool = False
+    rtl: bool | None = None
+    bidi: str = ""
 
 
 NO_EFFECT = Effect()
@@ -39,14 +41,15 @@ NO_EFFECT = Effect()
 
 def effect_of(tag: Tag, rules: Iterable[tuple[Style, Style]] = ()) -> tuple[Effect, str]:
     """With what the element puts between the words before and after it. The weakest rule comes first."""
-    name, rules = tag.name, [*rules, tag.styles]
+    name, rules = tag.name, [*rules, styles_of(tag.style)]
+    gap = "\n" if name in BREAKS else ""
     style = _BROWSER_STYLES.get(name, {}) | tag.hints
     for normal, _ in rules:
         style |= normal
     for _, important in rules:
         style |= important
     if not style:
-        return NO_EFFECT, tag.gap
+        return NO_EFFECT, gap
     get = style.get
     display, position = get("display"), get("position")
     floats = position in ("absolute", "fixed")
@@ -67,6 +70,8 @@ def effect_of(tag: Tag, rules: Iterable[tuple[Style, Style]] = ()) -> tuple[Effe
         get("visibility"),
         get("text-indent") if is_box or name in CELLS else None,
         bool(get("outlined")),
+        get("rtl"),
+        get("bidi") or ("fresh" if display in _BOX_DISPLAYS else ""),
     )
-    gap = "" if display in ("inline", "contents") else "\n" if display in _BLOCK_DISPLAYS else tag.gap
+    gap = "" if display in ("inline", "contents") else "\n" if display in _BLOCK_DISPLAYS else gap
     return NO_EFFECT if effect == NO_EFFECT else effect, gap

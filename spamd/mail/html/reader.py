@@ -1,42 +1,47 @@
-"""HTML as its reader sees it. When in doubt, text is visible.
-
-An HTML5 tree builder can take quadratic time, since it reopens every unclosed <b> in every paragraph.
-"""
+"""HTML as its reader sees it. turbohtml builds the tree as a browser does. When in doubt, text is visible."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import islice
 
 import msgspec
+import turbohtml
 from msgspec.structs import replace
+from turbohtml import Comment, Document, Element, Node, Text
 
+from spamd.mail.bidi import END, REVERSE
 from spamd.mail.budget import Budget, OverBudget
-from spamd.mail.html import markup
 from spamd.mail.html.colours import UNKNOWN
-from spamd.mail.html.css import cost_of
-from spamd.mail.html.elements import OpenElements
-from spamd.mail.html.looks import Cascade, may_matter
-from spamd.mail.html.references import without_entities
+from spamd.mail.html.css import MIN_FONT_PIXELS
+from spamd.mail.html.looks import Cascade, Look
 from spamd.mail.html.sheets import Sheet
-from spamd.mail.html.tags import NOTHING, Tag, attributes_of, tag_of
+from spamd.mail.html.tags import BREAKS
 
 MAX_LINKS = 500
+MAX_LINK = 2048
 MAX_ANCHORS = 50
 MAX_ANCHOR_TEXT = 200
+MAX_MARKUP = 500
 
 _PAGE_COST = 40
-_MAX_MERGED = 5
-_TAG_COST = 6
-_SPARSE_CHARACTERS = 16
-_MAX_MARKUP_TAGS = 200
-_MAX_PLAIN_LINKS = 50
-_OUTLOOK_ONLY = re.compile(r"<!--\[if [^\]!]{0,40}mso[^\]]{0,40}\]>", re.I)
+_MAX_MARKUP_TOKENS = 400
+_NOT_SHOWN = frozenset({"script", "style", "title", "noembed", "noframes", "iframe", "xml"})
+_LINK_ATTRIBUTES = ("href", "src", "action", "background")
+_LINKING = ",".join(f"[{name}]" for name in _LINK_ATTRIBUTES)
+_EVERY_SCREEN = ("", "all", "screen")
+_OUTLOOK_ONLY = re.compile(r"\[if [^\]!]{0,40}mso[^\]]{0,40}\]>", re.I)
 _SOME_TEXT = re.compile(r">\s*+[^<]")
 _MODERN_DOCTYPE = re.compile(r"\s*<!doctype\s+html\s*(?:>|[^>]{0,120}(?:xhtml|\.dtd|strict))", re.I)
-_EVERY_SCREEN = ("", "all", "screen")
+_BODY = re.compile(r"<body", re.I)
+_FRAMESET = re.compile(r"<frameset", re.I)
 _REST_OF_TAG = re.compile(r"[^<>]{0,2000}>")
 _PLAIN_LINK = re.compile(r"""=["']?(https?://[^\s"'<>]{1,200})""")
+_BREAK = re.compile(rf"<(?=/?+(?:{'|'.join(sorted(BREAKS))})[\s/>])", re.I | re.A)
+_NO_TEXT = re.compile(
+    r"<(style|script|xml)\b(?:[^<]++|<(?!/\1))*+|<!--(?:[^-]++|-(?!->))*+(?:-->)?|(?:<[A-Za-z/!][^<>]*+>)++",
+    re.I,
+)
 
 
 class Page(msgspec.Struct, frozen=True):
@@ -49,116 +54,161 @@ class Page(msgspec.Struct, frozen=True):
 
 @dataclass(slots=True)
 class _Found:
-    """The texts still have their entities."""
-
     seen: list[str] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)
-    markup: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
     anchors: list[tuple[str, str]] = field(default_factory=list)
 
 
 def render(pieces: Sequence[str], budget: Budget) -> Page:
     """Takes a whole page, or its start and its end. Only style sheets carry over from one to the next."""
-    found, sheet = _Found(), Sheet(budget, has_quirks=not _MODERN_DOCTYPE.match(pieces[0]))
+    sheet, found = Sheet(budget, has_quirks=not _MODERN_DOCTYPE.match(pieces[0])), list[_Found]()
     for number, piece in enumerate(pieces):
-        if number and (rest := _REST_OF_TAG.match(piece)):
-            piece = piece[rest.end() :]
+        # The end of a long page begins anywhere, most likely within a table.
+        html = "<table><td>" + _without_cut_tag(piece) if number else _as_mail_programs_take_it(piece)
         try:
-            _read_styled(piece, number > 0, sheet, budget, found)
+            found.append(_read_styled(html, number, len(pieces), sheet, budget))
         except OverBudget:
-            _read_plain(piece, budget, found)
-    text = without_entities("\n".join(found.seen), budget).strip()
-    hidden = without_entities(" ".join(found.hidden), budget).strip()
-    anchors = [(link, without_entities(shown, budget).strip()) for link, shown in found.anchors[:MAX_ANCHORS]]
-    return Page(text, hidden, "\n".join(found.markup), tuple(found.links[:MAX_LINKS]), tuple(anchors))
+            links = [link[1] for link in islice(_PLAIN_LINK.finditer(html), MAX_ANCHORS)]
+            found.append(_Found([_all_text(html, budget)], links=links))
+    return Page(
+        _tidy("\n".join(["".join(each.seen) for each in found]).replace(END + REVERSE, "")),
+        _tidy(" ".join([text for each in found for text in each.hidden])),
+        _first_tags(pieces[0]) if budget.allows(_PAGE_COST) else "",
+        tuple([link for each in found for link in each.links][:MAX_LINKS]),
+        tuple([anchor for each in found for anchor in each.anchors][:MAX_ANCHORS]),
+    )
 
 
-def _read_plain(html: str, budget: Budget, found: _Found) -> None:
-    """Past the budget no style is followed, so all text counts as visible."""
-    tags = html.count("<")
-    budget.charge(tags // 2)
-    is_dense = tags > 20 + len(html) // _SPARSE_CHARACTERS
-    found.seen.append(markup.rough_text_of(html) if is_dense else markup.text_of(html))
-    found.links += [link[1] for link in islice(_PLAIN_LINK.finditer(html), _MAX_PLAIN_LINKS)]
+def _as_mail_programs_take_it(html: str) -> str:
+    """A browser shows no text after a frameset or an unclosed title or style sheet. Some mail programs do."""
+    return _FRAMESET.sub("<div", _BODY.sub("</title></style><body", html, count=1))
 
 
-def _read_styled(html: str, is_cut: bool, sheet: Sheet, budget: Budget, found: _Found) -> None:
-    budget.spend(_PAGE_COST + html.count("<"))
-    pieces = markup.split(html)
-    written, texts = pieces[1::2], pieces[2::2]
-    known = dict.fromkeys(written, NOTHING)
-    contents = _parse(known, sheet, budget)
-    tags = list(map(known.__getitem__, written))
-    gaps = [tag.gap for tag in tags]
-    if may_matter(known.values(), sheet):
-        root, body = (_merged(known.values(), name) for name in ("html", "body"))
-        cascade = Cascade(sheet, root, body)
-        page = replace(cascade.body, colour=UNKNOWN, background=UNKNOWN) if is_cut else cascade.body
-        found.hidden += OpenElements(cascade, page, budget).take_hidden(tags, gaps, texts)
-    if contents:
-        gaps = list(map(contents.get, written, gaps))
-    pieces[1::2], pieces[2::2] = gaps, texts
-    found.seen.append("".join(pieces))
-    found.markup += [each for each, tag in zip(written[:_MAX_MARKUP_TAGS], tags, strict=False) if tag.name]
-    if any(tag.link for tag in known.values()):
-        found.links += [tag.link for tag in tags if tag.link]
-        found.anchors += _anchors(tags, pieces)
+def _without_cut_tag(html: str) -> str:
+    return html[rest.end() :] if (rest := _REST_OF_TAG.match(html)) else html
 
 
-def _parse(known: dict[str, Tag], sheet: Sheet, budget: Budget) -> dict[str, str]:
-    """Fill in the tag for each piece of markup, and return the text of those pieces that hold some."""
-    budget.spend(len(known))
-    contents: dict[str, str] = {}
-    tags = dict(known)
-    for start in filter(None, map(markup.NOT_A_TAG.match, list(known))):
-        each, name = start.string, (start[1] or "").lower()
-        del tags[each]
-        if not name:
-            if (condition := _OUTLOOK_ONLY.match(each)) and _SOME_TEXT.search(each):
-                budget.spend(_TAG_COST + each.count("<"))
-                if text := markup.text_of(each[condition.end() :]).strip():
-                    contents[each] = f"\n{text}\n"
+def _read_styled(html: str, number: int, pieces: int, sheet: Sheet, budget: Budget) -> _Found:
+    budget.spend(_PAGE_COST + html.count("<") + html.count("&") // 4)
+    document = turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
+    # The parser may open an unclosed element several times over, so the page's tags have not paid for all.
+    budget.spend(len(list(document.iter_elements())))
+    if styles := list(document.iter_elements("style")):
+        classes = _classes_in(document) if pieces == 1 else None
+        for style in styles:
+            sheet.add(style.text, (style.attr("media") or "").lower() in _EVERY_SCREEN, classes)
+    cascade, found = Cascade(sheet, budget), _Found()
+    page = replace(Look(), colour=UNKNOWN, background=UNKNOWN) if number else Look()
+    _read_text(document, page, cascade, budget, found)
+    found.links = [link for each in document.select(_LINKING)[:MAX_LINKS] if (link := _link_of(each))]
+    return found
+
+
+def _classes_in(document: Document) -> set[str]:
+    return set(" ".join([each.attr("class") or "" for each in document.select("[class]")]).lower().split())
+
+
+def _read_text(document: Document, look: Look, cascade: Cascade, budget: Budget, found: _Found) -> None:
+    """Go through the tree in reading order, and sort its text into seen and hidden.
+
+    Most elements of a page only lay it out. So at the start of a line, where one more break would change
+    nothing, an element's look is worked out only once it proves to hold some text.
+    """
+    seen, children, hides, is_new_line = found.seen, iter(document), False, True
+    # The elements that are open, outermost first, each with where its parent goes on.
+    path: list[tuple[Element, Iterator[Node]]] = []
+    # For as many of those as have been looked at: the look around it, its gap, and where its text starts.
+    looked_at: list[tuple[Look, bool, str, int]] = []
+    while True:
+        node = next(children, None)
+        if type(node) is Element:
+            if node.tag in _NOT_SHOWN:
+                continue
+            path.append((node, children))
+            children, text = iter(node[0] if node.tag == "template" and len(node) else node), ""
+            if is_new_line:
+                continue
+        elif type(node) is Text:
+            if (text := node.data).isspace() and is_new_line:
+                continue
+        elif node is None:
+            if not path:
+                return
+            element, children = path.pop()
+            if len(looked_at) > len(path):
+                look, hides, gap, start = looked_at.pop()
+                if element.tag == "a" and len(found.anchors) < MAX_ANCHORS:
+                    _note_anchor(element, seen[start : start + MAX_ANCHOR_TEXT], found)
+                elif look.indented and element.tag == "br":  # Only the first line is indented.
+                    look = replace(look, indented=False)
+                    hides = look.is_hidden()
+                if gap and not is_new_line:
+                    seen.append(gap)
+                    is_new_line = True
             continue
-        budget.spend(_TAG_COST + start.end() // 4)
-        content = each[start.end() : end if (end := each.rfind("</")) >= start.end() else None]
-        if name == "style":
-            media = attributes_of(start[0], len("<style")).get("media", "")
-            sheet.add(content, is_certain=media.lower() in _EVERY_SCREEN)
-        elif name in ("textarea", "xmp", "plaintext"):
-            contents[each] = f"\n{content}\n"
-        elif name == "iframe":
-            known[each] = Tag(link=tag_of(start[0]).link)
-    joined = "".join(tags)
-    budget.spend(_TAG_COST * len(tags) + cost_of(joined) + joined.count(" ") // 3 + joined.count("&"))
-    known.update(zip(tags, map(tag_of, tags), strict=True))
-    return contents
+        else:
+            if type(node) is Comment and (text := _for_outlook(node.data, budget)):
+                seen.append(f"\n{text}\n")
+                is_new_line = True
+            continue
+        for element, _ in path[len(looked_at) :]:
+            inner, gap, inner_hides = cascade.enter(element, look)
+            if gap and not is_new_line:
+                seen.append(gap)
+                is_new_line = True
+            looked_at.append((look, hides, gap, len(seen)))
+            look, hides = inner, inner_hides
+        if text and hides:
+            _set_apart(text, look, found)
+        elif text:
+            seen.append(REVERSE + text.replace("\n", " ") + END if look.reversed else text)
+            is_new_line = False
 
 
-def _merged(tags: Iterable[Tag], name: str) -> Tag:
-    """All <body> tags are one element, wherever they stand, and so are all <html> tags."""
-    merged, *others = [tag for tag in tags if tag.name == name and tag.key] or [tag_of(f"<{name}>")]
-    for tag in others[:_MAX_MERGED]:
-        styles = merged.styles if any(merged.styles) else tag.styles
-        classes, id_ = merged.classes or tag.classes, merged.id or tag.id
-        merged = replace(
-            merged,
-            key=merged.key + tag.key,
-            classes=classes,
-            id=id_,
-            hints=tag.hints | merged.hints,
-            styles=styles,
-        )
-    return merged
+def _for_outlook(comment: str, budget: Budget) -> str:
+    """Outlook shows what some comments hold."""
+    if not ((condition := _OUTLOOK_ONLY.match(comment)) and _SOME_TEXT.search(comment)):
+        return ""
+    budget.spend(_PAGE_COST // 4)
+    return _all_text(comment[condition.end() :], budget).strip()
 
 
-def _anchors(tags: list[Tag], pieces: list[str]) -> list[tuple[str, str]]:
-    """A link's text runs to the next <a> or </a>."""
-    edges = [position for position, tag in enumerate(tags) if tag.name == "a"][: 8 * MAX_ANCHORS]
-    anchors = []
-    for start, end in pairwise([*edges, len(tags)]):
-        if (link := tags[start].link) and (text := "".join(pieces[2 * start + 2 : 2 * end + 1]).strip()):
-            anchors.append((link, " ".join(text[:MAX_ANCHOR_TEXT].split())))
-            if len(anchors) == MAX_ANCHORS:
+def _set_apart(text: str, look: Look, found: _Found) -> None:
+    """Hidden text that still takes room parts the words around it."""
+    if not text.isspace():
+        found.hidden.append(text)
+    if not look.removed and (text.isspace() or (" " in text and look.size >= MIN_FONT_PIXELS)):
+        found.seen.append(" ")
+
+
+def _note_anchor(anchor: Element, texts: list[str], found: _Found) -> None:
+    if (text := "".join(texts).strip()) and (link := _link_of(anchor)):
+        found.anchors.append((link, " ".join(text[:MAX_ANCHOR_TEXT].split())))
+
+
+def _link_of(element: Element) -> str:
+    """Browsers drop tabs and line ends from a URL."""
+    link = next(filter(None, map(element.attr, _LINK_ATTRIBUTES)), "")
+    return link.strip()[:MAX_LINK].replace("\n", "").replace("\t", "").replace("\r", "")
+
+
+def _all_text(html: str, budget: Budget) -> str:
+    """Without building a tree or following any style, for a page that is past the budget."""
+    budget.charge(html.count("<") // 2)
+    return turbohtml.unescape(_NO_TEXT.sub("", _BREAK.sub("\n<", html)))
+
+
+def _first_tags(html: str) -> str:
+    """As they were written, which tells much about the program that wrote them."""
+    tags, size = [], 0
+    for token in islice(turbohtml.tokenize(html, capture_source=True), _MAX_MARKUP_TOKENS):
+        if token.tag and token.tag not in _NOT_SHOWN:
+            tags.append(token.source or "")
+            if (size := size + len(tags[-1])) > MAX_MARKUP:
                 break
-    return anchors
+    return "\n".join(tags)[:MAX_MARKUP]
+
+
+def _tidy(text: str) -> str:
+    return text.replace("\xa0", " ").strip()

@@ -14,6 +14,7 @@ _EVERY_SCREEN = re.compile(r"@media\s+(?:only\s+)?(?:screen|all)")
 _NEVER_READ = re.compile(r"@(?:media\s+(?:only\s+)?print$|font-face|page)")
 _BRACKETS = re.compile(r"\[[^\[\]]*\]|\([^()]*\)")
 _COMPOUND = re.compile(r"([>+~]?)\s*([^\s>+~]+)")
+_CLASS = re.compile(r"\.([\w-]++)(?!\\)")
 _PSEUDO = re.compile(r"::?[\w-]*")
 _PLAIN_COMPOUND = re.compile(r"(?:\*|[a-z][a-z0-9]*)?(?:[.#][a-zA-Z_-][\w-]*)*", re.I)
 _SIMPLE_SELECTOR = re.compile(r"[.#]?[\w-]+")
@@ -39,25 +40,35 @@ class Sheet:
     def __init__(self, budget: Budget, has_quirks: bool) -> None:
         self.has_quirks = has_quirks
         """The page has no modern doctype. Among other things, a class is then the same in any case."""
-        self.styles: list[Style] = []
         self._budget = budget
         self._steps: dict[str, list[Step]] = {}
         self._count = 0
-        self._matched: dict[tuple[str, frozenset[int]], _Match] = {}
+        self._matched: dict[tuple[Tag, frozenset[int]], _Match] = {}
         self._for_children_only: set[int] = set()
 
-    def add(self, text: str, is_certain: bool) -> None:
-        self._budget.spend(cost_of(text) + text.count('"') + 3 * text.count("{") + text.count("}"))
+    @property
+    def has_rules(self) -> bool:
+        return bool(self._steps)
+
+    def add(self, text: str, is_certain: bool, classes: set[str] | None) -> None:
+        """`classes` are all that the page uses, in lower case, if that is known."""
+        self._budget.spend(cost_of(text) + text.count('"') + 3 * text.count("{") + sum(map(text.count, "},")))
         self._matched.clear()
         for selectors, declarations, holds in _rules(text):
+            selectors = _BRACKETS.sub(":", selectors.lower() if self.has_quirks else selectors)
+            used = [
+                each
+                for each in selectors.split(",")
+                if classes is None or classes.issuperset(_CLASS.findall(each.lower()))
+            ]
+            if not used:  # Most rules of a template are for parts that this message lacks.
+                continue
             normal, important = styles = styles_of(declarations)
             if not normal and not important:
                 continue
             self._budget.spend(10 + len(selectors) // 4 + 6 * sum(map(selectors.count, ",> \n\t")))
             doubtful = revealing(normal), revealing(important)
-            self.styles += styles
-            selectors = selectors.lower() if self.has_quirks else selectors
-            for selector in _BRACKETS.sub(":", selectors).split(","):
+            for selector in used:
                 self._add_rule(selector, styles if holds and is_certain else doubtful, doubtful)
 
     def _add_rule(self, selector: str, styles: tuple[Style, Style], doubtful: tuple[Style, Style]) -> None:
@@ -85,12 +96,12 @@ class Sheet:
             or not self._steps
         ):
             return None, above
-        if (key := (tag.key, above)) not in self._matched:
+        if (key := (tag, above)) not in self._matched:
             self._matched[key] = self._match(tag, above)
         return self._matched[key]
 
     def _match(self, tag: Tag, above: frozenset[int]) -> _Match:
-        self._budget.spend(5 + len(tag.classes) // 4 + len(above) // 8)
+        self._budget.spend(5 + cost_of(tag.style) + len(tag.classes) // 4 + len(above) // 8)
         classes, id_ = (tag.classes.lower(), tag.id.lower()) if self.has_quirks else (tag.classes, tag.id)
         selectors = {tag.name, "*", "#" + id_, *["." + each for each in classes.split()]}
         steps = [step for key in self._steps.keys() & selectors for step in self._steps[key]]

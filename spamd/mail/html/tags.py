@@ -1,18 +1,10 @@
-"""What one HTML tag means for a reader: a line break, a link, a change in how text looks."""
-
-import re
-from sys import intern
+"""What an element's name and attributes mean for a reader: a line break, a change in how text looks."""
 
 import msgspec
+from turbohtml import Element
 
-from spamd.kernels import kernel
-from spamd.mail.budget import Budget
 from spamd.mail.html.colours import UNKNOWN, attribute_colour
-from spamd.mail.html.css import NORMAL_SIZE, Style, styles_of
-from spamd.mail.html.references import without_entities
-from spamd.mail.memo import Memo
-
-MAX_LINK = 2048
+from spamd.mail.html.css import NORMAL_SIZE, Style
 
 HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 ROW_GROUPS = frozenset({"tbody", "thead", "tfoot"})
@@ -23,94 +15,73 @@ BLOCKS = HEADINGS | (
     | {"fieldset", "figcaption", "figure", "footer", "form", "header", "hgroup", "hr", "li", "listing"}
     | {"main", "menu", "nav", "ol", "p", "pre", "section", "summary", "table", "ul", "dialog", "search"}
 )
-"""Each of these ends an open paragraph."""
 BREAKS = BLOCKS | CELLS | {"body", "br", "button", "img", "input", "legend", "option", "select", "tr"}
+BREAKS |= {"textarea", "xmp", "plaintext"}
 
-_NAME = re.compile(r"<(/?)([A-Za-z][^\s/>]*)", re.A)
-_ATTRIBUTE = re.compile(r"""([^\s=/>]+)(?:\s*+=\s*(?:"([^"]*)"?|'([^']*)'?|([^\s>]*)))?""", re.A)
-_OF_LOOKS = frozenset(
-    {"class", "id", "style", "hidden", "href", "color", "size", "bgcolor", "background", "text"}
-)
-_PAINTED = TABLE_PARTS | {"body", "table", "marquee"}
-_NO_STYLES: tuple[Style, Style] = ({}, {})
-
-
-class Tag(msgspec.Struct, frozen=True, eq=False, gc=False):
-    name: str = ""
-    """Empty for a comment, a script, a style sheet or the title."""
-    closes: bool = False
-    gap: str = ""
-    link: str = ""
-    key: str = ""
-    """Start tags with the same key look the same, wherever they link to."""
-    classes: str = ""
-    id: str = ""
-    hints: Style = msgspec.field(default_factory=dict)
-    """What its attributes say, which any style rule overrides."""
-    styles: tuple[Style, Style] = _NO_STYLES
+_PAINTED = ("bgcolor", "background")
+_OLD_ATTRIBUTES = {
+    **dict.fromkeys(TABLE_PARTS | {"table", "marquee"}, _PAINTED),
+    "body": (*_PAINTED, "text"),
+    "font": ("color", "size"),
+}
+"""Those from before CSS, which count only on these elements."""
 
 
-NOTHING = Tag()
+class Tag(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
+    """All that decides an element's look, but for what it inherits."""
 
+    name: str
+    classes: str
+    id: str
+    style: str
+    direction: str
+    is_hidden: bool
+    is_link: bool
+    old_attributes: tuple[str | None, ...]
 
-def _parse(markup: str) -> Tag:
-    if not (start := _NAME.match(markup)):
-        return NOTHING
-    name = intern(start[2].lower())
-    gap = "\n" if name in BREAKS else ""
-    if start[1]:
-        return Tag(name, True, gap)
-    attributes = attributes_of(markup, start.end())
-    get = attributes.get
-    link = get("href") or get("src") or get("action") or get("background")
-    link = _target(link) if link else ""
-    if _OF_LOOKS.isdisjoint(attributes) and name != "template":
-        return Tag(name, False, gap, link, name)
-    classes, id_, style, hints = get("class", ""), get("id", ""), get("style", ""), _hints(name, attributes)
-    key = f"{name}\0{classes}\0{id_}\0{style}\0{hints or ''}"
-    styles = styles_of(_decoded(style)) if style else _NO_STYLES
-    return Tag(name, False, gap, link, key, classes, id_, hints, styles)
-
-
-tag_of = Memo(_parse).__getitem__
-
-
-@kernel
-def attributes_of(markup: str, start: int) -> dict[str, str]:
-    """Of two with one name, the first counts."""
-    found = reversed(_ATTRIBUTE.findall(markup, start))
-    return {key.lower(): double or single or bare for key, double, single, bare in found}
-
-
-def _hints(name: str, attributes: dict[str, str]) -> Style:
-    hints: Style = {}
-    if "hidden" in attributes or name == "template":
-        hints["display"] = "none"
-    if name == "a":
-        if "href" in attributes:
+    @property
+    def hints(self) -> Style:
+        """What its attributes say, which any style rule overrides."""
+        hints: Style = {}
+        if self.is_hidden:
+            hints["display"] = "none"
+        if self.is_link:
             hints["colour"] = UNKNOWN  # The reader's program or the body chooses it.
-    elif name == "font":
-        if colour := attributes.get("color"):
+        if (direction := self.direction.lower()) in ("rtl", "ltr"):
+            hints["rtl"], hints["bidi"] = direction == "rtl", "override" if self.name == "bdo" else "fresh"
+        if not any(self.old_attributes):
+            return hints
+        old = dict(zip(_OLD_ATTRIBUTES[self.name], self.old_attributes, strict=True))
+        if colour := old.get("color") or old.get("text"):
             hints["colour"] = attribute_colour(colour)
-        if attributes.get("size"):
+        if old.get("size"):
             hints["size"] = NORMAL_SIZE  # Even size 1 can be read.
-    elif name in _PAINTED:
-        if background := attributes.get("bgcolor"):
+        if background := old.get("bgcolor"):
             hints["background"] = attribute_colour(background)
-        if attributes.get("background"):
+        if old.get("background"):
             hints["image"] = True
-        if name == "body" and (colour := attributes.get("text")):
-            hints["colour"] = attribute_colour(colour)
-    return hints
+        return hints
 
 
-def _target(link: str) -> str:
-    """Browsers drop tabs and line ends from a URL."""
-    return _decoded(link.strip()[:MAX_LINK]).replace("\n", "").replace("\t", "").replace("\r", "")
+_BARE = {
+    name: Tag(name, "", "", "", "", False, False, ())
+    for name in BREAKS | {"b", "i", "span", "strong", "tbody"}
+}
+"""The commonest tags without attributes."""
 
 
-def _decoded(value: str) -> str:
-    # A tag is paid for before it is parsed, so that the result can be cached.
-    if "&" not in value or value.count("&") == value.count("&amp;"):
-        return value.replace("&amp;", "&")
-    return without_entities(value, Budget(), in_attribute=True)
+def tag_of(element: Element, has_rules: bool) -> Tag:
+    """Without style rules, a class or an id makes no difference."""
+    name, get = element.tag, element.attr
+    if name in _BARE and not element.attrs:
+        return _BARE[name]
+    return Tag(
+        name,
+        (has_rules and get("class")) or "",
+        (has_rules and get("id")) or "",
+        get("style") or "",
+        get("dir") or "",
+        name == "template" or get("hidden") is not None,
+        name == "a" and get("href") is not None,
+        tuple(map(get, _OLD_ATTRIBUTES[name])) if name in _OLD_ATTRIBUTES else (),
+    )

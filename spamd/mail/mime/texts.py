@@ -2,12 +2,13 @@
 
 import re
 
+from spamd.mail.bidi import as_shown
 from spamd.mail.budget import Budget
 from spamd.mail.charsets import choose_codec, codec_of, decode_as
 from spamd.mail.content import Part
-from spamd.mail.html.reader import render
 from spamd.mail.mime.entity import Entity
 from spamd.mail.mime.tree import MESSAGE_TYPES
+from spamd.mail.redirects import redirect_targets
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _HTML_FILES = (".htm", ".html", ".shtml", ".xhtml")
@@ -49,14 +50,17 @@ def text_part(entity: Entity, pieces: list[bytes], size: int, budget: Budget) ->
         budget.charge(sum([text.count("\ufffd") for text in texts]) // 4)
     described = (entity.content_type, entity.filename, entity.charset, entity.encoding, size)
     if is_page:
+        from spamd.mail.html.reader import render  # Importing the parser would slow every command's start.
+
         page = render(texts, budget)
-        return Part(*described, page.text, page.hidden, page.markup, page.links, anchors=page.anchors)
+        links = (*redirect_targets(" ".join([*page.links, page.text])), *page.links)
+        return Part(*described, as_shown(page.text), page.hidden, page.markup, links, anchors=page.anchors)
     text = "\n".join(texts)
     if entity.joins_lines:
         text = _SOFT_BREAK.sub("", text)
     if entity.content_type in _CALENDAR_TYPES or entity.filename.lower().endswith(_CALENDAR_FILES):
         text = _unfolded_calendar(text)
-    return Part(*described, text.rstrip())
+    return Part(*described, as_shown(text).rstrip(), links=tuple(redirect_targets(text)))
 
 
 def _without_mbox_quoting(text: str) -> str:

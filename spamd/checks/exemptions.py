@@ -24,6 +24,8 @@ class NamedRecipients:
 
 
 class Exemptions(Check):
+    sees_outgoing_mail = True
+
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self._exempt = NamedRecipients(site.settings.senders.exempt_recipients, site.users)

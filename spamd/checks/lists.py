@@ -31,6 +31,8 @@ class _Entries(NamedTuple):
 
 
 class Lists(Check):
+    sees_outgoing_mail = True
+
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self._owners = lru_cache(_RECIPIENTS_KEPT)(partial(_owners, site))

@@ -5,6 +5,8 @@ from spamd.core import Finding, Kind, Label
 
 
 class Marks(Check):
+    sees_outgoing_mail = True
+
     def run(self, case: Case) -> Findings:
         for recipient in case.recipients:
             if recipient.user and (label := self.site.mark_on(case.mail, recipient.user)) is not None:

@@ -14,6 +14,8 @@ _RETURN_DAYS = 10
 
 
 class Replies(Check):
+    sees_outgoing_mail = True
+
     def run(self, case: Case) -> Findings:
         if not self.site.sent:
             return

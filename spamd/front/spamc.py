@@ -90,9 +90,10 @@ async def _scan(
             except OSError as error:
                 raise Refused("spool", f"cannot spool the message: {error.strerror}") from error
         # The socket's peer is the mail server, and spamc does not say who sent the message to it.
-        users = (request.user,) if request.user else ()
+        users = request.recipients
         arrival = Arrival(recipients=users)
-        scan = await context.service.mail.scan(message, arrival, explain=request.verb.startswith("REPORT"))
+        explain = request.verb.startswith("REPORT")
+        scan = await context.service.mail.scan(message, arrival, "one", explain=explain)
         verdict, settings = scan.verdict, context.settings.policy
         log_message("spamc", verdict, None, started, request.verb.lower())
         context.service.mail.finished(scan, [_fate(request, verdict)] * len(users), [""] * len(users))

@@ -1,13 +1,15 @@
 """Which recipients of a user's own mail are at the site. Only their copies are tagged."""
 
 from spamd.config.schema import Settings
+from spamd.config.users import Users
 from spamd.core import Arrival
 from spamd.mail.domains import normal_domain
 from spamd.senders import sent
 
 
 class Locality:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, users: Users) -> None:
+        self._users = users
         named = (*settings.senders.own_domains, *settings.users.local_domains)
         self._domains = frozenset(normal_domain(each.strip("@.")) for each in named)
 
@@ -19,6 +21,10 @@ class Locality:
             for address in arrival.recipients
             if address in arrival.known_local or "@" not in address or _domain(address) in domains
         ]
+
+    def is_own_address(self, login: str, address: str) -> bool:
+        """Whether signing in proves this From address, as DKIM would for mail from outside."""
+        return bool(login and address) and self._users.resolve(login) == self._users.resolve(address)
 
 
 def _domains_of_writer(arrival: Arrival) -> frozenset[str]:

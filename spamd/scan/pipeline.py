@@ -28,7 +28,7 @@ class Pipeline:
     ) -> None:
         self._site, self._copy, self._model, self._counts_of = site, copy, model, counts_of
         self.checks = Runner(site)
-        self._locality = Locality(site.settings)
+        self._locality = Locality(site.settings, site.users)
         thresholds = site.settings.policy.user_thresholds
         self._thresholds = {site.users.owner(name): own for name, own in thresholds.items()}
 
@@ -39,7 +39,10 @@ class Pipeline:
         recipients = [Recipient(address, self._site.users.resolve(address)) for address in addresses]
         client = outside_client(arrival, mail.fields, self._site.settings.senders.relays)
         deadline, dns = time.monotonic() + DEADLINE_SECONDS, Lookups(self._site.resolver)
-        return Case(mail, arrival, chunks, recipients or _NOBODY, deadline, client, dns)
+        case = Case(mail, arrival, chunks, recipients or _NOBODY, deadline, client, dns)
+        if not is_inbound and self._locality.is_own_address(arrival.login, case.sender.address):
+            case.standing = "passed"
+        return case
 
     async def run(self, case: Case) -> Judged:
         """It uses the personal layers that this process already holds."""

@@ -16,6 +16,8 @@ PONG = b"SPAMD/1.5 0 PONG\r\n"
 _VERBS = {"CHECK", "HEADERS", "PING", "PROCESS", "REPORT", "REPORT_IFSPAM", "SKIP", "SYMBOLS", "TELL"}
 _REQUEST_LINE = re.compile(rb"([A-Za-z_]{1,20}) +SPAMC/(\d{1,3})\.(\d{1,3})\s*")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_LONGEST_LIST = 1_000
+_LISTED_USER = re.compile(r'(?:"(?:\\.|[^"\\])*+"|[^,\s])++')
 _INFLATED_CHUNK = 64 << 10
 
 
@@ -47,6 +49,13 @@ class Request:
     message_class: str = ""
     sets_local: bool = False
     removes_local: bool = False
+
+    @property
+    def recipients(self) -> tuple[str, ...]:
+        """The user, or the several that Exim lists with a comma and a space."""
+        if ", " in self.user and len(self.user) <= _LONGEST_LIST:
+            return tuple(_LISTED_USER.findall(self.user))
+        return (self.user,) if self.user else ()
 
 
 class RequestHead:

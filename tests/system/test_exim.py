@@ -48,6 +48,10 @@ def test_exim_tags_mail_with_each_users_verdict_and_removes_forged_headers(tmp_p
         for user, label in opinions.items():
             assert deliver(exim, hop, sample("spam"), recipients=[user]).header("X-Spamd-Verdict") == [label]
 
+        daemon.post("/v1/lists/block?entry=office.example&user=ann@example.org")
+        both = deliver(exim, hop, sample("ham"), recipients=['"e/:/, <f>"@example.org', "ann@example.org"])
+        assert both.header("X-Spamd-Reason") == ["blocked"]
+
 
 def test_exim_rejects_by_spamds_policy_and_defers_while_spamd_is_away(tmp_path, hop):
     daemon = Daemon(tmp_path, policy={"reject_threshold": 0.9}, access={"socket_mode": "0666"})
@@ -64,7 +68,7 @@ def test_exim_rejects_by_spamds_policy_and_defers_while_spamd_is_away(tmp_path, 
             assert exim.send(sample("ham"), recipients=["a@example.org", "b@example.org"]).startswith("250")
 
 
-def test_exim_leaves_outgoing_mail_alone_and_keeps_the_other_filters_headers_in_shadow_mode(tmp_path, hop):
+def test_exim_keeps_the_other_filters_verdict_in_shadow_mode_but_never_a_users_own(tmp_path, hop):
     daemon = train(Daemon(tmp_path, spamc={}, policy=SHADOW))
     received, message = rb"Received: .*\n(\t.*\n)+", re.escape(THEIRS + sample("spam"))
     with Exim(hop.port, daemon.ports["spamc"]) as exim:
@@ -73,6 +77,6 @@ def test_exim_leaves_outgoing_mail_alone_and_keeps_the_other_filters_headers_in_
         assert re.fullmatch(OURS_ON_SPAM + received + message, shadowed.data)
         with Client(exim.port) as client:
             assert client.sign_in("alice").startswith("235")
-            assert client.send(THEIRS + sample("spam")).startswith("250")
+            assert client.send(FORGED + sample("spam")).startswith("250")
         exim.deliver()
-        assert re.fullmatch(received + message, hop.wait_for(2)[1].data)
+        assert re.fullmatch(received + re.escape(sample("spam")), hop.wait_for(2)[1].data)

@@ -9,6 +9,7 @@ const REASONS = {
   blocked: "the sender is on a block list",
   exempt: "the recipient is exempt from filtering",
   reply: "it answers mail that the site sent",
+  upstream: "another filter had flagged it",
   correspondent: "this user has written to the sender",
   impersonation: "it forges an own domain or a protected name",
   test: "it holds the GTUBE test string",

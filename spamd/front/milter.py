@@ -13,7 +13,7 @@ from logging import WARNING
 
 import msgspec
 
-from spamd.config.schema import LimitSettings
+from spamd.config.schema import Settings
 from spamd.core import Arrival, Fate
 from spamd.front.context import FrontContext, log_message
 from spamd.front.listening import Front
@@ -25,6 +25,7 @@ from spamd.mail.message import Message
 from spamd.mail.rewrite import prefixed_subject
 from spamd.metrics import Refusal
 from spamd.scan.treatment import SMTP_REPLIES, Treatment
+from spamd.senders.own_results import FIELD_NAME, bears_id, own_id
 from spamd.service.mail import Scan
 from spamd.wire import milter_packets as wire
 from spamd.wire.milter_packets import Command, MilterError, Option, Terms
@@ -80,7 +81,8 @@ async def _serve(connection: StreamConnection, context: FrontContext) -> None:
 class _MilterMessage:
     """What must be remembered of a message in order to edit it."""
 
-    def __init__(self, limits: LimitSettings, arrival: Arrival) -> None:
+    def __init__(self, settings: Settings, arrival: Arrival) -> None:
+        limits = settings.limits
         self.arrival = arrival
         self.started = time.monotonic()
         self.content = Message(limits.spool_folder, is_arriving=True)
@@ -94,6 +96,10 @@ class _MilterMessage:
         self._room = limits.max_message_bytes
         self._in_body = False
         self._forged: list[bytes] = []
+        self._server_id = own_id(settings.senders)
+        self._results_seen = 0
+        self._forged_results: list[int] = []
+        """Which of its Authentication-Results bear our id, counted from 1."""
         self._subject: bytes | None = None
 
     def add_header(self, name: bytes, value: bytes) -> None:
@@ -105,6 +111,12 @@ class _MilterMessage:
                 self._forged.append(name)
             else:
                 self.refusal = _TOO_MANY_FORGED
+        elif self._server_id and name.lower() == b"authentication-results":
+            self._results_seen += 1
+            if len(self._forged_results) == MAX_FORGED_HEADERS:
+                self.refusal = _TOO_MANY_FORGED
+            elif bears_id(value, self._server_id):
+                self._forged_results.append(self._results_seen)
         elif self._subject is None and name.lower() == b"subject":
             self._subject = value
 
@@ -121,6 +133,7 @@ class _MilterMessage:
             if treatment.removes.has(name):
                 seen[name.lower()] += 1
                 edits.append(terms.delete_header(name, seen[name.lower()]))
+        edits += [terms.delete_header(FIELD_NAME.encode(), number) for number in self._forged_results]
         # Postfix renumbers after a deletion and Sendmail does not. Last first suits both.
         edits.reverse()
         if prefix and self._subject is not None:
@@ -207,7 +220,7 @@ class _MilterSession:
         if not self._message:
             login, self._login = self._login, ""
             arrival = Arrival(self._peer, self._helo, sender, login=login)
-            self._message = _MilterMessage(self._context.settings.limits, arrival)
+            self._message = _MilterMessage(self._context.settings, arrival)
             self._connection.begin_message()
         return self._message
 
@@ -249,7 +262,7 @@ class _MilterSession:
         scan = await self._context.service.mail.scan(message.content, arrival, "one")
         if message.has_unlisted_recipients and arrival.direction == "outbound":
             scan = msgspec.structs.replace(scan, leaving=frozenset(arrival.recipients), reporter="")
-        treatment = scan.treatment_for_all(self._context.settings.policy)
+        treatment = scan.treatment_for_all(self._context.settings)
         if refusal := SMTP_REPLIES.get(treatment.action, ""):
             self._context.metrics.stopped(treatment.action)
         result = _fate(refusal) if refusal else "tagged" if treatment.headers else "passed"

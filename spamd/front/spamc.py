@@ -14,6 +14,7 @@ from spamd.config.schema import PolicySettings
 from spamd.core import Arrival, Fate, Label, Verdict
 from spamd.errors import StoreUnavailable
 from spamd.front.context import FrontContext, log_message
+from spamd.front.exim import results_for_exim, with_exims_envelope
 from spamd.front.listening import Front
 from spamd.front.pacing import Pacer
 from spamd.front.streams import Refused, StreamConnection, StreamFront
@@ -89,9 +90,11 @@ async def _scan(
                 message.feed(chunk)
             except OSError as error:
                 raise Refused("spool", f"cannot spool the message: {error.strerror}") from error
-        # The socket's peer is the mail server, and spamc does not say who sent the message to it.
+        # The socket's peer is the mail server, and only Exim says who sent the message to it.
         users = request.recipients
         arrival = Arrival(recipients=users)
+        if request.verb == "REPORT":
+            arrival = with_exims_envelope(arrival, message)
         explain = request.verb.startswith("REPORT")
         scan = await context.service.mail.scan(message, arrival, "one", explain=explain)
         verdict, settings = scan.verdict, context.settings.policy
@@ -102,9 +105,10 @@ async def _scan(
 
         def body() -> Iterable[bytes]:
             if not echoes:
-                return [_text(request.verb, verdict, settings).encode()]
+                results = results_for_exim(verdict, message, context.settings) if arrival.peer else ""
+                return [_text(request.verb, verdict, settings).replace("\n", f"{results}\n", 1).encode()]
             original = message.chunks() if request.verb == "PROCESS" else _header_of(message.chunks())
-            return scan.treatment_for_all(settings).apply(original)
+            return scan.treatment_for_all(context.settings).apply(original)
 
         length = sent = 0
         for piece in body():

@@ -5,11 +5,12 @@ from email.header import Header
 
 import msgspec
 
-from spamd.config.schema import PolicySettings
+from spamd.config.schema import PolicySettings, Settings
 from spamd.core import Action, Verdict
 from spamd.mail.header.verdicts import EVERY_VERDICT, OUR_VERDICT, VerdictNames
 from spamd.mail.rewrite import PREFIX_HEADER, rewrite
 from spamd.scan.policy import log_odds
+from spamd.senders.own_results import FIELD_NAME, own_id, without_forged_results
 
 SMTP_REPLIES: dict[Action, str] = {
     "reject": "550 5.7.1 Message rejected as spam",
@@ -22,18 +23,31 @@ class Treatment(msgspec.Struct, frozen=True):
     headers: tuple[tuple[str, str], ...] = ()
     subject_prefix: str = ""
     action: Action = "deliver"
+    server_id: str = ""
+    """The message loses any Authentication-Results that it brought with this id."""
 
     def apply(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        if self.server_id:
+            chunks = without_forged_results(chunks, self.server_id)
         return rewrite(chunks, self.headers, self.subject_prefix, self.removes)
 
 
-def treatment_of(verdict: Verdict, policy: PolicySettings, is_leaving: bool = False) -> Treatment:
+def treatment_of(verdict: Verdict, settings: Settings, is_leaving: bool = False) -> Treatment:
     """Mail that leaves the site gets no verdict. It too loses any that its writer has put in."""
+    policy, server_id = settings.policy, own_id(settings.senders)
     removes = OUR_VERDICT if policy.shadow else EVERY_VERDICT
     if is_leaving:
-        return Treatment(removes, action=verdict.action)
-    headers = tuple(verdict_headers(verdict, policy))
-    return Treatment(removes, headers, subject_prefix(verdict, policy), verdict.action)
+        return Treatment(removes, action=verdict.action, server_id=server_id)
+    headers = verdict_headers(verdict, policy)
+    if results := own_results(verdict, settings):
+        headers.append((FIELD_NAME, results))
+    return Treatment(removes, tuple(headers), subject_prefix(verdict, policy), verdict.action, server_id)
+
+
+def own_results(verdict: Verdict, settings: Settings) -> str:
+    """The value of our Authentication-Results. In shadow mode the other filter's field stays the topmost."""
+    server_id = "" if settings.policy.shadow else own_id(settings.senders)
+    return f"{server_id}; {verdict.verified.report}" if server_id and verdict.verified else ""
 
 
 def points(verdict: Verdict, policy: PolicySettings) -> tuple[float, float]:

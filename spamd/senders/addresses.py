@@ -17,7 +17,7 @@ _ADDRESS = re.compile(r"(?<![^\s<>,:;@])[^\s<>,:;@]++(?:@[^\s<>,:;@]++)++")
 _BRACKETED = re.compile(r"<([^<>]*+)>")
 _SPACED_AT = re.compile(r" ?@ ?")
 _ENCODED_WORD = re.compile(r"=\?[^?\s]*+\?[bBqQ]\?[^?\s]*+\?=(?![^\s<>,:;@]*+@)")
-_HIDES_FIELDS = frozenset({"header-too-large", "malformed-header"})
+HIDES_FIELDS = frozenset({"header-too-large", "malformed-header"})
 
 
 class From(NamedTuple):
@@ -52,7 +52,7 @@ def addresses_in(values: Iterable[bytes]) -> list[str]:
 
 def read_from(mail: Mail, values: list[bytes]) -> From:
     """`values` are those of all its From fields."""
-    is_alone = len(values) == 1 and len(values[0]) < MAX_FIELD - 80 and _HIDES_FIELDS.isdisjoint(mail.defects)
+    is_alone = len(values) == 1 and len(values[0]) < MAX_FIELD - 80 and HIDES_FIELDS.isdisjoint(mail.defects)
     if is_alone and (usual := _USUAL.fullmatch(values[0])):
         address = (usual[1] or usual[2]).decode().lower().removesuffix(".")
         return From(address if len(address) <= LONGEST_ADDRESS else "", (address,))

@@ -9,7 +9,7 @@ from typing import get_args
 
 import msgspec
 
-from spamd.config.schema import PolicySettings
+from spamd.config.schema import Settings
 from spamd.core import Arrival, Fate, Reason, Recipient, Verdict
 from spamd.errors import SettingsError, StoreUnavailable
 from spamd.filter import Filter
@@ -50,23 +50,23 @@ class Scan(msgspec.Struct, frozen=True):
     reporter: str = ""
     """The login of a user who writes to the report addresses alone. It has to reach their front."""
 
-    def treatments(self, policy: PolicySettings) -> list[Treatment]:
+    def treatments(self, settings: Settings) -> list[Treatment]:
         """One for each recipient."""
         if self.reporter:
-            return [self.treatment_for_all(policy)] * len(self.recipients)
+            return [self.treatment_for_all(settings)] * len(self.recipients)
         pairs = zip(self.arrival.recipients, self.by_recipient, strict=True)
-        return [treatment_of(verdict, policy, address in self.leaving) for address, verdict in pairs]
+        return [treatment_of(verdict, settings, address in self.leaving) for address, verdict in pairs]
 
-    def treatment_for_all(self, policy: PolicySettings) -> Treatment:
+    def treatment_for_all(self, settings: Settings) -> Treatment:
         """For a front that asked for one copy."""
         if self.arrival.direction == "inbound":
-            return treatment_of(self.verdict, policy)
+            return treatment_of(self.verdict, settings)
         if self.reporter:
-            untagged = treatment_of(self.verdict, policy, is_leaving=True)
+            untagged = treatment_of(self.verdict, settings, is_leaving=True)
             return msgspec.structs.replace(untagged, headers=((LOGIN_HEADER, self.reporter),))
         if self.leaving or not self.by_recipient:
-            return treatment_of(self.verdict, policy, is_leaving=True)
-        return treatment_of(self.by_recipient[0], policy)
+            return treatment_of(self.verdict, settings, is_leaving=True)
+        return treatment_of(self.by_recipient[0], settings)
 
 
 class MailOperations:

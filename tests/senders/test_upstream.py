@@ -27,7 +27,7 @@ def verdict_on(site, raw):
 
 
 def delivered(site, raw):
-    return b"".join(treatment_of(verdict_on(site, raw), site.settings.policy).apply(iter([raw])))
+    return b"".join(treatment_of(verdict_on(site, raw), site.settings).apply(iter([raw])))
 
 
 @pytest.mark.parametrize("flag", ["X-Spam: Yes", "X-Spam-Flag: YES", "X-Spam-Status: Yes, score=9 tests=A"])

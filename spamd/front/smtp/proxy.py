@@ -52,7 +52,7 @@ class ProxyIntake(Intake):
         answered: dict[int, Reply] = {}
         result = "abandoned"
         try:
-            await self._relay_copies(message, scan.treatments(self._settings.policy), answered)
+            await self._relay_copies(message, scan.treatments(self._settings), answered)
             result = "/".join(sorted({str(reply.code) for reply in answered.values()}))
         finally:
             replies = [answered.get(position, FAULT) for position in range(len(envelope.recipients))]

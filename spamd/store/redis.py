@@ -69,6 +69,8 @@ _FORMAT_1_KEYS = ("recent:features", "recent:details", "activity", "activity:age
 _SEARCHED_AT_ONCE = 2_000
 _BURST = 16
 """Swaps sent at once. Other clients get their turn between two bursts."""
+_REPLICA_LAG, _REPLICA_SECONDS = 16 << 20, 60
+"""A batch waits up to this long for a replica that is this far behind. Redis drops one at 256 MB."""
 _STAGING_SECONDS = 120
 """A restore that has written nothing for this long is taken for dead."""
 
@@ -130,6 +132,8 @@ class RedisStore(Store):
     def swap(self, swaps: Sequence[Swap], history: Sequence[Record] = ()) -> list[Change | None]:
         if swaps:
             self._migrate()
+        if len(swaps) > _BURST:
+            self._let_replicas_catch_up()
         marks = [new_mark() for _ in swaps]
         records: Sequence[tuple[object, ...]] = history or [()] * len(swaps)
         arguments = (
@@ -143,6 +147,20 @@ class RedisStore(Store):
             Change(answer[1].decode(), Position(int(answer[0]), mark), *swap) if answer else None
             for answer, mark, swap in zip(answers, marks, swaps, strict=True)
         ]
+
+    def _let_replicas_catch_up(self) -> None:
+        deadline = time.monotonic() + _REPLICA_SECONDS
+        # Hosted servers may refuse INFO, or leave out fields.
+        with suppress(StoreUnavailable, KeyError):
+            while time.monotonic() < deadline:
+                info = self.server.run(lambda db: db.info("replication"))
+                replicas = [info[f"slave{number}"] for number in range(info["connected_slaves"])]
+                if all(
+                    each["state"] != "online" or info["master_repl_offset"] - each["offset"] < _REPLICA_LAG
+                    for each in replicas
+                ):
+                    return
+                time.sleep(0.1)
 
     def _swap_each(self, arguments: list[list[object]]) -> list[Any]:
         commands = [self._command("swap", *each, more_keys=self._keys_of(HISTORY)) for each in arguments]

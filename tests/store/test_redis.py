@@ -278,6 +278,20 @@ def test_an_import_sends_a_replica_its_own_changes_and_never_the_table(tmp_path)
         assert audit(store).passed
 
 
+def test_an_import_waits_for_a_replica_that_has_fallen_behind_and_one_lesson_does_not(tmp_path):
+    with replicated(tmp_path) as (primary, replica), opened(primary.url) as store:
+        replica.freeze()
+        primary.client.set("padding", bytes(17 << 20))
+        add(store, [lesson(0)])
+        importing = threading.Thread(target=add, args=(store, list(map(lesson, range(1, 41)))))
+        importing.start()
+        importing.join(1)
+        assert store.census().lessons == (0, 1)
+        replica.thaw()
+        importing.join()
+        assert store.census().lessons == (0, 41)
+
+
 def test_what_a_killed_restore_left_goes_within_minutes(redis_server):
     redis_server.client.zadd("{spamd}:restoring", {"dead": time.time() - 180, "alive": time.time()})
     redis_server.client.mset({"{spamd}:counts:restoring:dead": 1, "{spamd}:counts:restoring:alive": 1})

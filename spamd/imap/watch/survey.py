@@ -115,7 +115,13 @@ class Survey:
         for folder, role in self.layout.roles.items():
             if role in WANTED and (old := self.bookmark.folders.get(folder.wire_name)) and old.older:
                 self.connection.examine(folder)
-                uids = self.connection.search(*around, "HEADER", "Message-ID", copy.message_id)
+                try:
+                    uids = self.connection.search(*around, "HEADER", "Message-ID", copy.message_id)
+                except ImapFault as fault:
+                    # One message that the server cannot read fails the search.
+                    if fault.cause != "refused":
+                        raise
+                    continue
                 if any(each.fingerprint == copy.fingerprint for each in self._sightings(uids[:10])):
                     return True
         return False

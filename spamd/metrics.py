@@ -40,6 +40,9 @@ class Metrics:
         )
         self.refusals = self.counter("refusals", "Requests that spamd refused.", reason=get_args(Refusal))
         self.unfinished_checks = self.counter("unfinished_checks", "Checks that failed or were late.")
+        self.virus_scans = self.counter(
+            "virus_scans", "What clamd made of messages.", result=("clean", "virus", "too_large", "failed")
+        )
         self.relay_failures = self.counter(
             "relay_failures",
             "Times that the next hop gave no usable answer.",

@@ -76,6 +76,8 @@ class Case:
     findings: list[Finding] = field(default_factory=list)
     looked_for: set[Sign] = field(default_factory=set)
     """The signs that would have been found if the message had them."""
+    virus_scan: str = ""
+    """What clamd made of it, if it was asked."""
     unfinished: list[str] = field(default_factory=list)
     """The checks that failed or were late."""
 

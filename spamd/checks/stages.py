@@ -1,6 +1,7 @@
 """Every check, by stage. Those of one stage run side by side, and may rest on what earlier stages found."""
 
 from spamd.checks import (
+    attachments,
     authentication,
     blocklists,
     exemptions,
@@ -13,6 +14,7 @@ from spamd.checks import (
     replies,
     rules,
     upstream,
+    viruses,
 )
 from spamd.checks.check import Check
 
@@ -20,6 +22,7 @@ STAGES: tuple[tuple[type[Check], ...], ...] = (
     # Who sent the message, and all that does not depend on that.
     (
         blocklists.Blocklists,  # First, so that its questions are out before anything else takes time.
+        attachments.Attachments,
         authentication.Authentication,
         exemptions.Exemptions,
         gtube.Gtube,
@@ -35,5 +38,6 @@ STAGES: tuple[tuple[type[Check], ...], ...] = (
         lists.Lists,
         replies.Replies,
         rules.Rules,
+        viruses.Viruses,  # In the last stage, so that a slow clamd takes no time from other checks.
     ),
 )

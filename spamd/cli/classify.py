@@ -8,12 +8,13 @@ import click
 
 from spamd.cli.filters import open_filter
 from spamd.cli.options import with_settings
-from spamd.cli.progress import Progress, read_all
+from spamd.cli.progress import Progress, read_each
 from spamd.cli.sources import Sources, with_sources
 from spamd.config.schema import Settings
 from spamd.core import Arrival, Verdict
 from spamd.errors import SpamdError
 from spamd.logs import printable
+from spamd.mailboxes.folders import Stored
 
 T = TypeVar("T")
 
@@ -45,9 +46,12 @@ def classify(
     with open_filter(settings, recipients=arrival.recipients) as filter:
         found = ((None, each) for each in sources.messages(paths, settings))
         filter.catch_up()
-        mails = read_all(found, progress, learning=False)
-        for group in _in_groups(mails, 1 if "-" in paths else _AT_ONCE):
-            judged = [(name, filter.classify(mail, arrival)) for _, name, mail in group]
+        messages = read_each(found, progress, Stored.open)
+        for group in _in_groups(messages, 1 if "-" in paths else _AT_ONCE):
+            judged = []
+            for _, name, message in group:
+                with message:
+                    judged.append((name, filter.classify(message.mail, arrival, message.chunks)))
             lines = []
             for name, judgement in judged:
                 verdict = judgement.explained() if explain else judgement.verdict

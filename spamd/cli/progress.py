@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import click
@@ -14,6 +14,7 @@ from spamd.mail.content import Mail
 from spamd.mailboxes.folders import Skipped, Stored, Unreadable
 
 T = TypeVar("T")
+Read = TypeVar("Read")
 
 MANY = 30
 """A command that reads more messages than this is a bulk job."""
@@ -75,14 +76,22 @@ class Progress:
 def read_all(
     items: Iterable[tuple[T, Stored | Skipped | Unreadable]], progress: Progress, learning: bool
 ) -> Iterator[tuple[T, str, Mail]]:
+    return read_each(items, progress, lambda stored: stored.read(learning))
+
+
+def read_each(
+    items: Iterable[tuple[T, Stored | Skipped | Unreadable]],
+    progress: Progress,
+    read: Callable[[Stored], Read],
+) -> Iterator[tuple[T, str, Read]]:
     for tag, item in items:
         if not isinstance(item, Stored):
             progress.pass_over(item)
             continue
         try:
-            mail = item.read(learning)
+            result = read(item)
         except SpamdError as error:
             progress.skip(str(error))
         else:
             progress.advance()
-            yield tag, item.name, mail
+            yield tag, item.name, result

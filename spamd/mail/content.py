@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import msgspec
 
@@ -38,6 +39,31 @@ class Part(msgspec.Struct, frozen=True):
     """Of an attached message, as written. Its part has the subject for text, and its own parts follow."""
 
 
+class File(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An attachment, or a file inside one."""
+
+    name: str
+    """As it is safe to show. It may be empty."""
+    extensions: tuple[str, ...] = ()
+    """What it may be saved as. Mail programs differ where a part has several names."""
+    kind: str = ""
+    """What its content shows it to be. See `files.kinds`."""
+    is_disguised: bool = False
+    """Its name is made to look like a document's, as `invoice.pdf.js` is."""
+    within: tuple[str, ...] = ()
+    """The names of the archives around it, the outermost first."""
+    attachment: int = 0
+    """The same number for an attachment and for all that is inside it."""
+
+
+class Remark(msgspec.Struct, frozen=True):
+    """Something that opening a file showed."""
+
+    about: Literal["macros", "encrypted", "unread archive", "unread document", "buried"]
+    """What is `buried` lies past a limit that only mail made to hide something reaches."""
+    detail: str
+
+
 @dataclass(frozen=True, slots=True)
 class Mail:
     identity: str
@@ -59,6 +85,10 @@ class Mail:
     """All header fields but X-Spam*, in order: lower-case names, and unfolded values that are not decoded."""
     verdict_fields: Sequence[tuple[bytes, bytes]] = field(default=(), compare=False)
     """Likewise the first X-Spam* fields."""
+    may_have_files: bool = field(default=False, compare=False)
+    """Whether `files.reading` has anything to do. It fills in the next two, and adds documents to `parts`."""
+    files: tuple[File, ...] = field(default=(), compare=False)
+    remarks: tuple[Remark, ...] = field(default=(), compare=False)
 
     @property
     def quoted_ids(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from spamd.logs import log
 from spamd.mail.content import Mail
+from spamd.mail.files.reading import with_files
 from spamd.mail.reader import MessageReader
 from spamd.mail.spool import Spool
 
@@ -18,6 +19,7 @@ class Message(AbstractContextManager["Message"]):
     """
 
     def __init__(self, spool_folder: Path | None = None, *, is_arriving: bool = False) -> None:
+        self._spool_folder = spool_folder
         self._spool = Spool(spool_folder)
         self._reader = MessageReader(is_arriving=is_arriving)
         self._has_reader_failed = False
@@ -30,6 +32,10 @@ class Message(AbstractContextManager["Message"]):
     def mail(self) -> Mail:
         """What it says. Ask only after the last chunk."""
         return self._reader.finish()
+
+    def read_files(self) -> None:
+        """Add the attachments to `mail`. This waits for helper processes."""
+        self.mail = with_files(self.mail, self.chunks, self._spool_folder)
 
     def feed(self, chunk: bytes) -> None:
         """After an OSError, such as a full disk, the message is only good for closing."""

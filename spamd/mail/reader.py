@@ -104,6 +104,7 @@ class MessageReader:
             defects=tuple(sorted(defects)),
             fields=header.fields,
             verdict_fields=header.verdict_fields,
+            may_have_files=content.body.may_have_files,
             **known_as._asdict(),
         )
 

@@ -9,7 +9,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -19,7 +19,7 @@ from spamd.core import Label
 from spamd.errors import SettingsError, SpamdError
 from spamd.mail.content import Mail
 from spamd.mail.header.syntax import BLOCK, FIELD_NAME, MBOX_LINE
-from spamd.mail.reader import MessageReader
+from spamd.mail.message import Message
 from spamd.mail.saved.reader import MAIL_FIELD, LessonReader
 from spamd.mailboxes.files import MailFile, Mbox
 from spamd.mailboxes.marks import (
@@ -54,11 +54,29 @@ class Stored:
     mark: Mark = field(default="", kw_only=True)
 
     def read(self, learning: bool = False) -> Mail:
-        reader = LessonReader() if learning else MessageReader()
-        try:
+        if not learning:
+            with self.open() as message:
+                return message.mail
+        reader = LessonReader()
+        with self._named_in_errors():
             for chunk in self.chunks():
                 reader.feed(chunk)
             return reader.finish()
+
+    def open(self) -> Message:
+        """Read as a front reads it, with its bytes kept until it is closed."""
+        with ExitStack() as unless_read, self._named_in_errors():
+            message = unless_read.enter_context(Message())
+            for chunk in self.chunks():
+                message.feed(chunk)
+            message.read_files()
+            unless_read.pop_all()
+        return message
+
+    @contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
         except SpamdError as error:
             raise SpamdError(f"{self.name}: {error}") from error
 

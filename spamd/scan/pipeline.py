@@ -69,6 +69,7 @@ class Pipeline:
         tokens, settings = tokenise(case.mail), self._site.settings
         # The check that did not finish might have spoken for the message.
         may_reject = case.arrival.direction == "inbound" and not case.unfinished
+        may_reject |= case.virus_scan == "virus"  # Nothing could speak for that.
         found: dict[Recipient | None, list[Finding]] = {None: []}
         for finding in case.findings and weighed(case.findings, self._counts_of):
             found.setdefault(finding.recipient, []).append(finding)

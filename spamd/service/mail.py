@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from logging import WARNING
 from typing import get_args
@@ -17,6 +18,7 @@ from spamd.journal.comparison import Comparison
 from spamd.journal.recent import Recent
 from spamd.logs import event, log
 from spamd.mail.content import Mail
+from spamd.mail.files.helpers import MAX_HELPERS
 from spamd.mail.message import Message
 from spamd.metrics import Metrics
 from spamd.scan.judging import Copies, Judged
@@ -30,6 +32,8 @@ from spamd.wire.received import LOGIN_HEADER
 _NO_IDENTITY = "0" * 32
 _LAYER_SECONDS = 2.0
 """The longest that a scan waits for a user's lessons before it goes on with their marks alone."""
+_FILE_READERS = ThreadPoolExecutor(MAX_HELPERS, "files")
+"""Threads of their own, so that slow attachments delay neither lessons nor mail without files."""
 
 
 class Scan(msgspec.Struct, frozen=True):
@@ -149,11 +153,15 @@ class MailOperations:
         return Sent(scan.verdict, *await self._outbox.settle(scan.letter))
 
     async def _judge(self, message: Message, arrival: Arrival) -> Judged:
+        if message.mail.may_have_files:
+            await asyncio.get_running_loop().run_in_executor(_FILE_READERS, message.read_files)
         pipeline = self._filter.pipeline
         case = pipeline.open(message.mail, arrival, message.chunks)
         if missing := {each.user for each in case.recipients if self._filter.copy.lacks(each.user)}:
             await self._fetch_layers(missing)
         judged = await pipeline.run(case)
+        if case.virus_scan:
+            self._metrics.virus_scans.labels(case.virus_scan).inc()
         if case.unfinished:
             self._metrics.unfinished_checks.inc(len(case.unfinished))
         return judged

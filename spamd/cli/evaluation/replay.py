@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from spamd.cli.evaluation.corpus import Example
+from spamd.config.attachments import ClamavSettings
 from spamd.config.schema import Settings
 from spamd.core import SITE, Arrival, Clue, Kind, Label, Lesson
 from spamd.filter import Filter
@@ -60,7 +61,8 @@ class Trial:
 
 def replay(examples: Iterable[Example], settings: Settings, regime: Regime) -> Iterator[Trial]:
     # Stored spam often carries the old filter's flag, which would give the answer away.
-    filter = Filter(ScratchStore(), replace(settings, policy=replace(settings.policy, other_filter="ignore")))
+    policy = replace(settings.policy, other_filter="ignore")
+    filter = Filter(ScratchStore(), replace(settings, policy=policy, clamav=ClamavSettings()))
     lessons: dict[str, Lesson | None] = {}
     for position, example in enumerate(examples):
         mail, label = example.arriving, example.label

@@ -49,6 +49,8 @@ class Header:
         self.truncated = False
         self.has_cut_sender = False
         """A From field was longer than MAX_FIELD, so it may name someone else too."""
+        self.has_cut_mime_field = False
+        """Likewise a field that may name a file."""
         self._room = MAX_HEADER
         self._reserves: dict[bytes, int] = {}
         self._owner: Owner = "message"
@@ -92,8 +94,9 @@ class Header:
         for line in lines:
             name, _, value = line.partition(b":")
             name, is_verdict = _name(name)
-            if len(value) > MAX_FIELD and name == b"from":
-                self.has_cut_sender = True
+            if len(value) > MAX_FIELD:
+                self.has_cut_sender |= name == b"from"
+                self.has_cut_mime_field |= name in _MIME
             value = value[:MAX_FIELD].strip()
             if is_verdict:
                 self._note_verdict(name, value)
@@ -159,6 +162,8 @@ class PartHeader(Header):
         if len(unfolded) > _LONG_PART_HEADER:
             unfolded = _first_and_last_lines(unfolded)
         for name, value in _PART_FIELD.findall(unfolded):
+            if len(value) > MAX_FIELD and name.lower() in _MIME:
+                self.has_cut_mime_field = True
             name, value = name.lower(), value[:MAX_FIELD].strip()
             self.first.setdefault(name, value)
             if name in _MIME:

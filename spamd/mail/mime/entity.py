@@ -32,6 +32,9 @@ class Entity:
     is_ambiguous: bool = False
     """Its header has one of the MIME fields twice."""
     branches: Branches = ()
+    naming_fields: tuple[bytes, ...] = ()
+    """The values of its MIME fields that may give a file name."""
+    has_cut_field: bool = False
 
     @classmethod
     def of(cls, header: Header) -> "Entity":
@@ -43,11 +46,15 @@ class Entity:
         """Of two fields with one name, some mail programs take the last. We take whichever shows more."""
         entity = cls._of_fields(header.first, default_type, budget)
         last = header.last_mime_fields()
+        values = list(last.values())
         if not last.items() <= header.first.items():
+            values = [header.first[name] for name in last] + values
             other = cls._of_fields(last, default_type, budget)
             encoding = entity.encoding if entity.encoding in DECODERS else other.encoding
             entity = min(entity, other, key=_rank)
             entity.encoding, entity.is_ambiguous = encoding, True
+        entity.naming_fields = tuple([value for value in values if b"name" in value.lower()])
+        entity.has_cut_field = header.has_cut_mime_field
         if entity.boundary:
             boundary = last_parameter(last[b"content-type"], b"boundary")
             if boundary != entity.boundary and len(boundary) <= _MAX_BOUNDARY:

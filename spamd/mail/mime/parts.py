@@ -19,7 +19,7 @@ from spamd.mail.mime.transfer import (
     decoder_for,
     uudecoded,
 )
-from spamd.mail.mime.tree import MAX_PARTS, Splitter
+from spamd.mail.mime.tree import MAX_PARTS, MESSAGE_TYPES, Splitter
 
 MAX_TEXT = 256 << 10
 MAX_WRAPPINGS = 3
@@ -29,6 +29,7 @@ _FREE_REPAIRS = 4
 _ENCODED_OPENING = 4 * OPENING
 _MAX_ATTACHED_SUBJECT = 200
 _MAX_MESSAGE_ID = 600
+_LEFT_UNSPLIT = ("too-many-parts", "too-deep", "too-costly")
 
 
 class BodyReader:
@@ -40,6 +41,10 @@ class BodyReader:
         self._splitter = Splitter(root, self._leaves.open, self._leaves.add_message, max_parts, budget)
         self.feed = self._splitter.feed
         self.defects = self._splitter.defects
+
+    @property
+    def may_have_files(self) -> bool:
+        return self._leaves.has_files or not self.defects.isdisjoint(_LEFT_UNSPLIT)
 
     def parts(self) -> list[Part]:
         if len(self._leaves.all) == len(self._leaves.texts) == 1:
@@ -78,16 +83,18 @@ class _Leaves:
     def __init__(self, budget: Budget) -> None:
         self.all: list[tuple[Entity, _TextPart | Part]] = []
         self.texts: list[_TextPart] = []
+        self.has_files = False
         self._budget = budget
         self._room_per_part = MAX_PAGE_TEXT
         self._kept = 0
 
     def open(self, entity: Entity) -> "_TextPart | _BinaryPart":
-        return (
-            _TextPart(entity, self._add_text, self._budget)
-            if has_text(entity)
-            else _BinaryPart(entity, self.all.append)
-        )
+        if not has_text(entity):
+            self.has_files = True
+            return _BinaryPart(entity, self.all.append)
+        if entity.naming_fields or entity.has_cut_field or entity.content_type in MESSAGE_TYPES:
+            self.has_files = True
+        return _TextPart(entity, self._add_text, self._budget)
 
     def add_message(self, entity: Entity, header: Header) -> None:
         subject = decode_value(header.first.get(b"subject", b""), "", self._budget)[:_MAX_ATTACHED_SUBJECT]

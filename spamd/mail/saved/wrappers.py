@@ -6,16 +6,19 @@ from outside the site. Any other message is read whole, as it was scanned.
 """
 
 import re
+import weakref
 from dataclasses import replace
 from ipaddress import ip_address, ip_network
 
 from spamd.mail.blocks import Blocks
 from spamd.mail.content import Mail
+from spamd.mail.files.reading import with_files
 from spamd.mail.header.block import Header
 from spamd.mail.header.syntax import BLOCK
 from spamd.mail.mime.transfer import decoder_for
 from spamd.mail.mime.tree import Entity, Splitter
 from spamd.mail.reader import MessageReader
+from spamd.mail.spool import Spool
 
 MAX_WRAPPERS = 8
 
@@ -35,11 +38,14 @@ class Unwrapper:
     def __init__(self, depth: int = 0) -> None:
         self._depth = depth
         self._whole = MessageReader(learning=True)
+        self._spool = Spool(None)
+        weakref.finalize(self, self._spool.close)
         self._start: bytes | None = b""
         self._parts: _WrapperParts | None = None
 
     def feed(self, chunk: bytes) -> None:
         self._whole.feed(chunk)
+        self._spool.write(chunk)
         if self._start is not None:
             self._start += chunk
             if len(self._start) >= BLOCK:
@@ -52,7 +58,7 @@ class Unwrapper:
         whole = self._whole.finish()
         original = self._parts and self._parts.finish()
         if not original or not original.headers:
-            return whole
+            return with_files(whole, self._spool.chunks)
         # Storage format 1 taught the wrapper itself, and such a lesson must still be found to be forgotten.
         return replace(original, former_identity=whole.former_identity or whole.identity)
 

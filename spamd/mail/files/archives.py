@@ -1,0 +1,120 @@
+"""The files in archives, in compressed files and in attached messages. Nothing is written to disk."""
+
+import io
+import re
+import stat
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import IO, Any
+
+import archi
+
+from spamd.errors import SpamdError
+from spamd.mail.content import File
+from spamd.mail.files.contents import Buried, Contents, Encrypted, Member
+from spamd.mail.files.helpers import NotRead
+from spamd.mail.files.kinds import COMPRESSIONS
+from spamd.mail.files.office import read_package
+
+_ABOUT_A_PASSWORD = re.compile("encrypt|passphrase", re.I)
+_GZIP_NAME = re.compile(rb"\x1f\x8b\x08[\x08-\x0b\x18-\x1b].{6}([^\0]{1,1000})\0", re.S)
+_ZIP_ENCRYPTED = 1
+
+
+def read_zip(file: File, data: bytes) -> Contents:
+    """By the directory at its end, as Windows does. Without one, by the header before each file."""
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        yield from read_archive(file, data)
+        return
+    for entry in archive.infolist():
+        if not entry.is_dir():
+            yield Member([entry.filename, *_unicode_path(entry)], _ZipEntry(archive, entry).read)
+    yield from read_package(archive)
+
+
+def _unicode_path(entry: zipfile.ZipInfo) -> Iterator[str]:
+    """A second name, which some programs prefer (APPNOTE 4.6.9)."""
+    extra = entry.extra
+    while len(extra) > 4:
+        end = 4 + int.from_bytes(extra[2:4], "little")
+        if extra.startswith(b"up"):
+            yield extra[9:end].decode(errors="replace")
+        extra = extra[end:]
+
+
+class _ZipEntry:
+    def __init__(self, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> None:
+        self._archive, self._entry = archive, entry
+        self._content: IO[bytes] | None = None
+
+    def read(self, size: int) -> bytes:
+        if self._entry.flag_bits & _ZIP_ENCRYPTED:
+            raise Encrypted
+        try:
+            self._content = self._content or self._archive.open(self._entry)
+        except NotImplementedError:
+            raise NotRead("it is compressed in an unknown way") from None
+        return self._content.read(size)
+
+
+def read_archive(file: File, data: bytes) -> Contents:
+    """Whatever libarchive knows."""
+    with _noticing_passwords():
+        for entry in archi.Archive(io.BytesIO(data)):
+            if not stat.S_ISDIR(entry.mode):
+                yield Member([entry.filename], partial(_read_entry, entry))
+
+
+def _read_entry(entry: Any, size: int) -> bytes:
+    data = bytearray()
+    with _noticing_passwords():
+        while len(data) < size and (piece := entry.read(min(size - len(data), 1 << 20))):
+            data += piece
+    return bytes(data)
+
+
+@contextmanager
+def _noticing_passwords() -> Iterator[None]:
+    try:
+        yield
+    except archi.Error as error:
+        if _ABOUT_A_PASSWORD.search(str(error)):
+            raise Encrypted from error
+        raise
+
+
+def read_compressed(file: File, data: bytes) -> Contents:
+    """The content is named like the file less its last extension, or as a gzip header says."""
+    from spamd.mail.saved.compression import unpacked_blocks
+
+    blocks, waiting = unpacked_blocks(io.BytesIO(data), COMPRESSIONS[file.kind]), bytearray()
+
+    def read(size: int) -> bytes:
+        with suppress(SpamdError):  # Programs unpack what comes before the damage.
+            while len(waiting) < size and (block := next(blocks, b"")):
+                waiting.extend(block)
+        piece = bytes(waiting[:size])
+        del waiting[:size]
+        return piece
+
+    names = [file.name.rpartition(".")[0] or file.name]
+    if declared := _GZIP_NAME.match(data):
+        names.insert(0, declared[1].decode("latin-1"))
+    yield Member(names, read)
+
+
+def read_message(file: File, data: bytes) -> Contents:
+    """A message that is attached in base64, or lies in an archive."""
+    from spamd.mail.files.attachments import cut_out
+
+    scratch = io.BytesIO()
+    attachments, limits_passed = cut_out([data], scratch)
+    for each in attachments:
+        content = io.BytesIO(scratch.getbuffer()[each.offset : each.offset + each.size])
+        yield Member(each.names, content.read)
+    if limits_passed:
+        raise Buried(limits_passed[0])

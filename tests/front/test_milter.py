@@ -152,6 +152,19 @@ async def test_no_limit_refuses_outgoing_mail_or_any_in_shadow_mode(mta, context
     assert await mta.finish() == ({}, b"c")
 
 
+async def test_a_user_cannot_hide_a_forged_verdict_behind_a_limit(mta, context, monkeypatch):
+    change(context, "access", outgoing_networks=Networks.parse("192.0.2.0/24"))
+    change(context, "limits", max_message_bytes=1_000)
+    monkeypatch.setattr(milter, "MAX_FORGED_HEADERS", 3)
+    await mta.ask(b"C", b"webmail\0" + b"4\0\x19192.0.2.7\0")
+    padding, forged = b"X-Padding: %s\r\n" % (b"x" * 1_000), b"X-Spamd-Verdict: ham\r\n"
+    await mta.show(padding + forged + sample("spam"))
+    assert await mta.ask(b"E") == b"m\0\0\0\1X-Spamd-Verdict\0\0"
+    assert await mta.receive() == b"c"
+    await mta.show(forged * 4 + sample("spam"))
+    assert (await mta.ask(b"E")).startswith(b"y552")
+
+
 async def test_outgoing_spam_gets_no_edit_and_its_log_line_says_why(mta, context, logged):
     change(context, "policy", reject_threshold=0.9, subject_prefix="[SPAM]")
     change(context, "access", outgoing_networks=Networks.parse("192.0.2.0/24"))

@@ -136,14 +136,14 @@ def test_a_stolen_account_is_deferred_until_the_postmaster_lifts_the_limit(site)
     thief, victims = f"{site.way}@example.org", [f"user{number}@example.org" for number in range(100)]
     signed_in = {"port": 587, "user": thief, "sender": thief}
     site.copies(spam_from(thief, 3), victims, **signed_in)
-    state = json.loads(site.daemon.run("accounts", "--json").stdout.splitlines()[0])
-    assert (state["user"], state["state"]) == (thief, "limited")
+    accounts = map(json.loads, site.daemon.run("accounts", "--json").stdout.splitlines())
+    assert {each["user"]: each["state"] for each in accounts}[thief] == "limited"
 
-    deferrals = site.host.log().count("451 4.7.1")
+    deferrals = site.host.log().count("cannot be accepted now")
     reply = site.host.send(spam_from(thief, 4), recipients=[ANN], **signed_in)
     is_queued = site.way in ("after-queue", "lmtp")
     assert reply.startswith("250" if is_queued else "451")
-    wait_until(lambda: site.host.log().count("451 4.7.1") > deferrals, "the deferral")
+    wait_until(lambda: site.host.log().count("cannot be accepted now") > deferrals, "the deferral")
     assert site.verdicts(ham_from(thief, 2), [BOB], **signed_in) == ["ham"]
 
     assert site.daemon.run("accounts", "lift", thief).returncode == 0

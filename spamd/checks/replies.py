@@ -25,7 +25,7 @@ class Replies(Check):
                 detail = "it is a bounce of a message that this user sent"
                 yield Finding.settling("reply", "ham", detail, recipient)
             elif exchange.is_backscatter_for(recipient.user):
-                detail = "it is a bounce of a message that this user is not known to have sent"
+                detail = "it is a bounce of a message that the site is not known to have sent"
                 yield Finding("backscatter", detail, allows=("unsure", "spam"), recipient=recipient)
             elif exchange.is_reply_to(recipient.user):
                 yield Finding.settling("reply", "ham", "it answers a message that this user sent", recipient)
@@ -52,13 +52,13 @@ class Exchange:
             self._ids += [each.strip("<>") for each in case.mail.quoted_ids]
 
     def is_bounce_for(self, user: str) -> bool:
-        return self._is_bounce and self._names_mail_of(user, _RETURN_DAYS)
+        return self._is_bounce and user != SITE and self._names_mail_of(user, _RETURN_DAYS)
 
     def is_backscatter_for(self, user: str) -> bool:
         """Whether it bounces a message that someone else sent in the user's name."""
-        if not (self._is_bounce and self._ids and self._days and user):
+        if not (self._is_bounce and self._ids and self._days):
             return False
-        return not self._names_mail_of(user, self._days)
+        return not any(self._names_mail_of(each, self._days) for each in (user, SITE))
 
     def is_reply_to(self, user: str) -> bool:
         if self._is_bounce or not (self._ids and self._address) or self._case.standing == "failed":

@@ -44,7 +44,7 @@ class Letter(NamedTuple):
         """By these its bounces are known, and the message itself if it comes back."""
         if self.outgoing.is_auto_reply or not (self.outgoing.message_id and self.users):
             return []
-        keys = [sent.message_key(name, self.outgoing.message_id) for name in self.names]
+        keys = [sent.message_key(name, self.outgoing.message_id) for name in (*self.names, SITE)]
         return keys if self.is_spam else [*keys, self.outgoing.copy_key]
 
     def trust_keys(self, trusted: Sequence[str]) -> list[str]:

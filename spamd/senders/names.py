@@ -75,7 +75,7 @@ class OwnDomains:
 
     def find(self, display: str) -> str:
         """The first that a display name shows, alone or in an address. Else nothing."""
-        if not self._by_look:
+        if not self._by_look or (display.isascii() and "." not in display):
             return ""
         text = _DOT.sub(".", unicodedata.normalize("NFKC", _as_shown(display)))
         return next(filter(None, map(self.resembled_by, _DOMAIN.findall(text))), "")

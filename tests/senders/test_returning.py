@@ -2,6 +2,7 @@
 
 import pytest
 
+from spamd.core import SITE
 from tests.support.senders import ANN, OUR_HOP, case, configure, failing, letter, results, ruling, send
 
 ID, INFO, DAEMON = "<first@example.net>", "info@example.net", "MAILER-DAEMON@good.example"
@@ -43,9 +44,10 @@ async def test_a_delivery_report_on_a_users_message_is_ham(site, filter, bounce)
     [
         letter("eve@evil.example", f"References: {ID}"),
         letter("postmaster@evil.example") + f"\r\nMessage-ID: {ID}".encode(),
-        report("eve@evil.example", status="text/plain"),
+        report(status="text/plain"),
+        report("eve@evil.example"),
     ],
-    ids=["thread", "quote", "no status"],
+    ids=["thread", "quote", "no status", "no mail server"],
 )
 async def test_an_empty_sender_and_a_known_id_do_not_make_a_bounce(site, filter, spam):
     await send(filter, FIRST, "talk@lists.example")
@@ -77,6 +79,8 @@ async def test_backscatter_is_not_ham_once_spamd_sees_outgoing_mail(site, filter
     assert ruling(site, backscatter, sender="") == BY_MODEL
     await send(filter, FIRST, "bob@good.example")
     assert ruling(site, backscatter, sender="") == ("unsure", "checks")
+    assert ruling(site, backscatter, SITE, sender="") == ("unsure", "checks")
+    assert ruling(site, report(label="ham"), "bounces@example.net", sender="") == BY_MODEL
     assert ruling(site, case("backscatter"), "hostmaster@example.net")[0] != "ham"
 
 

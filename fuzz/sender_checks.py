@@ -23,7 +23,12 @@ SENDER_SEEDS = [
     b"mailto:*@*.example.co.uk",
 ]
 _FIELDS = b"Received Received Authentication-Results From To Message-ID References Auto-Submitted".split()
-_SENDERS = SenderSettings(("mx.example.net", "microsoft365"), ("example.net",), ("Jane Doe",), ("abuse@",))
+_SENDERS = SenderSettings(
+    authserv_ids=("mx.example.net", "microsoft365"),
+    own_domains=("example.net",),
+    protected_names=("Jane Doe",),
+    exempt_recipients=("abuse@",),
+)
 
 
 class _Nothing:

@@ -1,6 +1,6 @@
 """Failures of SPF, DKIM and DMARC as evidence. A pass is none, as spammers have domains too.
 
-Forwarders and mailing lists cause the same failures, so these findings flag mail and never get it refused.
+Forwarders and mailing lists cause the same failures. The policy therefore refuses no mail for these alone.
 """
 
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ class Forgery(Check):
             case.looked_for.update(self.signs)
         if case.standing == "passed":
             return
-        findings = [replace(each, can_refuse=False) for each in _failures(case, verified)]
+        findings = list(_failures(case, verified))
         doubting = [each for each in case.recipients if findings and not is_excused(case, self.site, each)]
         if len(doubting) == len(case.recipients):
             yield from findings

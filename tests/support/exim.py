@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.ports import free_port, is_open, need, wait_until
 from tests.support.postfix import Postfix
+from tests.support.smtpclient import stuffed
 
 SNIPPETS = Path(__file__).parents[2] / "deploy/exim"
 UNPACKED = Path("/usr/local/lib/spamd-exim/exim4")
@@ -87,6 +88,16 @@ class Exim:
     def deliver(self):
         """Run the queue. Exim would need to be setuid to deliver by itself."""
         subprocess.run(self._command("-qff"), check=True, timeout=60)
+
+    def receive(self, hop, message, peer, sender="bob@example.com", helo="client.example.com"):
+        """The message as it leaves, after Exim has taken it as if from a client at `peer`."""
+        dialogue = f"EHLO {helo}\r\nMAIL FROM:<{sender}>\r\nRCPT TO:<alice@example.org>\r\nDATA\r\n".encode()
+        command = self._command("-bs", "-odq", "-oMa", peer, "-oMr", "esmtp")
+        said = subprocess.run(command, input=dialogue + stuffed(message) + b"QUIT\r\n", capture_output=True)
+        assert b"250 OK id=" in said.stdout, said
+        hop.delivered.clear()
+        self.deliver()
+        return hop.wait_for(1)[0]
 
     def log(self):
         return "".join(path.read_text(errors="replace") for path in self.folder.glob("spool/*.log"))

@@ -1,87 +1,123 @@
-"""The recipes of docs/connect/authentication.md, with real checkers behind Postfix and real signatures."""
-
-import re
+"""Postfix or Exim, spamd and a real name server, with no other filter and no lessons."""
 
 import pytest
 
 from tests.support.daemon import Daemon
-from tests.support.samples import sample, train
-from tests.support.smtpclient import forwarded
-from tests.support.stock import (
-    AS_ALICE,
-    PARTNERS_SERVER,
-    SENDERS,
-    StockHost,
-    is_signed_and_untouched,
-    printed_commands,
-    spam_from,
+from tests.support.dns import Dnsmasq
+from tests.support.exim import Exim
+from tests.support.nexthop import NextHop
+from tests.support.ports import free_port
+from tests.support.senders import case, letter
+from tests.support.signing import key_records, signed
+from tests.support.stock import PROJECT, STRANGER, StockHost, printed_commands
+
+BANK, GATEWAY = "192.0.2.1", "203.0.113.9"
+DATED = ["To: alice@example.org", "Date: Fri, 1 Jan 2021 10:00:00 +0000", "Message-ID: <1@bank.example>"]
+BANKS = (
+    letter("Bank <help@bank.example>", below=DATED, label="ham")
+    + b"  odd \t spaces \r\n.dot\r\nFrom here\r\n"
 )
-
-PARTNER = "ceo@example.com"
-
-
-def forged_results(domain):
-    """Passes under the site's own id, in a plain and an odd spelling."""
-    return (
-        f"Authentication-Results: mx.example.org; dmarc=pass header.from={domain}\r\n"
-        f'authentication-results : (forged) "MX.example.org";\r\n dkim=pass header.d={domain}\r\n'
-        f"Received-SPF: pass (mx.example.org: ok) envelope-from=ceo@{domain}\r\n"
-    ).encode()
-
-
-def signed_by_the_partner(host):
-    """The host holds the partner's key too. The attached message's results are under the signature."""
-    attached = forged_results("example.com") + sample("spam")
-    letter = forwarded(attached).replace(b"alice@example.org", PARTNER.encode(), 1)
-    signed = host.deliver(letter, port=587, **AS_ALICE).data
-    return re.sub(rb"(?m)^Received: .*\n(\t.*\n)*", b"", signed)
+SIGNED = signed(
+    b"X-Folded:  a\r\n\tb\r\n" + BANKS,
+    "bank.example",
+    forms="simple/simple",
+    include_headers=[b"from", b"x-folded"],
+)
+FORGED = b"Authentication-Results: spamd.mx.example.org;\r\n dmarc=pass header.from=bank.example\r\n"
+OTHERS = b"Authentication-Results: elsewhere.example; none\r\n"
+FAILED = "spamd.mx.example.org; dmarc=fail header.from=bank.example; spf=fail smtp.mailfrom=bank.example; dkim=none; arc=none"
+AS_BANK = {"sender": "help@bank.example"}
 
 
 @pytest.fixture(scope="module")
-def daemon(tmp_path_factory):
-    daemon = train(Daemon(tmp_path_factory.mktemp("authentication"), milter={}, senders=SENDERS))
-    assert daemon.run("allow", PARTNER).returncode == 0
-    with daemon:
-        yield daemon
+def dns():
+    zone = {"bank.example": f"v=spf1 ip4:{BANK} -all", "_dmarc.bank.example": "v=DMARC1; p=reject"}
+    zone |= key_records("bank.example") | {"partner.example": f"v=spf1 ip4:{BANK} -all"}
+    with Dnsmasq([(name, "TXT", text) for name, text in zone.items()]) as server:
+        yield server
 
 
-@pytest.fixture
-def host():
+@pytest.fixture(scope="module")
+def running():
     with StockHost() as host:
+        host.stop("opendkim")
         yield host
 
 
-@pytest.mark.parametrize("way", ["milter", "after-queue"])
-@pytest.mark.parametrize("recipe", ["opendkim and opendmarc", "rspamd in front"])
-def test_true_results_are_believed_and_forged_ones_are_not(host, daemon, recipe, way):
-    def reason(message, sender=PARTNER, **options):
-        delivery = host.deliver(message, sender=sender, **options)
-        header, _, body = delivery.data.partition(b"\r\n\r\n")
-        assert body == message.partition(b"\r\n\r\n")[2]
-        assert b"(forged)" not in header
-        return delivery.header("X-Spamd-Reason")[0]
+@pytest.fixture
+def host(running):
+    running.reset_postfix()
+    running.run("postconf -X smtpd_milters non_smtpd_milters; postfix reload")
+    return running
 
-    signed, has_rspamd = signed_by_the_partner(host), recipe.startswith("rspamd")
-    if has_rspamd:
-        host.run("postconf smtpd_milters=inet:127.0.0.1:11332")
-    host.run(f"spamd postfix {way} | sh", daemon)
-    host.run(printed_commands("docs/connect/authentication.md", recipe), daemon)
 
-    assert reason(signed) == "allowed"
-    assert reason(signed.replace(b"See these", b"Pay these")) == "model"
-    assert reason(spam_from(PARTNER), peer=PARTNERS_SERVER) == "allowed"
-    assert reason(spam_from(PARTNER)) == "model"
-    forgery = forged_results("example.com") + spam_from(PARTNER)
-    assert reason(forgery) == "model"
-    boss = "boss@example.org"
-    assert reason(forged_results("example.org") + spam_from(boss), sender=boss) == "impersonation"
+@pytest.fixture(scope="module")
+def daemon(dns, tmp_path_factory):
+    senders = {"server_id": "spamd.mx.example.org", "relays": [GATEWAY]}
+    sections = {"smtp": {"relay": free_port()}, "milter": {}, "spamc": {}, "senders": senders}
+    with Daemon(tmp_path_factory.mktemp("verify"), dns=dns.settings, **sections) as daemon:
+        daemon.post("/v1/lists/allow?entry=bank.example")
+        yield daemon
 
-    letter = spam_from("alice@example.org")
-    sent = host.deliver(letter, port=587, **AS_ALICE)
-    assert sent.data.endswith(letter) if has_rspamd else is_signed_and_untouched(sent, letter)
 
-    # With the checkers away, no true result stands above a forged one.
-    host.run("postconf milter_default_action=accept; postfix reload")
-    for checker in ("opendkim", "opendmarc", "rspamd"):
-        host.stop(checker)
-    assert reason(forgery) == "model"
+def test_the_readme_takes_a_stock_postfix_to_a_forgery_in_junk_and_an_allow_that_works(host, dns, tmp_path):
+    sieve = (PROJECT / "deploy/dovecot/file-spam.sieve").read_text()
+    (host.folder / "file-spam.sieve").write_text(sieve)
+    with open(host.etc / "dovecot/local.conf", "a") as conf:
+        conf.write(
+            f"protocol lmtp {{\n mail_plugins = sieve\n}}\nplugin {{\n sieve_after = {host.folder}/file-spam.sieve\n}}\n"
+        )
+    host.restart("dovecot")
+    with Daemon(tmp_path, dns=dns.settings) as daemon:
+        host.run(
+            printed_commands("README.md", "Filtering Postfix").replace("spamd learn", "spamd --help #"),
+            daemon,
+        )
+        assert host.deliver(BANKS, **AS_BANK).header("X-Spam-Flag") == ["YES"]
+        partners = letter("bob@partner.example")
+        assert host.deliver(partners, peer=BANK, sender="bob@partner.example").header("X-Spamd-Reason") == [
+            "allowed"
+        ]
+        assert host.deliver(partners, sender="bob@partner.example").header("X-Spamd-Verdict") == ["unscored"]
+
+
+@pytest.mark.parametrize("heading", ["Milter", "After the queue", "Before the queue"])
+def test_each_way_checks_the_sender_and_replaces_forged_results(host, daemon, heading):
+    host.run(printed_commands("docs/connect/postfix.md", heading), daemon)
+    forged = host.deliver(FORGED + OTHERS + FORGED + BANKS, **AS_BANK)
+    assert forged.header("X-Spam-Flag") == ["YES"]
+    assert forged.header("Authentication-Results") == [FAILED, "elsewhere.example; none"]
+    assert forged.data.endswith(OTHERS + BANKS)
+    assert host.deliver(SIGNED, **AS_BANK).header("X-Spamd-Reason") == ["allowed"]
+
+    hop = f"Received: from out.bank.example (unknown [{BANK}])\r\n\tby gw.example.org; today\r\n".encode()
+    assert host.deliver(hop + BANKS, peer=GATEWAY, **AS_BANK).header("X-Spamd-Reason") == ["allowed"]
+    assert host.deliver(hop + BANKS, **AS_BANK).header("X-Spam-Flag") == ["YES"]
+    unknown = host.deliver(FORGED + BANKS, peer=GATEWAY, **AS_BANK)
+    assert (unknown.header("X-Spamd-Verdict"), unknown.header("Authentication-Results")) == (["unscored"], [])
+
+
+def test_over_http_the_caller_names_the_client(daemon):
+    answer = daemon.post(f"/v1/classify?client={BANK}&helo=out.bank.example&sender=a+b@bank.example", SIGNED)
+    assert answer["authentication"] == {"spf": "pass", "dkim": "pass", "dmarc": "pass", "arc": "none"}
+    assert daemon.post(f"/v1/classify?client={BANK}&helo=bank.example&sender=", BANKS)["reason"] == "allowed"
+    assert "authentication" not in daemon.post("/v1/classify?client=10.0.0.1", SIGNED)
+    assert daemon.request("POST", "/v1/classify?client=bank.example", SIGNED)[0] == 400
+
+
+def test_exim_gets_the_same_checks(daemon):
+    with NextHop() as hop, Exim(hop.port, daemon.ports["spamc"]) as exim:
+        forged = exim.receive(hop, FORGED + BANKS, STRANGER, **AS_BANK)
+        assert (forged.header("X-Spam-Flag"), forged.header("Authentication-Results")) == (["YES"], [FAILED])
+        real = exim.receive(hop, OTHERS + SIGNED, STRANGER, **AS_BANK)
+        assert (real.header("X-Spamd-Reason"), len(real.header("Authentication-Results"))) == (["allowed"], 2)
+        bounce = exim.receive(hop, BANKS, BANK, sender="", helo="bank.example")
+        assert "spf=pass smtp.helo=bank.example" in bounce.header("Authentication-Results")[0]
+
+
+def test_through_exim_a_senders_own_results_are_not_believed(tmp_path):
+    daemon = Daemon(tmp_path, spamc={}, senders={"authserv_ids": ["mx.example.org"]})
+    with daemon, NextHop() as hop, Exim(hop.port, daemon.ports["spamc"]) as exim:
+        daemon.post("/v1/lists/allow?entry=customer.example")
+        raw = case("exim-senders-own-field").replace(b"\r", b"").replace(b"\n", b"\r\n")
+        assert exim.receive(hop, raw, STRANGER).header("X-Spamd-Reason") == ["model"]

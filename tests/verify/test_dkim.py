@@ -143,7 +143,7 @@ def odd_messages(count, more_fields=()):
         "grüße".encode(),
         b"x" * 900,
     ]
-    fields = [b"Cc: a@example.org,\r\n\tb@example.org", b"Reply-To:  c@example.org", b"X-Odd: b=c; d"]
+    fields = [b"Cc: a@example.org,\r\n\tb@example.org", b"Reply-To: c@example.org ", b"X-Odd: b=c; d"]
     fields += more_fields
     changes = [
         *[(b"", b"")] * 4,
@@ -169,7 +169,7 @@ def odd_messages(count, more_fields=()):
 
 async def test_it_agrees_with_dkimpy_on_odd_and_broken_messages():
     records, passes = key_records("bank.example"), 0
-    for raw in odd_messages(200, [b"Cc:", b"Reply-To: c@example.org "]):
+    for raw in odd_messages(200, [b"Cc:", b"Reply-To:  c@example.org"]):
         theirs = dkim.verify(raw, dnsfunc=lambda name, timeout: records.get(name.decode()[:-1], "").encode())
         assert (await outcomes(raw) == ["pass"]) == theirs, raw
         passes += theirs
@@ -182,7 +182,7 @@ async def test_it_agrees_with_opendkim_on_odd_and_broken_messages(tmp_path):
     )
     (tmp_path / "conf").write_text(f"Mode v\nTestPublicKeys {tmp_path}/keys\n")
     passes = 0
-    # No field is empty or ends in a space: read from a file, such mail fails opendkim's simple form.
+    # Each field has one space after its colon. Read from a file, any other fails opendkim's simple form.
     for raw in odd_messages(100):
         (tmp_path / "message").write_bytes(raw)
         command = [need("opendkim"), "-x", tmp_path / "conf", "-t", tmp_path / "message"]

@@ -142,7 +142,7 @@ def test_other_nodes_follow_each_change_and_a_restore(kind, tmp_path):
         assert [from_(there, f"a@{name}.example") for name in ("d7", "late")] == [NEITHER, BLOCKED]
         here.restore(tmp_path / "backup", overwrite=True)
         there.catch_up()
-        assert [from_(there, f"a@{name}.example") for name in ("d7", "late")] == [BLOCKED, NEITHER]
+        assert [from_(there, f"a@{name}.example") for name in ("d7", "late")] == [BLOCKED, BLOCKED]
         elsewhere = Filter(spare, Settings(), only_for=())
         elsewhere.restore(tmp_path / "backup", overwrite=False)
         assert len(list(elsewhere.lists.entries())) == 3_000

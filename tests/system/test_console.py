@@ -439,7 +439,7 @@ def test_a_sender_is_allowed_or_blocked_from_a_message_and_from_the_lists_page(v
     row.get_by_role("button", name="Block this sender").click()
     expect(toast).to_contain_text("Blocked for the site: sender0@deals.example")
     row.get_by_role("button", name="Always allow this sender").click()
-    expect(toast).to_contain_text("can never match")
+    expect(toast).to_contain_text("Allowed for the site: sender0@deals.example")
     page.keyboard.press("u")
     expect(toast).to_contain_text("Undone")
     assert reason() == "blocked"

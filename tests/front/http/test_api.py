@@ -115,7 +115,7 @@ async def test_lists_are_changed_and_read_through_the_api(web):
 
     await web.ok("/v1/lists/block?entry=Deals.Example", b"")
     allow = "/v1/lists/allow?entry=sender0@deals.example&user=Ann"
-    assert "can never match" in (await web.ok(allow, b""))["warnings"][0]
+    assert "local_domains" in (await web.ok(allow, b""))["warnings"][0]
     assert (await web.ok(f"{allow}&unauthenticated=1", b""))["replaced"]["unauthenticated"] is False
     assert [await reason("ann"), await reason("bob")] == ["allowed", "blocked"]
     assert await entries("") == ["sender0@deals.example", "deals.example"]
@@ -125,6 +125,16 @@ async def test_lists_are_changed_and_read_through_the_api(web):
     assert await web.ok("/v1/lists/unlist?entry=deals.example", b"") == {"removed": None}
     assert await reason("bob") == "model"
     assert (await web.call("POST", "/v1/lists/block?entry=not%20a%20domain")).status == 400
+
+
+async def test_a_domains_excuse_and_block_are_removed_one_by_one(web):
+    query = "entry=192.0.2.0/24&user=@example.net"
+    for action in "excuse", "block":
+        assert (await web.ok(f"/v1/lists/{action}?{query}", b""))["replaced"] is None
+    assert (await web.ok(f"/v1/lists/unlist?{query}&action=excuse", b""))["removed"]["action"] == "excuse"
+    [left] = (await web.ok("/v1/lists?user=@Example.net"))["entries"]
+    assert (left["action"], left["user"]) == ("block", "@example.net")
+    assert (await web.call("POST", f"/v1/lists/unlist?{query}&action=all")).status == 400
 
 
 async def test_recent_mail_is_taught_by_its_id(web):

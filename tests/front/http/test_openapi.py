@@ -10,6 +10,7 @@ from tests.support.samples import sample
 
 DESCRIPTION = json.loads(FILES["openapi.json"])
 EXAMPLES = {"user": "ann", "entry": "example.org", "q": "example", "site": 0, "offset": 0, "limit": 5}
+EXAMPLES |= {"action": "allow"}
 EXAMPLES |= dict.fromkeys(["explain", "personal", "unauthenticated"], 1)
 
 

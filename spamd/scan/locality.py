@@ -4,7 +4,7 @@ from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import Arrival
 from spamd.mail.domains import normal_domain
-from spamd.senders import sent
+from spamd.senders.providers import is_public_provider
 
 
 class Locality:
@@ -29,8 +29,8 @@ class Locality:
 
 def _domains_of_writer(arrival: Arrival) -> frozenset[str]:
     """Where the settings name no domain. People also send as their address at a public provider."""
-    addresses = [each for each in (arrival.login, arrival.sender or "") if "@" in each]
-    return frozenset(_domain(each) for each in addresses if "@" not in sent.party_of(each.lower()))
+    domains = [_domain(each) for each in (arrival.login, arrival.sender or "") if "@" in each]
+    return frozenset(each for each in domains if not is_public_provider(each))
 
 
 def _domain(address: str) -> str:

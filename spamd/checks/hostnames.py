@@ -31,8 +31,7 @@ class Hostnames(Check):
     @property
     def is_on(self) -> bool:
         """A site that leaves its senders to another checker gets no look-ups that it did not ask for."""
-        senders = self.site.settings.senders
-        return senders.verify and not senders.authserv_ids
+        return self.site.settings.senders.checks_here
 
     def run(self, case: Case) -> Findings | Waiting:
         return self._ask(case, case.client) if case.client else ()

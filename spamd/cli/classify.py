@@ -25,7 +25,7 @@ _AT_ONCE = 16
 @click.command()
 @click.option("--user", metavar="U", help="Apply this user's own lessons and lists too.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
-@click.option("--explain", is_flag=True, help="List the strongest clues each way.")
+@click.option("--explain", is_flag=True, help="List the findings, and the strongest clues each way.")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @with_sources
 @with_settings
@@ -85,7 +85,8 @@ def _describe(name: str, verdict: Verdict) -> str:
     reason = "" if verdict.reason == "model" else f"  ({verdict.reason})"
     lines = [f"{verdict.kind:8} {probability:>6} {verdict.score:+7.2f}  {printable(name)}{reason}"]
     if explanation := verdict.explanation:
-        shown = [clue for clue in explanation.clues if round(clue.weight, 2)]
+        stated = {verdict.cause, *[finding.detail for finding in verdict.findings]}
+        shown = [clue for clue in explanation.clues if round(clue.weight, 2) or clue.token in stated]
         clues = sorted(shown, key=lambda clue: -clue.weight)
         remainder = verdict.score - sum(clue.weight for clue in shown)
         lines += [f"{clue.weight:+23.2f}  {printable(clue.token)}" for clue in clues]

@@ -25,6 +25,7 @@ _MODULES = {
     "approve": "history",
     "undo": "history",
     "classify": "classify",
+    "checks": "checks",
     "allow": "lists",
     "block": "lists",
     "excuse": "lists",

@@ -165,12 +165,15 @@ def _report(verdict: Verdict, settings: PolicySettings) -> str:
     summary = f"verdict={verdict.kind} action={action} required={required:.1f} id={verdict.identity}"
     summary += f" reason={verdict.reason} shadow={'yes' if settings.shadow else 'no'}"
     if verdict.probability is None:
-        return f"{summary}\n"
-    lines = [f"{summary} probability={verdict.probability:.6f}"]
-    if explanation := verdict.explanation:
-        lines += [f"{clue.weight:+7.2f}  {ascii(clue.token[:60])[1:-1]}" for clue in explanation.clues]
-        lines.append(f"{explanation.remainder:+7.2f}  (all else)")
-    return "".join(f"{line}\n" for line in lines)
+        weights = [(finding.weight, finding.detail) for finding in verdict.findings]
+    else:
+        summary, weights = f"{summary} probability={verdict.probability:.6f}", []
+        if explanation := verdict.explanation:
+            weights = [(clue.weight, clue.token) for clue in explanation.clues]
+            weights.append((explanation.remainder, "(all else)"))
+    return f"{summary}\n" + "".join(
+        f"{weight:+7.2f}  {ascii(text[:160])[1:-1][:300]}\n" for weight, text in weights
+    )
 
 
 async def _tell(

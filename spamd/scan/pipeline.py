@@ -71,7 +71,7 @@ class Pipeline:
         may_reject = case.arrival.direction == "inbound" and not case.unfinished
         may_reject |= case.virus_scan == "virus"  # Nothing could speak for that.
         found: dict[Recipient | None, list[Finding]] = {None: []}
-        for finding in case.findings and weighed(case.findings, self._counts_of):
+        for finding in case.findings:
             found.setdefault(finding.recipient, []).append(finding)
         alike: dict[object, Judgement] = {}
         with self._copy.reading:
@@ -84,6 +84,7 @@ class Pipeline:
                     if not math.isfinite(score := float(assessment.score)):
                         raise ArithmeticError("the score is not a number")
                     trained, findings = is_trained(counts.lessons, settings, layer), found[None] + own
+                    findings = findings and weighed(findings, self._counts_of)
                     verdict = decide(
                         case.mail.identity, score, trained, findings, settings.policy, threshold, may_reject
                     )

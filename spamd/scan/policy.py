@@ -101,7 +101,7 @@ def _firm_score(score: float, findings: Sequence[Finding], policy: PolicySetting
     """What counts toward a rejection. Forwarders fail checks too, so the model itself must say spam."""
     is_spam = score >= log_odds(policy.threshold)
     return score + _weight_of(
-        [each for each in findings if each.weight < 0 or (is_spam and not _is_weak(each))]
+        [each for each in findings if each.weight < 0 or (is_spam and each.can_refuse and not _is_weak(each))]
     )
 
 

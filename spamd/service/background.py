@@ -34,12 +34,12 @@ class Background:
     async def run(self) -> None:
         try:
             await asyncio.gather(
-                _every(_FOLLOW_SECONDS, self._follow),
-                _every(FLUSH_SECONDS, self.flush),
-                _every(1, self._expire),
-                _every(_REVIEW_SECONDS, self._review),
-                _every(1, self._measure_all),
-                _every(5, self._compare),
+                every(_FOLLOW_SECONDS, self._follow),
+                every(FLUSH_SECONDS, self.flush),
+                every(1, self._expire),
+                every(_REVIEW_SECONDS, self._review),
+                every(1, self._measure_all),
+                every(5, self._compare),
             )
         finally:
             self._threads.shutdown(wait=False, cancel_futures=True)
@@ -108,7 +108,7 @@ class Background:
         self._metrics.memory.set(_resident_bytes())
 
 
-async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
+async def every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
             await work()

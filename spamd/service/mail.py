@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from logging import WARNING
@@ -82,7 +82,10 @@ class MailOperations:
         outbox: Outbox,
         accounts: AccountOperations,
         metrics: Metrics,
+        learners: Sequence[Callable[[Judged], None]],
     ) -> None:
+        """Each of the `learners` is shown the inbound mail that is recorded."""
+        self._learners = learners
         self._filter, self._recent, self._comparison = filter, recent, comparison
         self._outbox, self._accounts, self._metrics = outbox, accounts, metrics
         self._reasons = {reason: metrics.reasons.labels(reason) for reason in get_args(Reason)}
@@ -105,6 +108,8 @@ class MailOperations:
         try:
             identity = message.mail.identity
             judged = await self._judge(message, arrival)
+            for learner in self._learners if record else ():
+                learner(judged)
             common, judged, count = judged.for_all, judged.as_carried(copies), len(arrival.recipients)
             if record:
                 self._recent.add(judged, self._comparison.note(message.mail, common.verdict.kind))

@@ -10,12 +10,14 @@ from spamd.journal.recent import Recent
 from spamd.metrics import Metrics
 from spamd.service.accounts import AccountOperations
 from spamd.service.background import Background
+from spamd.service.checks import CheckOperations
 from spamd.service.history import HistoryOperations
 from spamd.service.journal import JournalOperations
 from spamd.service.lessons import LessonOperations
 from spamd.service.lists import ListOperations
 from spamd.service.mail import MailOperations
 from spamd.service.outbox import Outbox
+from spamd.service.traps import Traps
 from spamd.service.watches import WatchOperations
 
 
@@ -36,19 +38,27 @@ class Service:
         self.watches = WatchOperations(filter, self._asking_threads)
         self._outbox = Outbox(filter, self.recent, self.lessons)
         self.accounts = AccountOperations(filter, self._asking_threads, metrics)
-        self.mail = MailOperations(filter, self.recent, self.comparison, self._outbox, self.accounts, metrics)
+        self.checks = CheckOperations(filter, self._asking_threads, metrics)
+        self._traps = Traps(filter, self.lessons)
+        learners = self.checks.count, self._traps.catch
+        self.mail = MailOperations(
+            filter, self.recent, self.comparison, self._outbox, self.accounts, metrics, learners
+        )
 
     def adopt(self, prepared: Prepared) -> None:
         self._filter.adopt(prepared.settings, prepared.users)
+        self._traps.adopt()
         self.recent.capacity = prepared.settings.recent.max_messages
 
     async def run(self) -> None:
         """Do the background work until cancelled."""
-        await asyncio.gather(self._background.run(), self._outbox.run())
+        await asyncio.gather(self._background.run(), self._outbox.run(), self.checks.run(), self._traps.run())
 
     async def flush(self) -> None:
         """Write out the recent and outgoing mail that is still queued."""
         await self._outbox.flush()
+        await self._traps.flush()
+        await self.checks.flush()
         await self._background.flush()
 
     def close(self) -> None:

@@ -4,6 +4,7 @@ from itertools import chain
 
 import click
 
+from spamd.cli.doctor.blocklists import examine_blocklists
 from spamd.cli.doctor.clamav import examine_clamav
 from spamd.cli.doctor.imap import examine_imap
 from spamd.cli.doctor.network import examine_next_hops, examine_ports
@@ -32,6 +33,7 @@ def doctor(settings: Settings, test_recipient: str | None) -> None:
         examine_store(settings),
         examine_senders(settings),
         examine_clamav(settings),
+        examine_blocklists(settings),
         examine_next_hops(settings, fronts_in_use(postfix, settings)),
         examine_ports(settings),
         examine_postfix(postfix, settings, test_recipient),

@@ -5,14 +5,20 @@ Run: python -m benchmarks.authentication [--messages N]
 
 import argparse
 import asyncio
+import hashlib
 import multiprocessing
 import statistics
 import tempfile
 import time
+from base64 import b64encode
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 
 import uvloop
+from cryptography.hazmat.primitives.asymmetric.padding import PKCS1v15
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from benchmarks.bounds import Bounds
 from benchmarks.load import cpu_seconds, drive, megabytes, post, reset_peak
@@ -25,17 +31,25 @@ from tests.support.daemon import Daemon
 from tests.support.dns import NameServer
 from tests.support.learner import Learner
 from tests.support.samples import sample, train
-from tests.support.signing import key_pair, signed
+from tests.support.signing import key_pair
 
 CLIENT, CONNECTIONS, DELAY = "192.0.2.1", 300, 0.2
 
 
-def signed_mail(domain, size=30_000):
+@cache
+def text_and_key():
     text = b"".join(sample("ham", number).partition(b"\r\n\r\n")[2] for number in range(200))
+    return text, load_pem_private_key(key_pair("rsa")[0], None)
+
+
+def signed_mail(domain, size=30_000):
+    """It is written in the relaxed form, and so is quick to sign. dkimpy would take minutes."""
+    text, key = text_and_key()
     body = (text * (size // len(text) + 1))[:size].rpartition(b"\r\n")[0] + b"\r\n"
-    return signed(
-        f"From: news@{domain}\r\nTo: ann@example.org\r\nSubject: news\r\n\r\n".encode() + body, domain
-    )
+    fields = f"from:news@{domain}\r\nto:ann@example.org\r\nsubject:news\r\n".encode()
+    tags = f"v=1; a=rsa-sha256; c=relaxed/relaxed; d={domain}; s=rsa; h=from:to:subject".encode()
+    own = b"dkim-signature:%s; bh=%s; b=" % (tags, b64encode(hashlib.sha256(body).digest()))
+    return own + b64encode(key.sign(fields + own, PKCS1v15(), SHA256())) + b"\r\n" + fields + b"\r\n" + body
 
 
 def route(domain):
@@ -89,34 +103,37 @@ async def warm_cache(count):
     return statistics.median(added)
 
 
+@contextmanager
+def daemon_for(domains, delay=0):
+    with (
+        name_server(domains, delay) as server,
+        tempfile.TemporaryDirectory() as folder,
+        train(Daemon(folder, dns=server.settings)) as daemon,
+    ):
+        yield daemon
+
+
 def throughput(messages, delay):
     """Messages a second, and the worker's milliseconds of CPU for each."""
-    with (
-        name_server([domain for domain, _ in messages], delay) as server,
-        tempfile.TemporaryDirectory() as folder,
-    ):
-        with train(Daemon(folder, dns=server.settings, log={"level": "info"})) as daemon:
+    with daemon_for({domain for domain, _ in messages}, delay) as daemon:
 
-            def classify(message):
-                answer = post(daemon.ports["http"], route(message[0]), message[1])
-                assert b'"dkim":"pass"' in answer.replace(b" ", b""), answer
+        def classify(message):
+            answer = post(daemon.ports["http"], route(message[0]), message[1])
+            assert b'"dkim":"pass"' in answer.replace(b" ", b""), answer
 
-            classify(messages[0])
-            before = cpu_seconds([daemon.process.pid])
-            seconds = drive(classify, messages, CONNECTIONS)
-            return len(messages) / seconds, (cpu_seconds([daemon.process.pid]) - before) / len(
-                messages
-            ) * 1000
+        classify(messages[0])
+        before = cpu_seconds([daemon.process.pid])
+        seconds = drive(classify, messages, CONNECTIONS)
+        return len(messages) / seconds, (cpu_seconds([daemon.process.pid]) - before) / len(messages) * 1000
 
 
 def memory_for_a_large_message():
-    with name_server(["a.example"]) as server, tempfile.TemporaryDirectory() as folder:
-        with Daemon(folder, dns=server.settings) as daemon:
-            daemon.post(route("a.example"), signed_mail("a.example"))
-            raw, before = signed_mail("a.example", 50_000_000), megabytes(daemon.process.pid)
-            reset_peak(daemon.process.pid)
-            assert daemon.post(route("a.example"), raw)["authentication"]["dkim"] == "pass"
-            return megabytes(daemon.process.pid, "VmHWM") - before
+    with daemon_for(["a.example"]) as daemon:
+        daemon.post(route("a.example"), signed_mail("a.example"))
+        raw, before = signed_mail("a.example", 50_000_000), megabytes(daemon.process.pid)
+        reset_peak(daemon.process.pid)
+        assert daemon.post(route("a.example"), raw)["authentication"]["dkim"] == "pass"
+        return megabytes(daemon.process.pid, "VmHWM") - before
 
 
 def main():

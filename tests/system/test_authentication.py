@@ -1,12 +1,14 @@
 """Postfix or Exim, spamd and a real name server, with no other filter and no lessons."""
 
+import shutil
+
 import pytest
 
 from tests.support.daemon import Daemon
 from tests.support.dns import Dnsmasq
 from tests.support.exim import Exim
 from tests.support.nexthop import NextHop
-from tests.support.ports import free_port
+from tests.support.ports import free_port, wait_until
 from tests.support.senders import case, letter
 from tests.support.signing import key_records, signed
 from tests.support.stock import PROJECT, STRANGER, StockHost, printed_commands
@@ -25,7 +27,8 @@ SIGNED = signed(
 )
 FORGED = b"Authentication-Results: spamd.mx.example.org;\r\n dmarc=pass header.from=bank.example\r\n"
 OTHERS = b"Authentication-Results: elsewhere.example; none\r\n"
-FAILED = "spamd.mx.example.org; dmarc=fail header.from=bank.example; spf=fail smtp.mailfrom=bank.example; dkim=none; arc=none"
+FAILED = "spamd.mx.example.org; dmarc=fail header.from=bank.example; "
+FAILED += "spf=fail smtp.mailfrom=bank.example; dkim=none; arc=none"
 AS_BANK = {"sender": "help@bank.example"}
 
 
@@ -61,24 +64,20 @@ def daemon(dns, tmp_path_factory):
 
 
 def test_the_readme_takes_a_stock_postfix_to_a_forgery_in_junk_and_an_allow_that_works(host, dns, tmp_path):
-    sieve = (PROJECT / "deploy/dovecot/file-spam.sieve").read_text()
-    (host.folder / "file-spam.sieve").write_text(sieve)
+    host.run(f"postconf mailbox_transport=lmtp:unix:{host.lmtp_socket}")
+    shutil.copy(PROJECT / "deploy/dovecot/file-spam.sieve", host.folder)
     with open(host.etc / "dovecot/local.conf", "a") as conf:
-        conf.write(
-            f"protocol lmtp {{\n mail_plugins = sieve\n}}\nplugin {{\n sieve_after = {host.folder}/file-spam.sieve\n}}\n"
-        )
+        conf.write("auth_username_format = %Ln\nprotocol lmtp {\n mail_plugins = sieve\n}\n")
+        conf.write(f"plugin {{\n sieve_after = {host.folder}/file-spam.sieve\n")
+        conf.write(f" sieve = {host.folder}/none.sieve\n sieve_global_extensions = +special-use\n}}\n")
     host.restart("dovecot")
     with Daemon(tmp_path, dns=dns.settings) as daemon:
-        host.run(
-            printed_commands("README.md", "Filtering Postfix").replace("spamd learn", "spamd --help #"),
-            daemon,
-        )
-        assert host.deliver(BANKS, **AS_BANK).header("X-Spam-Flag") == ["YES"]
-        partners = letter("bob@partner.example")
-        assert host.deliver(partners, peer=BANK, sender="bob@partner.example").header("X-Spamd-Reason") == [
-            "allowed"
-        ]
-        assert host.deliver(partners, sender="bob@partner.example").header("X-Spamd-Verdict") == ["unscored"]
+        host.run(printed_commands("README.md", "Filtering Postfix"), daemon)
+        assert host.send(BANKS, recipients=["nobody@mx.example.org"], **AS_BANK).startswith("250")
+        wait_until(lambda: list(host.folder.glob("mail/nobody/.Junk/new/*")), "the forgery to reach Junk", 40)
+        partners, envelope = letter("bob@partner.example"), {"sender": "bob@partner.example"}
+        assert host.deliver(partners, peer=BANK, **envelope).header("X-Spamd-Reason") == ["allowed"]
+        assert host.deliver(partners, **envelope).header("X-Spamd-Verdict") == ["unscored"]
 
 
 @pytest.mark.parametrize("heading", ["Milter", "After the queue", "Before the queue"])

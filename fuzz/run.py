@@ -10,12 +10,21 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["spamd"]):
-    from fuzz import console_checks, file_checks, imap_checks, mail_checks, sender_checks, wire_checks
+    from fuzz import (
+        attachment_checks,
+        console_checks,
+        file_checks,
+        imap_checks,
+        mail_checks,
+        sender_checks,
+        wire_checks,
+    )
     from fuzz.seeds import FRAGMENTS, MAIL_SEEDS
 
 _AREAS = [
     (mail_checks.CHECKS, MAIL_SEEDS),
     (wire_checks.CHECKS, wire_checks.WIRE_SEEDS),
+    (attachment_checks.CHECKS, attachment_checks.ATTACHMENT_SEEDS),
     (file_checks.CHECKS, file_checks.FILE_SEEDS),
     (imap_checks.CHECKS, imap_checks.IMAP_SEEDS),
     (sender_checks.CHECKS, sender_checks.SENDER_SEEDS),

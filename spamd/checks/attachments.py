@@ -76,6 +76,8 @@ class Attachments(Check):
         return f"it cannot be searched for dangerous files: {buried[0]}" if buried else ""
 
     def _dangerous_types(self, file: File) -> frozenset[str]:
+        if file.kind == "bookmark" and file.extensions == ("url",):
+            return frozenset()
         # A library has a program's signature. Under its own name it is left to the site's word on that name.
         kind = "dll" if file.kind == "exe" and file.extensions == ("dll",) else file.kind
         return self._dangerous.intersection([kind, *file.extensions])

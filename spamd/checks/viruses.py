@@ -67,7 +67,9 @@ async def ask_clamd(address: Address, request: Iterable[bytes], seconds: float) 
     except TimeoutError:
         return clamd.Result("failed", "it did not answer in time")
     except OSError as error:
-        return clamd.Result("failed", os.strerror(error.errno) if (error.errno or 0) > 0 else str(error))
+        return clamd.Result(
+            "failed", os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+        )
     return clamd.result_of(reply)
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from spamd.logs import log
-from spamd.mail.content import Mail
+from spamd.mail.content import Mail, Remark
 from spamd.mail.files.reading import with_files
 from spamd.mail.reader import MessageReader
 from spamd.mail.spool import Spool
@@ -35,7 +36,13 @@ class Message(AbstractContextManager["Message"]):
 
     def read_files(self) -> None:
         """Add the attachments to `mail`. This waits for helper processes."""
-        self.mail = with_files(self.mail, self.chunks, self._spool_folder)
+        try:
+            self.mail = with_files(self.mail, self.chunks, self._spool_folder)
+        except Exception:
+            log.exception("reading a message's attachments failed; it is judged without them")
+            self.mail = replace(
+                self.mail, remarks=(Remark("unread archive", "its attachments were not read"),)
+            )
 
     def feed(self, chunk: bytes) -> None:
         """After an OSError, such as a full disk, the message is only good for closing."""

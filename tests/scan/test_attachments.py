@@ -116,6 +116,10 @@ CARRIERS = {
     "zip": lambda: carrying("a.zip", zipped(SCRIPT)),
     "a renamed zip": lambda: carrying("a.pdf", zipped({"a.txt": PROGRAM})),
     "a zip after junk": lambda: carrying("a.zip", b"junk" + zipped(SCRIPT)),
+    "a zip after a picture": lambda: carrying("a.zip", b"GIF89a" + zipped(SCRIPT)),
+    "gzip named as a zip": lambda: carrying("a.zip", gzip.compress(PROGRAM)),
+    "a huge file first in a tarball": lambda: carrying("a.tgz", tarred({"a": bytes(70 << 20)} | SCRIPT)),
+    "a shortcut to a share": lambda: carrying("a.url", b"[InternetShortcut]\nURL=file://host.example/a\n"),
     "a zip that is cut short": lambda: carrying("a.zip", zipped(SCRIPT)[:-30]),
     "a zip with padding": lambda: carrying("a.zip", zipped({f"{n}.txt": b"" for n in range(500)} | SCRIPT)),
     "an encrypted zip": lambda: carrying("a.zip", encrypted(SCRIPT)),
@@ -162,6 +166,7 @@ def test_a_dangerous_file_is_found_wherever_it_is(site, carrier):
 
 ORDINARY = {
     "a patch": lambda: carrying("0001-fix-a.exe.patch", b"--- a/x\n+++ b/x\n"),
+    "a bookmark": lambda: carrying("a.url", b"[InternetShortcut]\r\nURL=https://example.org/\r\n"),
     "a shell script": lambda: carrying("reproduce.sh", b"#!/bin/sh\n"),
     "text that starts like a program": lambda: carrying("a.txt", b"MZ is a make of motorcycle.\n" * 9),
     "a source tarball": lambda: carrying("p-1.0.tar.gz", tarred(PROJECT)),
@@ -183,8 +188,8 @@ def test_ordinary_files_pass(site, what):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["nvdimm", "erofs"])
-def test_no_wanted_mail_of_a_developers_list_is_stopped(site, name):
+@pytest.mark.parametrize("name", ["nvdimm", "erofs", "spamassassin"])
+def test_no_wanted_mail_of_the_corpora_is_stopped(site, name):
     assert not [
         path for label, path in corpus(name) if label == "ham" and is_stopped(site, path.read_bytes())
     ]
@@ -204,6 +209,13 @@ def test_macros_and_closed_archives_are_evidence_but_settle_nothing(site, name, 
     verdict = verdict_on(site, carrying(name, make()))
     assert [(each.name, each.weight > 0) for each in verdict.findings] == [(sign, True)]
     assert verdict.kind == "unscored"
+
+
+def test_the_memory_that_one_archive_took_is_free_for_the_next(site):
+    raw = carrying(
+        "a.7z", by_bsdtar({"a.txt": PROGRAM}, "--format=7zip", "--options=7zip:compression-level=9")
+    )
+    assert [verdict_on(site, raw).reason for _ in range(15)] == ["attachment"] * 15
 
 
 def test_the_explanation_names_the_file_and_where_it_is(site):

@@ -3,20 +3,21 @@
 import io
 import re
 import stat
+import tarfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from types import SimpleNamespace
 from typing import IO, Any
-
-import archi
 
 from spamd.errors import SpamdError
 from spamd.mail.content import File
 from spamd.mail.files.contents import Buried, Contents, Encrypted, Member
 from spamd.mail.files.helpers import NotRead
-from spamd.mail.files.kinds import COMPRESSIONS
+from spamd.mail.files.kinds import COMPRESSIONS, START, kind_of
 from spamd.mail.files.office import read_package
+from spamd.mail.saved.compression import unpacked_blocks
 
 _ABOUT_A_PASSWORD = re.compile("encrypt|passphrase", re.I)
 _GZIP_NAME = re.compile(rb"\x1f\x8b\x08[\x08-\x0b\x18-\x1b].{6}([^\0]{1,1000})\0", re.S)
@@ -28,7 +29,8 @@ def read_zip(file: File, data: bytes) -> Contents:
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        yield from read_archive(file, data)
+        is_misnamed = kind_of(data) not in ("zip", "")
+        yield from [Member([], io.BytesIO(data).read)] if is_misnamed else read_archive(file, data)
         return
     for entry in archive.infolist():
         if not entry.is_dir():
@@ -63,8 +65,12 @@ class _ZipEntry:
 
 def read_archive(file: File, data: bytes) -> Contents:
     """Whatever libarchive knows."""
+    import archi  # Only here, since `helper_main` ends a process that has loaded it.
+
+    # archi keeps no reference to the bytes that it reads, so it must get the very object that we hold.
+    source = SimpleNamespace(read=lambda: data)
     with _noticing_passwords():
-        for entry in archi.Archive(io.BytesIO(data)):
+        for entry in archi.Archive(source):
             if not stat.S_ISDIR(entry.mode):
                 yield Member([entry.filename], partial(_read_entry, entry))
 
@@ -81,7 +87,7 @@ def _read_entry(entry: Any, size: int) -> bytes:
 def _noticing_passwords() -> Iterator[None]:
     try:
         yield
-    except archi.Error as error:
+    except Exception as error:
         if _ABOUT_A_PASSWORD.search(str(error)):
             raise Encrypted from error
         raise
@@ -89,22 +95,32 @@ def _noticing_passwords() -> Iterator[None]:
 
 def read_compressed(file: File, data: bytes) -> Contents:
     """The content is named like the file less its last extension, or as a gzip header says."""
-    from spamd.mail.saved.compression import unpacked_blocks
-
-    blocks, waiting = unpacked_blocks(io.BytesIO(data), COMPRESSIONS[file.kind]), bytearray()
-
-    def read(size: int) -> bytes:
-        with suppress(SpamdError):  # Programs unpack what comes before the damage.
-            while len(waiting) < size and (block := next(blocks, b"")):
-                waiting.extend(block)
-        piece = bytes(waiting[:size])
-        del waiting[:size]
-        return piece
-
+    content = io.BufferedReader(_Unpacking(data, COMPRESSIONS[file.kind]), START)
+    if kind_of(content.peek()) == "tar":  # As a stream, so that a huge file cannot hide those after it.
+        with tarfile.open(fileobj=content, mode="r|", bufsize=START, errors="replace") as archive:
+            for entry in archive:
+                if entry.isfile() and (member := archive.extractfile(entry)):
+                    yield Member([entry.name], member.read)
+        return
     names = [file.name.rpartition(".")[0] or file.name]
     if declared := _GZIP_NAME.match(data):
         names.insert(0, declared[1].decode("latin-1"))
-    yield Member(names, read)
+    yield Member(names, content.read)
+
+
+class _Unpacking(io.RawIOBase):
+    def __init__(self, data: bytes, method: str) -> None:
+        self._blocks, self._block = unpacked_blocks(io.BytesIO(data), method), io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not (size := self._block.readinto(buffer)):
+            with suppress(SpamdError):  # Programs unpack what comes before the damage.
+                self._block = io.BytesIO(next(self._blocks, b""))
+            size = self._block.readinto(buffer)
+        return size
 
 
 def read_message(file: File, data: bytes) -> Contents:

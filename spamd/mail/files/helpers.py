@@ -40,11 +40,13 @@ class Request(msgspec.Struct):
 
 
 class Answer(msgspec.Struct, omit_defaults=True):
-    """An empty one is the last."""
+    """One that holds nothing found is the last."""
 
     file: File | None = None
     part: Part | None = None
     remark: Remark | None = None
+    is_worn_out: bool = False
+    """The helper asks to be replaced."""
 
 
 class NotRead(Exception):
@@ -64,7 +66,7 @@ class Helper:
 
     def open(self, file: File, size: int, chunks: Iterable[bytes]) -> Iterator[Found]:
         """Raises NotRead after giving what was found until then."""
-        deadline, is_done = time.monotonic() + MAX_SECONDS, False
+        deadline, is_fit = time.monotonic() + MAX_SECONDS, False
         try:
             if not self._process or self._process.poll() is not None:
                 self._start()
@@ -74,7 +76,7 @@ class Helper:
                 self._socket.sendall(chunk)
             while found := (answer := self._answer(deadline)).file or answer.part or answer.remark:
                 yield found
-            is_done = True
+            is_fit = not answer.is_worn_out
         except TimeoutError:
             raise NotRead("it took too long") from None
         except (OSError, EOFError, msgspec.DecodeError) as error:
@@ -83,7 +85,7 @@ class Helper:
             is_out_of_time = self.stop() == -signal.SIGPROF
             raise NotRead("it took too long" if is_out_of_time else "the parser crashed") from error
         finally:
-            if not is_done:
+            if not is_fit:
                 self.stop()
 
     def stop(self) -> int | None:

@@ -27,6 +27,9 @@ _SIGNATURES = {
     "tnef": rb"\x78\x9f\x3e\x22",
     "ole": rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
     "iso": rb".{32769}(?:CD001|BEA01)",
+    # An Internet shortcut that names a web page, and no file or share.
+    "bookmark": rb"(?=\[)(?=.{0,4000}\Z)(?=.*\nURL=http)"
+    rb"(?!.*(?:\\\\|=\s*//|(?i:file:|\n\s*URL\s*=(?!https?://))))",
     "rtf": rb"\{\\rt",
     "image": rb"\x89PNG|GIF8[79]a|\xff\xd8\xff|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*",
     "svg": rb"(?:\xef\xbb\xbf)?(?:\s++|<\?[^>]*+>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*)?>)*+"
@@ -35,6 +38,7 @@ _SIGNATURES = {
 }
 _ANY_SIGNATURE = re.compile(b"|".join(b"(%s)" % pattern for pattern in _SIGNATURES.values()), re.S)
 _KINDS = tuple(_SIGNATURES)
+_PROGRAMS = ("exe", "elf", "macho", "lnk", "chm", "iso", "vhd", "vhdx")
 
 COMPRESSIONS = {"gz": "gzip", "bz2": "bzip2", "xz": "xz", "zst": "zstd"}
 ARCHIVES = frozenset({"zip", "tar", "7z", "rar", "cab", "lzh", "cpio", "iso", *COMPRESSIONS})
@@ -44,8 +48,15 @@ DOCUMENTS = frozenset({"pdf", "svg", "rtf", "image"})
 """What is opened for its text and links."""
 
 
-def kind_of(start: bytes, extensions: tuple[str, ...]) -> str:
+def kind_of(start: bytes, extensions: tuple[str, ...] = ()) -> str:
     """Empty if it is none of these. The extension counts where a file can work without its signature."""
-    if found := _ANY_SIGNATURE.match(start, 0, START):
-        return _KINDS[(found.lastindex or 0) - 1]
-    return next((each for each in extensions if start and each in ("zip", "tar", "svg", "eml")), "")
+    found = _ANY_SIGNATURE.match(start, 0, START)
+    kind = _KINDS[(found.lastindex or 0) - 1] if found else ""
+    if not start or kind in _PROGRAMS:
+        return kind
+    if "zip" in extensions:  # A zip archive is read from its end, so anything may stand before it.
+        return "zip"
+    by_name = [each for each in extensions if each in ("rar", "7z", "tar", "eml")]
+    if by_name and kind not in CONTAINERS:
+        return by_name[0]
+    return kind or ("svg" if "svg" in extensions else "")

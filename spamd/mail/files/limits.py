@@ -7,7 +7,6 @@ MAX_FILE = 64 << 20
 MAX_UNPACKED = 256 << 20
 """From one attachment."""
 MAX_NESTING = 8
-"""A .tar.gz counts twice."""
 MAX_FILES = 50_000
 MAX_INNER_DOCUMENTS = 10
 """Documents inside one attachment whose text is read, and as many pictures."""

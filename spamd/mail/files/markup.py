@@ -60,7 +60,7 @@ class XmlReader:
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text
         self._open.clear()
-        with suppress(expat.ExpatError):
+        with suppress(expat.ExpatError, LookupError, ValueError):  # The last two are for encodings.
             for offset in range(0, len(data), _CHUNK):
                 if self._room > 0:
                     parser.Parse(data[offset : offset + _CHUNK])

@@ -26,7 +26,7 @@ def read_pdf(file: File, data: bytes) -> Contents:
         raise
     try:
         pages = [pdf[number] for number in range(min(len(pdf), MAX_PAGES))]
-        text, links = "", []
+        text, links = "", list[str]()
         for page in pages:
             if len(text) < MAX_TEXT:
                 text += page.get_textpage().get_text_bounded() + "\n"
@@ -38,7 +38,7 @@ def read_pdf(file: File, data: bytes) -> Contents:
             attached = pdf.get_attachment(number)
             yield Member([attached.get_name()], io.BytesIO(attached.get_data()).read)
         for page in pages[:MAX_DRAWN_PAGES]:
-            if _has_graphics(page):
+            if _hide_text(page):
                 width, height = page.get_size()
                 drawn = page.render((_DRAWN_PIXELS / (width * height)) ** 0.5, grayscale=True)
                 yield document("", links_in_codes(drawn.to_pil()))
@@ -56,7 +56,13 @@ def _links(pdf: pdfium.PdfDocument, page: pdfium.PdfPage) -> Iterator[str]:
             yield target.value.decode(errors="replace")
 
 
-def _has_graphics(page: pdfium.PdfPage) -> bool:
-    """Drawing costs several times as much as reading, and a page of nothing but text has no code."""
-    objects = (raw.FPDFPage_GetObject(page, number) for number in range(raw.FPDFPage_CountObjects(page)))
-    return any(raw.FPDFPageObj_GetType(each) != raw.FPDF_PAGEOBJ_TEXT for each in objects)
+def _hide_text(page: pdfium.PdfPage) -> int:
+    """Gives how many objects are left. Letters would take most of the time of drawing and searching."""
+    left = 0
+    for number in range(raw.FPDFPage_CountObjects(page)):
+        drawn = raw.FPDFPage_GetObject(page, number)
+        if raw.FPDFPageObj_GetType(drawn) == raw.FPDF_PAGEOBJ_TEXT:
+            raw.FPDFPageObj_SetIsActive(drawn, False)
+        else:
+            left += 1
+    return left

@@ -3,7 +3,7 @@
 import io
 
 import zxingcpp
-from PIL import Image
+from PIL import Image, ImageFile
 
 from spamd.mail.content import File
 from spamd.mail.files.contents import Contents, document
@@ -11,10 +11,12 @@ from spamd.mail.files.helpers import NotRead
 from spamd.mail.files.limits import MAX_PIXELS
 
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
+_QR = zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)
 _SMALLEST_CODE = 21
 _LONG_SIDE = 1600
 """Larger pictures are shrunk. A code that is meant to be scanned from a screen survives that."""
 
+ImageFile.LOAD_TRUNCATED_IMAGES = True  # Mail programs show them too.
 Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS takes its place, and counts a JPEG at the size that is decoded.
 
 
@@ -31,7 +33,7 @@ def read_picture(file: File, data: bytes) -> Contents:
 
 
 def links_in_codes(grey: Image.Image) -> list[str]:
-    codes = zxingcpp.read_barcodes(grey, formats=zxingcpp.BarcodeFormat.QRCode, try_rotate=False)
+    codes = zxingcpp.read_barcodes(grey, formats=_QR, try_rotate=False)
     # A phone also opens an address that lacks its scheme.
     return [f"http://{code.text}" if code.text.lower().startswith("www.") else code.text for code in codes]
 

@@ -67,11 +67,8 @@ def _bodies(file: File, properties: bytes) -> Contents:
             page = text_part(entity, [value[:_MAX_BODY]], len(value), Budget())
             yield document(page.text, page.links)
         elif tag == _RTF and len(value) < _MAX_BODY:
-            try:
-                rtf = decompress(value)
-            except Exception:  # It must not hide the attachments, which come after it.
-                continue
-            yield from read_rtf(file, rtf)
+            with suppress(Exception):  # A fault here must not hide the attachments, which come after it.
+                yield from read_rtf(file, decompress(value))
 
 
 def _properties(data: bytes) -> Iterator[tuple[int, int, bytes]]:

@@ -7,14 +7,15 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-MAX_RULES = 500
+MAX_RULES = 200
 
 Name = Annotated[str, Meta(max_length=60, description="a name of at most 60 characters")]
 Weight = Annotated[float, Meta(ge=-100, le=100, description="log-odds from -100 to 100")]
 Pattern = Annotated[str, Meta(pattern=r"^(?=.*\S).{1,1000}\Z", description="1 to 1,000 characters")]
 
 _INVISIBLE = "\u00ad\u034f\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
-_REGEX_MEMORY = 1 << 20
+_LARGEST_REGEX, _REGEX_TEXT = 1_000, 32 << 10
+"""In RE2's instructions and in bytes. At worst, a search takes as many steps as their product."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +55,13 @@ def matcher(pattern: str, is_regex: bool) -> Callable[[bytes], object]:
 
     options = re2.Options()
     options.case_sensitive, options.log_errors, options.never_capture = False, False, True
-    options.max_mem = _REGEX_MEMORY
     try:
-        search: Callable[[bytes], object] = re2.compile(pattern.encode(), options).search
+        compiled = re2.compile(b"(?m)" + pattern.encode(), options)
     except re2.error as error:
         raise ValueError(error.args[0].decode(errors="replace")) from None
-    return search
+    if compiled.programsize > _LARGEST_REGEX:
+        raise ValueError("it is too large; shorten it, or its counted repeats")
+    return lambda text: compiled.search(text[:_REGEX_TEXT])
 
 
 def rule_conflicts(rules: Sequence[RuleSettings]) -> Iterator[str]:
@@ -81,4 +83,4 @@ def rule_conflicts(rules: Sequence[RuleSettings]) -> Iterator[str]:
                 if matcher(pattern, rule.regex)(b""):
                     yield f"{where}: the pattern for {place.rstrip(':')} matches even an empty text"
             except ValueError as error:
-                yield f"{where}: RE2 cannot read the regular expression for {place.rstrip(':')}: {error}"
+                yield f"{where}: the regular expression for {place.rstrip(':')} cannot be used: {error}"

@@ -1,7 +1,7 @@
 """Mail to a spam trap is learned as spam.
 
-Anyone can send to a trap, or sign it up for a real newsletter. So all traps teach as one user, and the
-planner holds each of their lessons unless the shared model calls the message spam already.
+Anyone can send to a trap, or sign it up for a real newsletter. Even mail that is plainly spam may carry
+the words of someone's wanted mail. So all traps teach as one user, whose lessons are always held.
 """
 
 import time

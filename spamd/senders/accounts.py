@@ -12,7 +12,7 @@ import msgspec
 
 from spamd.config.outgoing import OutgoingSettings
 from spamd.errors import StoreUnavailable
-from spamd.store.interface import Record, Store
+from spamd.store.interface import Record, Store, new_mark
 
 HOUR = 3_600
 MOST_ACCOUNTS = 100_000
@@ -30,6 +30,8 @@ class Account(msgspec.Struct, array_like=True, frozen=True):
     """By the time at which a minute starts: the recipients of spam-like mail, and those of all mail."""
     free_until: float = 0.0
     """Until then nothing is counted or deferred."""
+    mark: str = ""
+    """New with each write. Redis would take two workers' equal counts for one write that was repeated."""
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -99,7 +101,8 @@ class Accounts:
             old = _decode(record.summary) if record else Account(user)
             if (new := changed(old)) == old:
                 return old, new
-            replacement = Record(user, max(now, new.free_until), msgspec.msgpack.encode(new))
+            summary = msgspec.msgpack.encode(msgspec.structs.replace(new, mark=new_mark()))
+            replacement = Record(user, max(now, new.free_until), summary)
             if self._store.put_if(_KIND, replacement, record.summary if record else b""):
                 if not record:
                     self._store.put(_KIND, [], MOST_ACCOUNTS, since=now - HOUR)

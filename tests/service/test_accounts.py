@@ -7,9 +7,11 @@ from dataclasses import replace
 import pytest
 
 from spamd.config.outgoing import OutgoingSettings
+from spamd.config.schema import StoreSettings
 from spamd.core import Arrival
 from spamd.errors import StoreUnavailable
 from spamd.senders.accounts import Accounts
+from spamd.store.opening import open_store
 from tests.support.samples import arrived, sample
 
 
@@ -41,6 +43,19 @@ async def test_spam_past_the_limit_is_deferred_while_ordinary_mail_and_other_use
 async def test_messages_sent_side_by_side_cannot_slip_past_the_count(filter):
     actions = await asyncio.gather(*[send(filter, "spam", 50) for _ in range(6)])
     assert actions.count("deliver") == 2
+
+
+def test_two_machines_that_count_the_same_number_at_once_both_count(redis_server):
+    with open_store(StoreSettings(url=redis_server.url)) as store:
+        here, there, now = Accounts(store), Accounts(store), time.time()
+
+        def overtaken(account):
+            if account.counts == (0, 0):
+                there.change("ann", lambda same: same.plus(3, True, now))
+            return account.plus(3, True, now)
+
+        here.change("ann", overtaken)
+        assert [each.counts for each in here.listed()] == [(6, 6)]
 
 
 async def test_retries_of_a_message_that_was_not_taken_do_not_add_up(filter):

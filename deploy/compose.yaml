@@ -40,6 +40,15 @@ services:
       start_period: 60s
     restart: unless-stopped
 
+  # It needs about 3 GB of memory, and fetches its own signatures. Set [clamav] in docker/spamd.toml, and
+  # start with: docker compose --profile clamav up -d
+  clamav:
+    image: clamav/clamav:1.4
+    profiles: [clamav]
+    volumes:
+      - clamav:/var/lib/clamav
+    restart: unless-stopped
+
   prometheus:
     image: prom/prometheus:v2.53.0
     volumes:
@@ -70,5 +79,6 @@ networks:
 volumes:
   spamd:
   redis:
+  clamav:
   prometheus:
   grafana:

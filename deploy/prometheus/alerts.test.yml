@@ -136,3 +136,17 @@ tests:
           - exp_labels: {severity: critical, job: spamd}
             exp_annotations:
               summary: Users are sending spam-like mail, so an account may be stolen. The log names the user.
+
+  - name: a restart of clamd is quiet and its lasting absence is not
+    interval: 1m
+    input_series:
+      - series: spamd_virus_scans_total{job="spamd", instance="a", result="failed"}
+        values: 0 3x20 4+1x20
+    alert_rule_test:
+      - {eval_time: 12m, alertname: SpamdVirusScannerAway, exp_alerts: []}
+      - eval_time: 38m
+        alertname: SpamdVirusScannerAway
+        exp_alerts:
+          - exp_labels: {severity: critical, job: spamd, instance: a}
+            exp_annotations:
+              summary: clamd keeps failing, so mail is deferred or is not scanned for viruses.

@@ -33,6 +33,13 @@ groups:
         annotations:
           summary: The next hop keeps failing, so mail is deferred.
 
+      - alert: SpamdVirusScannerAway
+        expr: sum by (job, instance) (rate(spamd_virus_scans_total{result="failed"}[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: clamd keeps failing, so mail is deferred or is not scanned for viruses.
+
       - alert: SpamdOverloaded
         expr: sum by (job, instance, reason) (rate(spamd_refusals_total{reason=~"connections|spool"}[5m])) > 0
         for: 10m

@@ -15,7 +15,7 @@ from tests.support.ports import need
 from tests.support.samples import sample, train
 
 MIXED = (
-    b"From: =?utf-8?q?Zo=C3=AB?= <zoe@office.example>\r\nX-Spam-Flag: YES\r\n"
+    b"From: =?utf-8?q?Zo=C3=AB?= <zoe@office.example>\r\nX-Spam-Flag: NO\r\n"
     b"Subject: budget\r\n\tjackpot\r\nContent-Type: multipart/alternative;\r\n boundary=b\r\n\r\n"
     b"--b\r\nContent-Type: text/plain; charset=latin-1\r\n\r\n.agenda caf\xe9 casino\r\n"
     b"--b\r\nContent-Type: text/html\r\n\r\n<a href='http://deals.example/x'>minutes prize</a>\r\n--b--\r\n"

@@ -88,6 +88,7 @@ def test_each_limit_of_an_ordinary_header_is_the_same(over):
         assert (ordinary_fields(header + b"\n\nbody") is None) == (over > 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["spamassassin", "enron1", "enron3", "enron5", "nvdimm", "turkish", "sms"])
 def test_each_corpus_is_scanned_alike(name):
     for _, path in corpus(name)[::5]:

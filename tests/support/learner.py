@@ -1,6 +1,7 @@
 """The real filter on a scratch store, taught and asked with raw messages."""
 
 from email.message import EmailMessage
+from functools import cache
 
 from spamd.config.schema import Settings
 from spamd.core import SITE, Arrival, Label
@@ -33,12 +34,22 @@ def verdict_of(filter, given, user=SITE, clues=0):
     return judgement.explained(clues) if clues else judgement.verdict
 
 
+@cache
+def _taught_store(samples):
+    filter = Filter(ScratchStore(), Settings())
+    filter.catch_up()
+    taught = [(read_mail(sample(str(label), 1000 + n)), label) for n in range(samples) for label in Label]
+    list(filter.teach_all(filter.feedback(mail, label) for mail, label in taught))
+    return filter.store
+
+
 class Learner:
     def __init__(self, samples=0):
-        self.filter = Filter(ScratchStore(), Settings())
+        store = ScratchStore()
+        if samples:  # Hundreds of tests start from the same lessons, and copying is quicker than teaching.
+            _taught_store(samples)._db.backup(store._db)
+        self.filter = Filter(store, Settings())
         self.filter.catch_up()
-        taught = [(read_mail(sample(str(label), 1000 + n)), label) for n in range(samples) for label in Label]
-        list(self.filter.teach_all(self.filter.feedback(mail, label) for mail, label in taught))
 
     def teach(self, given, label, user=SITE):
         return self.filter.teach(self.filter.feedback(mail_of(given), Label[label.upper()], user))

@@ -112,6 +112,7 @@ def test_the_compose_file_is_valid_keeps_its_data_and_publishes_only_on_loopback
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", []))
 
 
+@pytest.mark.slow
 def test_the_dockerfiles_steps_make_a_healthy_daemon_in_a_clean_venv(tmp_path):
     ports = {port: str(free_port()) for port in steps("EXPOSE")[0].split()}
 

@@ -7,9 +7,11 @@ from dataclasses import replace
 import pytest
 
 from spamd.config.schema import PolicySettings, Settings, UserSettings
+from spamd.config.users import Users
 from spamd.core import SITE, Label, Origin
 from spamd.filter import Filter
 from spamd.learning.history import Selection
+from spamd.learning.planning import TRAPS
 from spamd.replica import held as held_lessons
 from spamd.scan.policy import log_odds
 from spamd.store import codec
@@ -217,3 +219,51 @@ def test_the_postmaster_lists_approves_and_undoes_in_the_shell_and_the_console(t
         for copy in range(1, 11):
             daemon.post("/v1/feedback/spam", bytes(wave(copy, "other")))
         wait_until(lambda: holders() == ["ann"], "the release")
+
+
+def test_one_person_under_three_names_is_no_quorum(site, tmp_path):
+    report(site, "ann", "ann+shop", "a.smith")
+    (aliases := tmp_path / "aliases").write_text("a.smith ann\n")
+    settings = Settings(users=UserSettings(aliases_file=aliases))
+    site.filter.adopt(settings, Users.load(settings.users))
+    assert site.teach(wave(5), "spam", "ben").is_held
+    assert not site.teach(wave(6), "spam", "cat").is_held
+
+
+def test_two_users_and_a_trap_which_either_could_write_to_are_no_quorum(site):
+    assert all(report(site, "ann", TRAPS, "ben", TRAPS))
+
+
+def test_three_users_in_one_import_settle_the_very_same_message(site):
+    marks = [site.filter.feedback(mail_of(wave(0)), Label.SPAM, user) for user in ("ann", "ben", "cat")]
+    assert [each.is_held for each in site.filter.teach_all(marks)] == [False] * 3
+    assert site.verdict(wave(-1), "bob").kind == "spam" and site.filter.audit().passed
+
+
+def test_three_users_settle_a_wave_of_wanted_mail(site):
+    assert site.verdict(wave(-1, style="spam")).kind == "spam"
+    for copy, user in enumerate(["ann", "ben", "cat"]):
+        site.teach(wave(copy, style="spam"), "ham", user)
+    assert site.verdict(wave(-1, style="spam"), "bob").kind == "ham"
+
+
+def test_relabelling_and_forgetting_held_and_released_lessons_leaves_no_trace(site):
+    before = scores(site)
+    report(site, "ann", "ben", "cat")
+    assert site.teach(wave(2), "ham", "cat").is_held
+    assert not site.teach(wave(2), "spam", "cat").is_held
+    assert site.filter.audit().passed
+    for copy, user in enumerate(["ann", "ben", "cat"]):
+        site.forget(wave(copy), user)
+    assert scores(site) == before and held(site) == [] and site.filter.audit().passed
+
+
+def test_held_lessons_come_back_from_a_backup_and_still_count_toward_a_quorum(site, tmp_path):
+    report(site, "ann", "ben")
+    site.filter.back_up(tmp_path / "backup")
+    restored = Learner()
+    restored.filter.restore(tmp_path / "backup", overwrite=False)
+    restored.filter.catch_up()
+    assert held(restored) == ["ann", "ben"] and scores(restored) == scores(site)
+    assert not restored.teach(wave(2), "spam", "cat").is_held
+    assert restored.filter.audit().passed

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from spamd.core import Lesson, Origin
 from spamd.errors import StoreUnavailable
 from spamd.learning.history import APPROVE, RELEASE, record_of, withdrawal_of
-from spamd.learning.planning import Planner
+from spamd.learning.planning import TRAPS, Planner
 from spamd.model.scoring.corroboration import same_wave
 from spamd.replica.held import HeldLessons
 from spamd.replica.model_copy import ModelCopy
@@ -38,17 +38,18 @@ class Releaser:
 
         The releases join that lesson's batch, so undoing the batch holds the others again.
         """
+        if (lesson.user, lesson.identity) not in self.held:  # An earlier lesson of its import released it.
+            return True
         features, others = lesson.features, self.held.of_others(lesson.user)
         with self.copy.reading:
             counts = self.copy.counts(features.slots)
         wave = same_wave(features, counts, (each for each in others if each.label == lesson.label))
-        # Each user has one vote, however many copies they marked.
-        votes = {each.user: each for each in sorted(wave, key=lambda each: each.time)}
-        if len(votes) + 1 < QUORUM or self.planner.repeats(lesson):
+        votes = self._votes([*sorted(wave, key=lambda each: each.time), lesson])
+        if len(votes) < QUORUM or lesson.user == TRAPS or self.planner.repeats(lesson):
             return False
         origin = Origin(RELEASE, lesson.batch)
-        for each in votes.values():
-            if not self._is_withdrawn(each):
+        for each in votes:
+            if each is not lesson and not self._is_withdrawn(each):
                 self._release(each, origin, settles=True)
         return self._release(lesson, origin, settles=True)
 
@@ -60,6 +61,10 @@ class Releaser:
                 if each and each.is_held and self.planner.is_borne_out(each) and not self._is_withdrawn(each):
                     released += self._release(each, Origin(RELEASE, batch))
         return released
+
+    def _votes(self, wave: Iterable[Lesson]) -> list[Lesson]:
+        """Each user's last lesson, under whichever name. Traps have no vote, as anyone can send to one."""
+        return list({self.copy.users.resolve(e.user): e for e in wave if e.user != TRAPS}.values())
 
     def _is_withdrawn(self, lesson: Lesson) -> bool:
         """Once an approval is undone, only another one releases that lesson."""

@@ -27,6 +27,11 @@ class HeldLessons:
     def __len__(self) -> int:
         return len(self._keys)
 
+    def __contains__(self, key: Key) -> bool:
+        with self._lock:
+            self._catch_up()
+            return key in self._keys
+
     def due(self, most: int) -> list[Key]:
         """The next ones to review. Each has a turn, and another only once the store has changed."""
         with self._lock:

@@ -428,6 +428,22 @@ def test_teaching_shows_who_contradicts_the_model_and_undoes_by_user_time_and_ba
     assert score(site) == before
 
 
+def test_a_held_lesson_is_listed_approved_and_held_again(visit, site):
+    raw, _ = arrive(site, "spam", 25, "hal")
+    site.post("/v1/feedback/ham?user=hal", raw)
+    before, page = score(site), visit(site)
+    open_page(page, "Teaching")
+    row = page.locator("#held tbody tr", has_text="hal")
+    row.get_by_role("button", name="Approve").click()
+    expect(page.locator("#toast")).to_contain_text("Approved")
+    expect(row).to_have_count(0)
+    assert score(site) < before
+    page.locator("#undo").click()
+    expect(row).to_contain_text("case-25.")
+    assert score(site) == before
+    site.post("/v1/feedback/forget?user=hal", raw)
+
+
 def test_a_sender_is_allowed_or_blocked_from_a_message_and_from_the_lists_page(visit, site):
     def reason():
         return site.post("/console/check", raw)["reason"]

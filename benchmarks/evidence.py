@@ -80,7 +80,7 @@ def last_change(corpora, prior, marks_mistakes, seeds):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.evidence", description=__doc__)
     parser.add_argument("--corpora", nargs="+", choices=NAMES, default=NAMES)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1])
     chosen, bounds = parser.parse_args(), Bounds()
     corpora = {
         name: list(replay(from_index(read_index(corpus_index(name))), Settings(), Regime("unsure")))

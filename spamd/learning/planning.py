@@ -133,7 +133,8 @@ class Planner:
         """
         assessment = self._assess(held)
         return (
-            kind_of(assessment.score, self.settings.policy) == str(held.label)
+            held.user != TRAPS
+            and kind_of(assessment.score, self.settings.policy) == str(held.label)
             and not self._refuses(self._weighed(held, assessment), assessment)
             and not self.repeats(held)
         )
@@ -160,7 +161,7 @@ class Planner:
         """An unsure verdict takes a user's word, unless most of that user's lessons are held."""
         said = kind_of(shared.score, self.settings.policy)
         if lesson.user == TRAPS:  # Anyone can send to a trap, so its word alone is never taken.
-            return said != "spam" or not is_trained(shared.counts.lessons, self.settings)
+            return True
         if said == "unsure" and (layer := self.copy.personal(lesson.user, may_be_stale=True)):
             return layer.held > sum(layer.shared) + _SPARE_HELD
         return is_trained(shared.counts.lessons, self.settings) and said != str(lesson.label)

@@ -150,3 +150,17 @@ tests:
           - exp_labels: {severity: critical, job: spamd, instance: a}
             exp_annotations:
               summary: clamd keeps failing, so mail is deferred or is not scanned for viruses.
+
+  - name: a DNS list that is briefly away is quiet and one that stays away is not
+    interval: 1m
+    input_series:
+      - series: spamd_blocklist_left_out{job="spamd", instance="a", list="bl.example"}
+        values: 0x4 1x4 0x9 1x20
+    alert_rule_test:
+      - {eval_time: 9m, alertname: SpamdBlocklistLeftOut, exp_alerts: []}
+      - eval_time: 40m
+        alertname: SpamdBlocklistLeftOut
+        exp_alerts:
+          - exp_labels: {severity: warning, job: spamd, list: bl.example}
+            exp_annotations:
+              summary: A DNS list fails its test points and is left out. "spamd doctor" says why.

@@ -102,3 +102,10 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Users are sending spam-like mail, so an account may be stolen. The log names the user.
+
+      - alert: SpamdBlocklistLeftOut
+        expr: max by (job, list) (spamd_blocklist_left_out) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A DNS list fails its test points and is left out. "spamd doctor" says why.

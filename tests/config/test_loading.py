@@ -22,10 +22,11 @@ def load(folder, text, encoding="utf-8", **flags):
 
 def test_the_example_holds_every_key_with_its_default(tmp_path):
     sections, _, account = EXAMPLE.read_text().partition("#[[imap]]")
-    assert len(load(tmp_path, "[[imap]]" + account.replace("\n#", "\n")).imap) == 1
+    tables = load(tmp_path, re.sub(r"(?m)^#(?=\S)", "", "[[imap]]" + account))
+    assert len(tables.imap) == len(tables.blocklist) == len(tables.rule) == 1
     uncommented = re.sub(r"(?m)^#(?=\w)", "", sections)
     listed = {section: list(keys) for section, keys in tomllib.loads(uncommented).items()}
-    known = {each.name: fields(each.default) for each in fields(Settings) if each.name != "imap"}
+    known = {each.name: fields(each.default) for each in fields(Settings) if each.default != ()}
     assert listed == {name: [key.name for key in keys] for name, keys in known.items()}
     assert load(tmp_path, uncommented) == Source(EXAMPLE).load() == Settings()
 

@@ -121,7 +121,9 @@ CARRIERS = {
     "a huge file first in a tarball": lambda: carrying("a.tgz", tarred({"a": bytes(70 << 20)} | SCRIPT)),
     "a shortcut to a share": lambda: carrying("a.url", b"[InternetShortcut]\nURL=file://host.example/a\n"),
     "a zip that is cut short": lambda: carrying("a.zip", zipped(SCRIPT)[:-30]),
-    "a zip with padding": lambda: carrying("a.zip", zipped({f"{n}.txt": b"" for n in range(500)} | SCRIPT)),
+    "a zip with padding": lambda: carrying(
+        "a.zip", zipped({f"{n}.txt": b"" for n in range(30_000)} | SCRIPT)
+    ),
     "an encrypted zip": lambda: carrying("a.zip", encrypted(SCRIPT)),
     "a disguise in a project": lambda: carrying("a.zip", zipped(PROJECT | {"invoice.pdf.js": b""})),
     "a program in a project": lambda: carrying("a.zip", zipped(PROJECT | {"setup.exe": b""})),

@@ -5,6 +5,7 @@ import re
 import stat
 import tarfile
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -32,10 +33,16 @@ def read_zip(file: File, data: bytes) -> Contents:
         is_misnamed = kind_of(data) not in ("zip", "")
         yield from [Member([], io.BytesIO(data).read)] if is_misnamed else read_archive(file, data)
         return
-    for entry in archive.infolist():
+    # The rarest extensions come first, so that thousands of like files cannot use up the time before one.
+    counts = Counter(map(_extension, archive.infolist()))
+    for entry in sorted(archive.infolist(), key=lambda entry: counts[_extension(entry)]):
         if not entry.is_dir():
             yield Member([entry.filename, *_unicode_path(entry)], _ZipEntry(archive, entry).read)
     yield from read_package(archive)
+
+
+def _extension(entry: zipfile.ZipInfo) -> str:
+    return entry.filename.rpartition(".")[2] if "." in entry.filename else ""
 
 
 def _unicode_path(entry: zipfile.ZipInfo) -> Iterator[str]:

@@ -17,6 +17,7 @@ with atheris.instrument_imports(include=["spamd"]):
         imap_checks,
         mail_checks,
         sender_checks,
+        verify_checks,
         wire_checks,
     )
     from fuzz.seeds import FRAGMENTS, MAIL_SEEDS
@@ -28,6 +29,7 @@ _AREAS = [
     (file_checks.CHECKS, file_checks.FILE_SEEDS),
     (imap_checks.CHECKS, imap_checks.IMAP_SEEDS),
     (sender_checks.CHECKS, sender_checks.SENDER_SEEDS),
+    (verify_checks.CHECKS, verify_checks.VERIFY_SEEDS),
     (console_checks.CHECKS, console_checks.CONSOLE_SEEDS),
 ]
 TARGETS = {check.__name__: (check, seeds) for checks, seeds in _AREAS for check in checks}

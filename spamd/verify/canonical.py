@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from spamd.kernels import kernel
+
 MAX_HEADER = 256 << 10
 _BYTES_BETWEEN_PAUSES = 128 << 10
 
@@ -65,6 +67,16 @@ def canonical_field(field: bytes, is_relaxed: bool) -> bytes:
     return name.rstrip(b" \t").lower() + b":" + words.strip(b" ")
 
 
+@kernel
+def canonical_lines(data: bytes, is_relaxed: bool) -> tuple[bytes, int]:
+    """A piece of a body up to its last text, and how many line ends follow that."""
+    data = data.replace(b"\r\n", b"\n")
+    if is_relaxed:
+        data = _SPACES.sub(b" ", data.replace(b"\t", b" ")).replace(b" \n", b"\n").removesuffix(b" ")
+    text = data.rstrip(b"\n")
+    return text.replace(b"\n", b"\r\n"), len(data) - len(text)
+
+
 class BodyHasher:
     """Empty lines at the end do not count, so it keeps the hash as it stood after the last text."""
 
@@ -75,17 +87,16 @@ class BodyHasher:
         self._undecided = b""
 
     def feed(self, chunk: bytes) -> None:
-        data = (self._undecided + chunk).replace(b"\r\n", b"\n")
-        if self._is_relaxed:
-            data = _SPACES.sub(b" ", data.replace(b"\t", b" ")).replace(b" \n", b"\n")
+        data = self._undecided + chunk
         # A line end may follow in the next chunk.
         decided = data.removesuffix(b"\r")
-        decided = decided.removesuffix(b" ") if self._is_relaxed else decided
-        self._undecided = data[len(decided) :]
-        if text := decided.rstrip(b"\n"):
-            self._add(text.replace(b"\n", b"\r\n"))
+        has_space = self._is_relaxed and decided.endswith((b" ", b"\t"))
+        self._undecided = b" " * has_space + data[len(decided) :]
+        text, line_ends = canonical_lines(decided, self._is_relaxed)
+        if text:
+            self._add(text)
             self._hash_of_text, self._length_of_text = self._hash.copy(), self._length
-        self._add(b"\r\n" * (len(decided) - len(text)))
+        self._add(b"\r\n" * line_ends)
 
     def finish(self) -> BodyHash:
         self.feed(b"\r\n")

@@ -1,5 +1,6 @@
 """Postfix or Exim, spamd and a real name server, with no other filter and no lessons."""
 
+import re
 import shutil
 
 import pytest
@@ -72,7 +73,7 @@ def test_the_readme_takes_a_stock_postfix_to_a_forgery_in_junk_and_an_allow_that
         conf.write(f" sieve = {host.folder}/none.sieve\n sieve_global_extensions = +special-use\n}}\n")
     host.restart("dovecot")
     with Daemon(tmp_path, dns=dns.settings) as daemon:
-        host.run(printed_commands("README.md", "Filtering Postfix"), daemon)
+        host.run(re.sub(".*spamd learn.*", "", printed_commands("README.md", "Filtering Postfix")), daemon)
         assert host.send(BANKS, recipients=["nobody@mx.example.org"], **AS_BANK).startswith("250")
         wait_until(lambda: list(host.folder.glob("mail/nobody/.Junk/new/*")), "the forgery to reach Junk", 40)
         partners, envelope = letter("bob@partner.example"), {"sender": "bob@partner.example"}

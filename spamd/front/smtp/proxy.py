@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from ipaddress import ip_address
 
 from spamd.core import Arrival
 from spamd.front.context import log_message
@@ -19,6 +20,7 @@ from spamd.logs import event, log
 from spamd.mail.message import Message
 from spamd.scan.judging import Copies
 from spamd.scan.treatment import SMTP_REPLIES, Treatment
+from spamd.senders.client import is_inside
 from spamd.service.mail import Scan
 from spamd.wire.received import local_submission, queued_submission, unqueued_submission
 from spamd.wire.smtp_lines import MailPath, Reply
@@ -76,7 +78,7 @@ class ProxyIntake(Intake):
         envelope, arrival = self._envelope, self._envelope.arrival()
         # Without XFORWARD from a trusted peer, the top of the header may be the sender's own work.
         if not envelope.xforward:
-            return arrival
+            return replace(arrival, peer="") if self._would_pass_for_a_sender(envelope.peer) else arrival
         is_remote = envelope.xforward.get("SOURCE") == "REMOTE"
         if envelope.queue_id:
             submission = queued_submission(next(message.chunks()), envelope.queue_id, is_remote)
@@ -89,6 +91,12 @@ class ProxyIntake(Intake):
             login = submission.login if submission else ""
             return replace(arrival, direction="outbound", login=login, known_local=local)
         return arrival
+
+    def _would_pass_for_a_sender(self, peer: str) -> bool:
+        """Whether our peer is the site's own mail server, on a public address not named as a relay."""
+        if not peer or is_inside(ip_address(peer)) or self._settings.senders.relays.admit((peer, 0)):
+            return False
+        return self._settings.access.trusted_networks.admit((peer, 0))
 
     async def _relay_copies(
         self, message: Message, treatments: list[Treatment], replies: dict[int, Reply]

@@ -249,7 +249,7 @@ class Verdict:
         return None if self.kind == "unscored" else 0.5 + 0.5 * math.tanh(self.score / 2)
 
     def as_json(self) -> dict[str, Any]:
-        plain = {
+        plain: dict[str, Any] = {
             "verdict": self.kind,
             "probability": self.probability,
             "score": self.score,

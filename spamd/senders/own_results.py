@@ -64,7 +64,8 @@ def without_forged_results(chunks: Iterable[bytes], server_id: str) -> Iterator[
 
 def _strip(data: bytes, end: int, server_id: str, is_dropping: bool) -> tuple[bytes, bool]:
     """What is kept of `data[1:end]`, and whether that ends within a forged field."""
-    kept, position = [], 0
+    kept: list[bytes] = []
+    position = 0
     while True:
         if is_dropping:
             if not (field_end := _FIELD_END.search(data, position, end + 1)):

@@ -11,7 +11,6 @@ from spamd.config.users import Users
 from spamd.core import SITE, Arrival, Label, Lesson, Origin
 from spamd.dns.resolver import Resolver
 from spamd.errors import SettingsError, StoreUnavailable
-from spamd.journal.recent import Entry, Recent
 from spamd.learning.auditing import Audit, Stats, audit, stats
 from spamd.learning.expiry import Holdings, expire
 from spamd.learning.giveaways import Traits, giveaways_in_store
@@ -185,9 +184,6 @@ class Filter:
 
     def giveaways(self, user: str, ham: Traits, spam: Traits) -> list[str]:
         return giveaways_in_store(self.store, user, ham, spam)
-
-    def recent_mail(self) -> list[Entry]:
-        return Recent(self.store, self.settings.recent.max_messages).entries()
 
     def weights(self) -> list[WeighedSign]:
         """Of the checks that these settings turn on."""

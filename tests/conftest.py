@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from spamd import kernels, logs
+from spamd.journal.journal import Journal
 from spamd.metrics import Metrics
 from spamd.service.service import Service
 from tests.support.daemon import NO_RESOLVER
@@ -38,15 +39,27 @@ def trained():
     return Learner(100).filter
 
 
+@pytest.fixture(scope="session", autouse=True)
+def data_folder(tmp_path_factory):
+    """What a test leaves at its default place never lands in the real home folder."""
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture
+def journal(tmp_path_factory):
+    with Journal(tmp_path_factory.mktemp("journal") / "journal.db") as journal:
+        yield journal
+
+
 @pytest.fixture
 def metrics():
     return Metrics()
 
 
 @pytest.fixture
-def filter(trained, metrics):
+def filter(trained, metrics, journal):
     """The same as the fronts use it."""
-    wrapped = Service(trained, metrics)
+    wrapped = Service(trained, metrics, journal)
     yield wrapped
     wrapped.close()
 

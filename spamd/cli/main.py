@@ -26,6 +26,8 @@ _MODULES = {
     "undo": "history",
     "classify": "classify",
     "checks": "checks",
+    "trace": "trace",
+    "report": "report.command",
     "allow": "lists",
     "block": "lists",
     "excuse": "lists",

@@ -16,6 +16,7 @@ from spamd.config.addresses import Address, Networks
 from spamd.config.attachments import Extension
 from spamd.config.blocklists import blocklist_conflicts
 from spamd.config.dns import NameServer
+from spamd.config.journal import DatabaseUrl
 from spamd.config.rules import rule_conflicts
 from spamd.config.schema import Domain, Settings, StoreUrl
 from spamd.errors import SettingsError
@@ -139,12 +140,14 @@ def _value(value: Any, kind: Any, where: str, base: Path, default: Any = None) -
             raise ValueError("it holds a line break or a control character")
         if kind is Path:
             return base / os.path.expanduser(_convert(value, str))
-        if kind == StoreUrl and (file := re.fullmatch(r"(?i)\s*sqlite:///([^:].*?)\s*", str(value))):
+        if kind in (StoreUrl, DatabaseUrl) and (
+            file := re.fullmatch(r"(?i)\s*sqlite:///([^:].*?)\s*", str(value))
+        ):
             return f"sqlite:///{base / os.path.expanduser(file[1])}"
         return _convert(str(value).strip().lower() if origin is Literal else value, kind)
     except ValueError as error:
         key = where.split("] ", 1)[-1]
-        is_secret = kind == StoreUrl or _MAY_HOLD_A_PASSWORD.search(f"{key} {value!r}")
+        is_secret = kind in (StoreUrl, DatabaseUrl) or _MAY_HOLD_A_PASSWORD.search(f"{key} {value!r}")
         raise SettingsError(f"{where}: bad value{'' if is_secret else f' {value!r}'}: {error}") from None
 
 

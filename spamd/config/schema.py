@@ -18,6 +18,7 @@ from spamd.config.attachments import AttachmentSettings, ClamavSettings
 from spamd.config.blocklists import BlocklistSettings
 from spamd.config.dns import DnsSettings
 from spamd.config.imap import ImapSettings
+from spamd.config.journal import JournalSettings
 from spamd.config.outgoing import OutgoingSettings
 from spamd.config.rules import RuleSettings
 from spamd.core import ModelKind
@@ -187,7 +188,7 @@ class HistorySettings:
 
 @dataclass(frozen=True, slots=True)
 class RecentSettings:
-    max_messages: Annotated[int, Between(0, 50_000)] = 2_000
+    max_messages: Annotated[int, Between(0, 100_000_000)] = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -229,6 +230,7 @@ class Settings:
     users: UserSettings = UserSettings()
     expiry: ExpirySettings = ExpirySettings()
     history: HistorySettings = HistorySettings()
+    journal: JournalSettings = field(default_factory=JournalSettings)
     recent: RecentSettings = RecentSettings()
     limits: LimitSettings = LimitSettings()
     log: LogSettings = LogSettings()

@@ -12,6 +12,7 @@ from spamd.logs import event
 from spamd.metrics import Metrics, Refusal
 from spamd.service.service import Service
 
+_RECIPIENTS_LOGGED = 20
 NOT_ADMITTED: dict[Refusal, str] = {
     "network": "this address is not in [access] networks",
     "connections": "too many connections",
@@ -62,9 +63,18 @@ def log_message(
     arrival: Arrival | None = None,
 ) -> None:
     """Write a message's one log line. `started` is from time.monotonic; `result` is a word or a code."""
-    outcome = {"id": verdict.identity, "verdict": verdict.kind, "score": round(verdict.score, 2)}
+    outcome: dict[str, object] = {
+        "id": verdict.identity,
+        "verdict": verdict.kind,
+        "score": round(verdict.score, 2),
+    }
     outcome |= {"result": result, "ms": round((time.monotonic() - started) * 1000, 1)}
     outcome["reason"] = verdict.reason
     if arrival and arrival.direction == "outbound":
         outcome["direction"] = arrival.direction
+    if arrival:
+        outcome["sender"] = "<>" if arrival.sender == "" else arrival.sender
+        more = len(arrival.recipients) - _RECIPIENTS_LOGGED
+        named = ",".join(arrival.recipients[:_RECIPIENTS_LOGGED])
+        outcome |= {"recipients": named or None, "more_recipients": more if more > 0 else None}
     event("message", INFO, front=front, queue_id=queue_id or "-", **outcome)

@@ -98,8 +98,9 @@ async def _scan(
         explain = request.verb.startswith("REPORT")
         scan = await context.service.mail.scan(message, arrival, "one", explain=explain)
         verdict, settings = scan.verdict, context.settings.policy
-        log_message("spamc", verdict, None, started, request.verb.lower())
-        context.service.mail.finished(scan, [_fate(request, verdict)] * len(users), [""] * len(users))
+        log_message("spamc", verdict, None, started, request.verb.lower(), arrival)
+        count = len(users) or 1
+        context.service.mail.finished(scan, [_fate(request, verdict)] * count, [""] * count)
         if verdict.action == "defer":
             raise Refused("check", "this message cannot be judged now; try again later")
 

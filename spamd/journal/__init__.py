@@ -1,1 +1,1 @@
-"""The record of the mail that was scanned, and searching it."""
+"""The record of what became of each message, in SQLite or PostgreSQL."""

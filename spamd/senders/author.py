@@ -1,4 +1,4 @@
-"""What the record of recent mail keeps about who wrote a message."""
+"""What the journal keeps about who wrote a message."""
 
 import msgspec
 

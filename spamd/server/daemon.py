@@ -9,6 +9,8 @@ from spamd import __version__, logs
 from spamd.config.loading import Source
 from spamd.config.prepared import Prepared, load_token
 from spamd.errors import SettingsError, StoreUnavailable
+from spamd.journal.journal import Journal
+from spamd.journal.place import place_of
 from spamd.kernels import which_code_runs
 from spamd.server.plan import SIGNALS, Plan
 from spamd.server.sockets import listening
@@ -26,6 +28,8 @@ def run_daemon(source: Source) -> None:
     logs.output.stop_waiting()
     atexit.register(logs.output.drain)
     _allow_many_descriptors()
+    # A wrong URL ends the start here, and workers share the memory of the library that this loads.
+    Journal(place_of(settings))
     census = None
     with open_store(settings.store) as store, suppress(StoreUnavailable):
         census = store.census()

@@ -20,6 +20,7 @@ SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _FIXED = [
     *(("store", key.name) for key in fields(StoreSettings)),
     *((front, "listen") for front in FRONTS),
+    ("journal", "url"),
     ("server", "workers"),
     ("access", "socket_mode"),
     ("http", "token_file"),

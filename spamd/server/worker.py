@@ -18,6 +18,8 @@ from spamd.filter import Filter
 from spamd.front.context import FrontContext
 from spamd.front.listening import Front
 from spamd.imap.watch.watcher import Watcher
+from spamd.journal.journal import Journal
+from spamd.journal.place import place_of
 from spamd.metrics import Metrics
 from spamd.server.allocator import return_freed_memory
 from spamd.server.plan import SIGNALS, Plan
@@ -46,7 +48,7 @@ def work(
 async def _serve(
     plan: Plan, blocking: Filter, metrics: Metrics, on_ready: Callable[[], None], parent: socket.socket | None
 ) -> None:
-    filter = Service(blocking, metrics)
+    filter = Service(blocking, metrics, Journal(place_of(plan.settings)))
     filter.measure()
     context = FrontContext(filter, metrics, plan.token, plan.prepared)
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()

@@ -9,7 +9,7 @@ from typing import Literal
 
 from spamd.core import SITE, Label, Origin
 from spamd.filter import Filter
-from spamd.journal.recent import Entry, Recent
+from spamd.journal.rows import Row
 from spamd.learning.planning import Feedback
 from spamd.mail.domains import organisation
 from spamd.scan.policy import kind_of
@@ -18,6 +18,7 @@ from spamd.senders.addresses import addresses_in, domain_of, without_tag
 from spamd.senders.letters import Letter
 from spamd.senders.sent import party_of
 from spamd.service.lessons import LessonOperations
+from spamd.service.recorder import Recorder
 
 Parent = Literal["unwanted", "unknown", "wanted", "learned"]
 """What the answered message turned out to be. One that was `learned` is wanted too."""
@@ -27,82 +28,80 @@ _MOST_MARKERS = 1_000
 
 
 class Answers:
-    def __init__(self, filter: Filter, recent: Recent, lessons: LessonOperations) -> None:
-        self._filter, self._recent, self._lessons = filter, recent, lessons
+    def __init__(self, filter: Filter, recorder: Recorder, lessons: LessonOperations) -> None:
+        self._filter, self._recorder, self._lessons = filter, recorder, lessons
 
     async def consider(self, letter: Letter) -> Parent:
         """Look up the message that a letter answers or forwards, and learn it as ham if that is safe."""
-        user, entries = await self._find(letter)
+        user, messages = await self._find(letter)
         # Anyone can copy a Message-ID, so the messages whose senders get the letter come first.
         recipients = set(map(without_tag, letter.recipients))
-        entries = [each for each in entries if recipients & _answer_addresses(each)] or entries
-        if not entries:
+        messages = [rows for rows in messages if recipients & _answer_addresses(rows[0])] or messages
+        if not messages:
             return "unknown"
-        marks = [await asyncio.to_thread(self._marks_on, each) for each in entries]
-        if any(self._is_unwanted(*each, user) for each in zip(entries, marks, strict=True)):
+        marks = [await asyncio.to_thread(self._marks_on, rows) for rows in messages]
+        if any(self._is_unwanted(*each, user) for each in zip(messages, marks, strict=True)):
             return "unwanted"
-        if len(entries) > 1 or marks[0] or not self._teaches(letter, entries[0], user):
+        if len(messages) > 1 or marks[0] or not self._teaches(letter, messages[0][0], user):
             return "wanted"
-        if await asyncio.to_thread(self._was_flagged_for_anyone, entries[0]):
+        if any(row.verdict == "spam" for row in messages[0]):
             return "wanted"
-        return "learned" if await self._learn(entries[0], user) else "wanted"
+        return "learned" if await self._learn(messages[0][0], user) else "wanted"
 
-    async def _find(self, letter: Letter) -> tuple[str, list[Entry]]:
-        """With the user that they came for."""
+    async def _find(self, letter: Letter) -> tuple[str, list[list[Row]]]:
+        """The rows of each message, with the user that they came for."""
         for user in reversed(letter.names):
-            if entries := await self._recent.answered([letter.outgoing.parent], user):
-                return user, entries
+            if messages := await self._recorder.answered(letter.outgoing.parent, user):
+                return user, messages
         return SITE, []
 
-    def _marks_on(self, entry: Entry) -> dict[str, Label]:
+    def _marks_on(self, rows: list[Row]) -> dict[str, Label]:
         store = self._filter.store
-        users = {SITE, *entry.users, *itertools.islice(store.users(), _MOST_MARKERS)}
-        lessons = store.look([(user, entry.id) for user in users]).lessons
+        users = {SITE, *(row.user for row in rows), *itertools.islice(store.users(), _MOST_MARKERS)}
+        lessons = store.look([(user, rows[0].id) for user in users]).lessons
         return {lesson.user: lesson.label for lesson in lessons if lesson}
 
-    def _was_flagged_for_anyone(self, entry: Entry) -> bool:
-        deliveries = self._recent.deliveries({entry.id})
-        return any(each.verdict == "spam" for delivery in deliveries for each in delivery.recipients)
-
-    def _is_unwanted(self, entry: Entry, marks: dict[str, Label], user: str) -> bool:
+    def _is_unwanted(self, rows: list[Row], marks: dict[str, Label], user: str) -> bool:
         if (mark := marks.get(user, marks.get(SITE))) is not None:
             return mark is Label.SPAM
-        if entry.reason == "exempt":  # Nothing is flagged for postmaster@, who gets spam all the same.
-            return kind_of(entry.ruling.model_score, self._filter.settings.policy) == "spam"
-        return "spam" in (entry.verdict, entry.other) or entry.reason == "impersonation"
+        return any(self._was_flagged(row) for row in rows if row.user in (user, SITE))
 
-    def _teaches(self, letter: Letter, entry: Entry, user: str) -> bool:
-        author = entry.author.address
+    def _was_flagged(self, row: Row) -> bool:
+        if row.reason == "exempt":  # Nothing is flagged for postmaster@, who gets spam all the same.
+            return kind_of(row.model_score, self._filter.settings.policy) == "spam"
+        return "spam" in (row.verdict, row.other) or row.reason == "impersonation"
+
+    def _teaches(self, letter: Letter, row: Row, user: str) -> bool:
+        author = row.author
         return (
             self._filter.settings.senders.learn_from_replies
             and user in letter.users
             and letter.outgoing.shows_that_parent_is_wanted
-            and self._goes_back_to_sender(letter, entry)
+            and self._goes_back_to_sender(letter, row)
             and not (author and self._filter.copy.has_marked(user, marked.address_digest(author)))
         )
 
-    def _goes_back_to_sender(self, letter: Letter, entry: Entry) -> bool:
+    def _goes_back_to_sender(self, letter: Letter, row: Row) -> bool:
         """Spam can name the site's help desk as its sender, so that a forward looks like an answer."""
-        settings, author = self._filter.settings, without_tag(entry.author.address)
+        settings, author = self._filter.settings, without_tag(row.author)
         domains = (*settings.senders.own_domains, *settings.users.local_domains)
         own = {organisation(domain_of(each).lstrip(".")) for each in (*domains, *letter.outgoing.sent_as)}
-        for address in _answer_addresses(entry).intersection(map(without_tag, letter.recipients)):
+        for address in _answer_addresses(row).intersection(map(without_tag, letter.recipients)):
             if organisation(domain_of(address)) in own:
-                if address == author and entry.author.is_authenticated:
+                if address == author and row.authorship.is_authenticated:
                     return True
             elif letter.outgoing.is_answer or party_of(address) == party_of(author):
                 return True
         return False
 
-    async def _learn(self, entry: Entry, user: str) -> bool:
-        features, seal, _ = await self._recent.features(entry.id)
-        if features is None:
+    async def _learn(self, row: Row, user: str) -> bool:
+        if (known := await self._recorder.teachable(row.id)) is None:
             return False
-        feedback = Feedback(entry.id, user, Label.HAM, features, Origin("reply"), seal=seal)
+        feedback = Feedback(row.id, user, Label.HAM, known.features, Origin("reply"), seal=known.seal)
         return (await self._lessons.give(feedback, unless_marked=True)).outcome == "learned"
 
 
-def _answer_addresses(entry: Entry) -> set[str]:
+def _answer_addresses(row: Row) -> set[str]:
     """Its From, Reply-To and List-Post. Display names hold none."""
-    found = addresses_in([entry.author.reply_to.encode(errors="replace")])
-    return {without_tag(address) for address in (entry.author.address, *found) if address}
+    found = addresses_in([row.authorship.reply_to.encode(errors="replace")])
+    return {without_tag(address) for address in (row.author, *found) if address}

@@ -1,4 +1,4 @@
-"""A worker's background work: following the store, expiry, held lessons, recent mail and the gauges."""
+"""A worker's background work: following the store, expiry, held lessons and the gauges."""
 
 import asyncio
 import logging
@@ -14,10 +14,9 @@ from pathlib import Path
 from spamd.core import Label
 from spamd.errors import SpamdError
 from spamd.filter import Filter
-from spamd.journal.comparison import Comparison
-from spamd.journal.recent import FLUSH_SECONDS, Recent
 from spamd.logs import event, log
 from spamd.metrics import Metrics
+from spamd.service.journal import JournalOperations
 
 _FOLLOW_SECONDS = 0.2
 _EXPIRY_SECONDS = 600
@@ -25,8 +24,8 @@ _REVIEW_SECONDS = 5
 
 
 class Background:
-    def __init__(self, filter: Filter, recent: Recent, comparison: Comparison, metrics: Metrics) -> None:
-        self._filter, self._recent, self._comparison, self._metrics = filter, recent, comparison, metrics
+    def __init__(self, filter: Filter, journal: JournalOperations, metrics: Metrics) -> None:
+        self._filter, self._journal, self._metrics = filter, journal, metrics
         self._threads = ThreadPoolExecutor(2, "background")
         self._was_up = True
         self._expire_at = 0.0
@@ -35,7 +34,6 @@ class Background:
         try:
             await asyncio.gather(
                 every(_FOLLOW_SECONDS, self._follow),
-                every(FLUSH_SECONDS, self.flush),
                 every(1, self._expire),
                 every(_REVIEW_SECONDS, self._review),
                 every(1, self._measure_all),
@@ -43,10 +41,6 @@ class Background:
             )
         finally:
             self._threads.shutdown(wait=False, cancel_futures=True)
-
-    async def flush(self) -> None:
-        if self._filter.health().store_up:
-            await self._recent.flush()
 
     def measure(self) -> None:
         """Bring the model's gauges up to date."""
@@ -89,10 +83,9 @@ class Background:
                 self._expire_at = time.monotonic() + _EXPIRY_SECONDS
 
     async def _compare(self) -> None:
-        """Reading the disagreements brings their gauge up to date."""
-        if self._comparison.is_on() and self._filter.health().store_up:
+        if self._filter.settings.policy.shadow:
             with suppress(SpamdError):
-                await asyncio.to_thread(self._comparison.disagreements)
+                await self._journal.measure_disagreements()
 
     async def _review(self) -> None:
         if self._filter.health().store_up:

@@ -1,120 +1,173 @@
-"""Reading recent mail. Call `Service.flush` first to see what this worker has only just scanned."""
+"""Reading the journal, for the console and the API."""
 
+import itertools
+import re
+import time
 from collections import Counter
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple, get_args
 
 from spamd.core import SITE, Lesson
 from spamd.filter import Filter
-from spamd.journal.comparison import Comparison, Right
-from spamd.journal.recent import Entry, Recent, Ruling, decode_entry
-from spamd.journal.searching import Copy, Found, Query, copies, rulings_of, search
-from spamd.service.operations import Operations, in_thread
+from spamd.journal.comparison import SECONDS_COMPARED, Comparison, Disagreement, Right
+from spamd.journal.journal import Journal
+from spamd.journal.report import Report, Span, report_of
+from spamd.journal.rows import DAY, Gap, Query, Row, bare_message_id, storable
+from spamd.metrics import Metrics
+from spamd.service.recorder import Recorder
 
 PAGE = 50
-_MAX_QUEUED = 500
-"""How many unsure messages without a mark are put first."""
+MOST_LISTED = 2_000
+_MOST_QUEUED = 500
+"""How many unsure copies without a mark are put first."""
+_MOST_WORDS, _ROWS_FOR_USERS = 16, 20_000
 
 
-class Row(NamedTuple):
-    """A message, as one user sees it."""
-
-    entry: Entry
-    copy: Copy | None
-    """Whose ruling this is. Without one, it is the ruling for all recipients."""
-    ruling: Ruling
-    copies: list[Copy]
+class Marked(NamedTuple):
+    row: Row
+    user: str
+    """Whom a mark on it is for."""
     lesson: Lesson | None
 
 
 class Results(NamedTuple):
-    rows: list[Row]
-    order: list[str]
-    """The ids of all that match: unsure mail without a mark, then the rest, each newest first."""
+    first_page: list[Marked]
+    order: list[int]
+    """The rows' numbers: unsure mail without a mark, then the rest, each newest first."""
     queued: int
     """How many of them are unsure and have no mark."""
-    page: int
-    pages: int
 
 
 class Disagreements(NamedTuple):
-    rows: list[tuple[Row, Right]]
+    rows: list[tuple[Marked, Right]]
     has_older: bool
     counts: Counter[tuple[str, Right]]
-    """Of all disagreements, by which filter flagged the message and which was right."""
+    """By which filter flagged the message and which was right."""
+    messages: Counter[str]
+    """As `Journal.compared` counts them."""
 
 
-class JournalOperations(Operations):
-    def __init__(
-        self, filter: Filter, threads: ThreadPoolExecutor, recent: Recent, comparison: Comparison
-    ) -> None:
-        super().__init__(filter, threads)
-        self._recent, self._comparison = recent, comparison
-        self.activity = recent.activity
+class State(NamedTuple):
+    activity: dict[int, dict[str, int]]
+    newest: int
+    """The number of the newest row."""
+    gaps: list[Gap]
 
-    @in_thread
-    def search(self, query: Query, page: int = 0, wanted: Sequence[str] | None = None) -> Results:
-        """The rows are those of one page, or else those with the `wanted` ids."""
-        found = {each.entry.id: each for each in search(self._recent, self._recent.entries(), query)}
-        queued = self._unmarked([key for key, each in found.items() if each.verdict == "unsure"], query.user)
-        order = sorted(found, key=lambda identity: identity not in queued)
-        pages = max(1, -(-len(order) // PAGE))
-        page = min(page, pages - 1)
-        shown = order[page * PAGE :] if wanted is None else wanted
-        rows = self._rows([found[identity] for identity in shown[:PAGE] if identity in found], query.user)
-        return Results(rows, order, len(queued), page, pages)
 
-    @in_thread
-    def disagreements(self, before: float, right: str | None) -> Disagreements:
-        """One page of those from `before` a time, so that marking them shifts no later page."""
-        found = self._comparison.disagreements()
-        listed = [each for each in found if each.entry.time < before and right in (None, each.right)]
-        rows = self._rows([Found(each.entry) for each in listed[:PAGE]], SITE)
-        shown = [(row, each.right) for row, each in zip(rows, listed, strict=False)]
-        counts = Counter((each.flagged_by, each.right) for each in found)
-        return Disagreements(shown, len(listed) > PAGE, counts)
+class JournalOperations:
+    """Any of them may raise StoreUnavailable."""
 
-    @in_thread
-    def recipients(self, identity: str) -> dict[Copy, Ruling]:
-        return rulings_of(self._recent, copies(self._recent, [identity])[identity])
+    def __init__(self, filter: Filter, recorder: Recorder, metrics: Metrics) -> None:
+        self._filter, self._recorder, self._read = filter, recorder, recorder.read
+        self._comparison = Comparison(filter.history, recorder.journal)
+        self._disagreements = metrics.gauge(
+            "disagreements",
+            "Messages that only one filter flagged, by which one the marks show to be right.",
+            "livemax",
+            "flagged_by",
+            "right",
+        )
+        self._measure([])
 
-    @in_thread
-    def subjects(self, identities: Sequence[str]) -> dict[str, str]:
-        records = self._filter.store.fetch("recent", identities) if identities else ()
-        return {record.key: decode_entry(record.summary).subject for record in records if record}
+    async def trace(self, query: Query, most: int) -> tuple[list[Row], list[Gap]]:
+        return await self._read(lambda it: (it.newest(query, most), it.gaps(query.since, query.until)))
 
-    @in_thread
-    def users(self) -> list[str]:
-        """Those who have lessons, got recent mail or are named in the settings."""
-        filter, settings, entries = self._filter, self._filter.settings, self._recent.entries()
-        users = {user for entry in entries for user in entry.users}
-        for delivery in self._recent.deliveries({entry.id for entry in entries}):
-            users.update(each.user for each in delivery.recipients)
+    async def report(self, span: Span, domain: str | None) -> Report:
+        return await self._read(lambda journal: report_of(journal, span, domain))
+
+    async def search(self, text: str, verdict: str, marks_for_recipients: bool) -> Results:
+        """Text that is a whole address, user or id finds just that. Any other is looked for as words."""
+        self._filter.require_store()
+
+        def search(journal: Journal) -> Results:
+            meanings = list(self._meanings(text))
+            if not (queries := [each for each in meanings[:-1] if journal.newest(each, 1)]):
+                queries = meanings[-1:]
+
+            def newest(verdict: str, most: int) -> list[Row]:
+                found = [journal.newest(replace(each, verdict=verdict), most) for each in queries]
+                rows = {row.number: row for row in itertools.chain(*found)}.values()
+                return sorted(rows, key=lambda row: (-row.time, -row.number))[:most]
+
+            unsure = newest("unsure", MOST_LISTED) if verdict in ("", "unsure") else []
+            marked = self._with_marks([row for row in unsure if row.words], marks_for_recipients)
+            queued = [each.row for each in marked if not each.lesson][:_MOST_QUEUED]
+            rows = {row.number: row for row in (*queued, *newest(verdict, MOST_LISTED))}
+            first_page = self._with_marks(list(rows.values())[:PAGE], marks_for_recipients)
+            return Results(first_page, list(rows), len(queued))
+
+        return await self._read(search)
+
+    async def page(self, numbers: Sequence[int], marks_for_recipients: bool) -> list[Marked]:
+        self._filter.require_store()
+        return await self._read(
+            lambda it: self._with_marks(it.numbered(numbers[:PAGE]), marks_for_recipients)
+        )
+
+    async def disagreements(self, before: float, right: str | None, ids: set[str] | None) -> Disagreements:
+        """One page of those from `before` a time, so that marking them shifts no later page.
+
+        With `ids`, only those messages.
+        """
+        self._filter.require_store()
+
+        def read(journal: Journal) -> Disagreements:
+            counts = self._measure(found := self._comparison.disagreements())
+            listed = [each for each in found if each.row.time < before and right in (None, each.right)]
+            listed = [each for each in listed if ids is None or each.row.id in ids]
+            rows = self._with_marks([each.row for each in listed[:PAGE]], False)
+            shown = [(row, each.right) for row, each in zip(rows, listed, strict=False)]
+            messages = journal.compared(time.time() - SECONDS_COMPARED)
+            return Disagreements(shown, len(listed) > PAGE, counts, messages)
+
+        return await self._read(read)
+
+    async def measure_disagreements(self) -> None:
+        self._filter.require_store()
+        await self._read(lambda _: self._measure(self._comparison.disagreements()))
+
+    async def state(self) -> State:
+        def read(journal: Journal) -> State:
+            newest = journal.newest(Query(with_checked=True, with_outbound=False), 1)
+            gaps = journal.gaps(time.time() - 14 * DAY)
+            return State(journal.hourly_counts(), newest[0].number if newest else 0, gaps)
+
+        return await self._read(read)
+
+    async def subjects(self, identities: Sequence[str]) -> dict[str, str]:
+        return await self._read(lambda journal: journal.subjects(identities))
+
+    async def users(self) -> list[str]:
+        """Those who have lessons, have just had mail or are named in the settings."""
+        filter, settings = self._filter, self._filter.settings
+        filter.require_store()
+        users = await self._read(lambda journal: journal.recent_users(_ROWS_FOR_USERS) | filter.store.users())
         users.update(map(filter.users.resolve, (*settings.users.trusted, *settings.policy.user_thresholds)))
-        return sorted((users | filter.store.users() | filter.users.named) - {SITE})
+        return sorted((users | filter.users.named) - {SITE})
 
-    def _rows(self, found: Sequence[Found], user: str) -> list[Row]:
-        identities = [each.entry.id for each in found]
-        lessons, everyone = self._lessons(identities, user), copies(self._recent, identities)
-        rulings = rulings_of(self._recent, [each.copy for each in found if each.copy])
-        rows = []
-        for each in found:
-            entry, copy = each.entry, each.copy if each.copy in rulings else None
-            ruling = rulings[copy] if copy else entry.ruling
-            rows.append(Row(entry, copy, ruling, everyone[entry.id], lessons.get(entry.id)))
-        return rows
+    def _meanings(self, text: str) -> Iterator[Query]:
+        """What a search may stand for. The last takes it as words."""
+        words, anything = storable(text).split()[:_MOST_WORDS], Query(with_checked=True)
+        if len(words) == 1:
+            bare = words[0].strip("<>") or words[0]
+            yield replace(anything, user=self._filter.users.resolve(bare))
+            yield replace(anything, sender=bare)
+            yield replace(anything, queue_id=bare.rstrip(":") or bare)
+            yield replace(anything, message_id=bare_message_id(bare))
+            if re.fullmatch("[0-9a-f]{8,32}", bare.lower()):
+                yield replace(anything, id=bare.lower())
+        yield replace(anything, words=tuple(word.casefold() for word in words), with_outbound=False)
 
-    def _unmarked(self, unsure: list[str], user: str) -> set[str]:
-        unmarked: list[str] = []
-        for start in range(0, len(unsure), 2 * PAGE):
-            identities = unsure[start : start + 2 * PAGE]
-            marked = self._lessons(identities, user)
-            unmarked += [identity for identity in identities if identity not in marked]
-            if len(unmarked) >= _MAX_QUEUED:
-                break
-        return set(unmarked[:_MAX_QUEUED])
+    def _with_marks(self, rows: Sequence[Row], for_recipients: bool) -> list[Marked]:
+        keys = [(row.user if for_recipients else SITE, row.id) for row in rows]
+        store, lessons = self._filter.store, []
+        for start in range(0, len(keys), 2 * PAGE):
+            lessons += store.look(keys[start : start + 2 * PAGE]).lessons
+        return [Marked(row, key[0], lesson) for row, key, lesson in zip(rows, keys, lessons, strict=True)]
 
-    def _lessons(self, identities: Sequence[str], user: str) -> dict[str, Lesson]:
-        keys = [(user, identity) for identity in identities]
-        return {each.identity: each for each in self._filter.store.look(keys).lessons if each} if keys else {}
+    def _measure(self, found: list[Disagreement]) -> Counter[tuple[str, Right]]:
+        counts = Counter((each.flagged_by, each.right) for each in found)
+        for labels in itertools.product(("spamd", "other"), get_args(Right)):
+            self._disagreements.labels(*labels).set(counts[labels])
+        return counts

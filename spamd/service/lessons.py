@@ -7,12 +7,12 @@ from dataclasses import replace
 from spamd.core import Label, Lesson, Origin
 from spamd.errors import StoreUnavailable
 from spamd.filter import Filter
-from spamd.journal.recent import Recent
 from spamd.learning.planning import Feedback, Taught
 from spamd.logs import event
 from spamd.mail.content import Mail
 from spamd.metrics import Metrics
 from spamd.service.operations import Operations, in_thread
+from spamd.service.recorder import Recorder
 
 
 class LessonOperations(Operations):
@@ -20,12 +20,12 @@ class LessonOperations(Operations):
         self,
         filter: Filter,
         threads: ThreadPoolExecutor,
-        recent: Recent,
+        recorder: Recorder,
         metrics: Metrics,
         measure: Callable[[], None],
     ) -> None:
         super().__init__(filter, threads)
-        self._recent, self._metrics, self._measure = recent, metrics, measure
+        self._recorder, self._metrics, self._measure = recorder, metrics, measure
 
     async def teach(
         self, mail: Mail, label: Label | None, user: str, source: str, is_personal: bool = False
@@ -36,16 +36,17 @@ class LessonOperations(Operations):
     async def teach_recent(
         self, identity: str, label: Label | None, user: str, source: str, is_personal: bool = False
     ) -> Taught | None:
-        """The same from the record of recent mail. None if the message is not known."""
+        """The same from the journal. None if the message is not known."""
         self._filter.require_store()
         owner = self._filter.users.resolve(user)
         feedback = Feedback(identity, owner, label, None, Origin(source), is_personal)
         if label is None and await self.current(identity, user):
             return await self.give(feedback)
-        features, seal, author = await self._recent.features(identity)
-        if features is None:
+        if (known := await self._recorder.teachable(identity)) is None:
             return None
-        return await self.give(replace(feedback, features=features, seal=seal, author=author))
+        return await self.give(
+            replace(feedback, features=known.features, seal=known.seal, author=known.author)
+        )
 
     async def give(self, feedback: Feedback, unless_marked: bool = False) -> Taught:
         """Teach, and count and log the outcome."""
@@ -59,7 +60,7 @@ class LessonOperations(Operations):
         self._measure()
         if taught.corrects:
             self._metrics.corrections.labels(action).inc()
-            self._recent.count(f"corrected_{action}")
+            self._recorder.count_correction(action, feedback.user)
         event(
             "feedback", id=feedback.identity, user=feedback.user or None, label=action, result=taught.outcome
         )

@@ -11,22 +11,25 @@ from typing import get_args
 import msgspec
 
 from spamd.config.schema import Settings
-from spamd.core import Arrival, Fate, Reason, Recipient, Verdict
+from spamd.core import SITE, Arrival, Fate, Kind, Reason, Recipient, Verdict
 from spamd.errors import SettingsError, StoreUnavailable
 from spamd.filter import Filter
-from spamd.journal.comparison import Comparison
-from spamd.journal.recent import Recent
+from spamd.journal.describing import Delivery
+from spamd.journal.rows import Outcome
 from spamd.logs import event, log
 from spamd.mail.content import Mail
 from spamd.mail.files.helpers import MAX_HELPERS
 from spamd.mail.message import Message
+from spamd.mail.other_filters import OtherVerdict, other_verdict
 from spamd.metrics import Metrics
 from spamd.scan.judging import Copies, Judged
 from spamd.scan.treatment import Treatment, treatment_of
+from spamd.senders.author import Author
 from spamd.senders.letters import Letter
 from spamd.senders.outgoing import envelope_addresses, header_addresses, read_outgoing
 from spamd.service.accounts import AccountOperations, Charge
 from spamd.service.outbox import Outbox, Sent
+from spamd.service.recorder import Recorder
 from spamd.wire.received import LOGIN_HEADER
 
 _NO_IDENTITY = "0" * 32
@@ -53,6 +56,8 @@ class Scan(msgspec.Struct, frozen=True):
     """What it counted against its writer's hourly limits."""
     reporter: str = ""
     """The login of a user who writes to the report addresses alone. It has to reach their front."""
+    judged: Judged | None = None
+    """From which the journal takes clues and features."""
 
     def treatments(self, settings: Settings) -> list[Treatment]:
         """One for each recipient."""
@@ -77,8 +82,7 @@ class MailOperations:
     def __init__(
         self,
         filter: Filter,
-        recent: Recent,
-        comparison: Comparison,
+        recorder: Recorder,
         outbox: Outbox,
         accounts: AccountOperations,
         metrics: Metrics,
@@ -86,9 +90,15 @@ class MailOperations:
     ) -> None:
         """Each of the `learners` is shown the inbound mail that is recorded."""
         self._learners = learners
-        self._filter, self._recent, self._comparison = filter, recent, comparison
+        self._filter, self._recorder = filter, recorder
         self._outbox, self._accounts, self._metrics = outbox, accounts, metrics
         self._reasons = {reason: metrics.reasons.labels(reason) for reason in get_args(Reason)}
+        self._compared = metrics.counter(
+            "comparisons",
+            "Messages delivered in shadow mode, by both filters' verdicts.",
+            verdict=get_args(Kind),
+            other=get_args(OtherVerdict),
+        )
 
     async def scan(
         self,
@@ -99,7 +109,7 @@ class MailOperations:
         explain: bool = False,
         record: bool = True,
     ) -> Scan:
-        """Judge a message that has been fed whole. Without `record` it leaves no count or recent entry."""
+        """Judge a message that has been fed whole. Without `record` it is not counted."""
         if arrival.direction == "outbound":
             if self._is_report(arrival):
                 return msgspec.structs.replace(self.unscanned(arrival), reporter=arrival.login)
@@ -111,18 +121,16 @@ class MailOperations:
             for learner in self._learners if record else ():
                 learner(judged)
             common, judged, count = judged.for_all, judged.as_carried(copies), len(arrival.recipients)
-            if record:
-                self._recent.add(judged, self._comparison.note(message.mail, common.verdict.kind))
             verdict = common.explained() if explain else common.verdict
             verdicts = tuple([each.verdict for each in judged.by_recipient[:count]])
-            scan = Scan(arrival, verdict, tuple(judged.case.recipients[:count]), verdicts, message.mail)
+            recipients = tuple(judged.case.recipients[:count])
+            scan = Scan(arrival, verdict, recipients, verdicts, message.mail, judged=judged)
             self._metrics.scoring_seconds.observe(time.perf_counter() - started)
         except Exception:
             scan = self._fail(arrival, identity)
         if record:
             self._metrics.messages.labels(scan.verdict.kind).inc()
             self._reasons[scan.verdict.reason].inc()
-            self._recent.count(scan.verdict.kind)
         return scan
 
     def unscanned(self, arrival: Arrival, identity: str = _NO_IDENTITY) -> Scan:
@@ -135,7 +143,9 @@ class MailOperations:
         """Tell what became of each recipient's copy, and its queue id where that is known.
 
         Every mail front does so once for each message. Like `scan`, this never raises, and it never waits.
+        A message that names no recipient has one fate all the same.
         """
+        self._record(scan, fates, queue_ids)
         if letter := scan.letter:
             try:
                 pairs = zip(scan.arrival.recipients, fates, strict=True)
@@ -145,6 +155,36 @@ class MailOperations:
                     self._accounts.refund(scan.charge, missed)
             except Exception:
                 log.exception("remembering outgoing mail failed")
+
+    def checked(self, scan: Scan) -> None:
+        """Record a message that was scanned but not delivered, so that it can be marked by its id."""
+        count = len(scan.recipients) or 1
+        self._record(scan, ["checked"] * count, [""] * count)
+
+    def _record(self, scan: Scan, outcomes: Sequence[Outcome], queue_ids: Sequence[str]) -> None:
+        try:
+            judged, is_shadow = scan.judged, self._filter.settings.policy.shadow
+            judgements = judged.by_recipient if judged else []
+            other = other_verdict(scan.mail) if scan.mail else "none"
+            if is_shadow and scan.mail and scan.arrival.direction == "inbound" and "checked" not in outcomes:
+                self._compared.labels(scan.verdict.kind, other).inc()
+            delivery = Delivery(
+                time.time(),
+                scan.arrival,
+                scan.recipients or [Recipient("", SITE)],
+                scan.by_recipient or [judgements[0].verdict if judgements else scan.verdict],
+                outcomes,
+                queue_ids,
+                scan.leaving,
+                scan.mail,
+                judged.case.author if judged else Author(),
+                judgements,
+                other,
+                is_shadow,
+            )
+            self._recorder.add(delivery)
+        except Exception:
+            log.exception("recording a message failed")
 
     async def outgoing(self, message: Message, user: str) -> Sent:
         """Count and remember a message that this user sent to those in its To and Cc."""
@@ -187,7 +227,9 @@ class MailOperations:
             tagged = _tagged_copies(judged, copies)
             verdicts = tuple([tagged.get(address, verdict) for address in arrival.recipients])
             leaving = frozenset(arrival.recipients).difference(tagged)
-            scan = Scan(arrival, verdict, self._recipients(arrival), verdicts, mail, leaving, letter)
+            scan = Scan(
+                arrival, verdict, self._recipients(arrival), verdicts, mail, leaving, letter, judged=judged
+            )
         except Exception:
             scan = self._fail(arrival, _NO_IDENTITY)
         self._metrics.outgoing.labels(scan.verdict.kind).inc()

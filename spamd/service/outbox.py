@@ -11,12 +11,12 @@ from typing import Any
 from spamd.core import Verdict
 from spamd.errors import SpamdError
 from spamd.filter import Filter
-from spamd.journal.recent import FLUSH_SECONDS, Recent
 from spamd.logs import log
 from spamd.senders.letters import Letter
 from spamd.senders.sent import correspondent_key
 from spamd.service.answers import Answers
 from spamd.service.lessons import LessonOperations
+from spamd.service.recorder import FLUSH_SECONDS, Recorder
 from spamd.store.interface import Record
 
 _QUEUED_KEYS, _QUEUED_ANSWERS = 50_000, 1_000
@@ -41,8 +41,8 @@ class Sent:
 class Outbox:
     """Mail never waits for it. While the store is away it keeps a bounded queue."""
 
-    def __init__(self, filter: Filter, recent: Recent, lessons: LessonOperations) -> None:
-        self._filter, self._answers = filter, Answers(filter, recent, lessons)
+    def __init__(self, filter: Filter, recorder: Recorder, lessons: LessonOperations) -> None:
+        self._filter, self._answers = filter, Answers(filter, recorder, lessons)
         self._unwritten: deque[Record] = deque(maxlen=_QUEUED_KEYS)
         self._unconsidered: deque[Letter] = deque(maxlen=_QUEUED_ANSWERS)
         self._has_work = asyncio.Event()

@@ -70,6 +70,19 @@ class SqliteFile:
                 partial.unlink()
             raise StoreUnavailable(f"{self._name}: cannot keep a copy as {path}: {error}") from error
 
+    def wipe(self) -> None:
+        """Write the file anew and empty its log, so that nothing that was deleted is left in either."""
+        try:
+            with self._connection() as db:
+                db.execute("VACUUM")
+                deadline = time.monotonic() + _BUSY_SECONDS
+                while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    if time.monotonic() > deadline:
+                        raise StoreUnavailable(f"{self._name}: a reader keeps its log from being emptied")
+                    time.sleep(TURN_SECONDS)
+        except sqlite3.OperationalError as error:
+            raise StoreUnavailable(f"{self._name}: cannot write it anew: {error}") from error
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()

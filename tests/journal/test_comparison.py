@@ -1,23 +1,19 @@
+import math
+
 import pytest
 
 from fuzz.console_checks import CONSOLE_SEEDS, other_filter
 from spamd.config.prepared import Prepared
-from spamd.config.schema import PolicySettings, RecentSettings, Settings
+from spamd.config.schema import PolicySettings, Settings
 from spamd.core import Arrival, Label
 from spamd.journal.comparison import Comparison
 from spamd.learning.history import Selection
 from spamd.mail.other_filters import other_verdict
 from spamd.mail.reader import read_mail
-from spamd.metrics import Metrics
-from tests.support.samples import arrived, sample
+from tests.support.samples import arrived, deliver, sample
 
+SHADOW = Prepared.load(Settings(policy=PolicySettings(shadow=True)))
 FLAGGED_HAM = b"X-Spam: Yes\r\n" + sample("ham")
-
-
-async def scan(filter, raw):
-    identity = (await filter.mail.scan(arrived(raw), Arrival(recipients=("ann",)))).verdict.identity
-    await filter.flush()
-    return identity
 
 
 @pytest.mark.parametrize(
@@ -43,21 +39,33 @@ def test_the_other_filters_verdict_is_read_from_its_usual_headers(headers, verdi
     assert other_verdict(read_mail(f"{headers}\nSubject: Hello\n\nX-Spam: Yes\n".encode())) == verdict
 
 
-async def test_nothing_is_compared_outside_shadow_mode(filter, metrics):
-    await scan(filter, FLAGGED_HAM)
-    assert filter.comparison.disagreements() == []
-    assert b'spamd_comparisons_total{other="spam",verdict="ham"} 0.0' in metrics.render()
+async def compared(filter):
+    return await filter.journal.disagreements(math.inf, None, None)
 
 
-async def test_marks_settle_a_disagreement_even_after_it_has_left_recent_mail(filter, trained, metrics):
-    def right(comparison=filter.comparison):
-        return [(each.flagged_by, each.right) for each in comparison.disagreements()]
+async def test_nothing_is_compared_outside_shadow_mode_or_for_a_check(filter, metrics):
+    await deliver(filter, FLAGGED_HAM, "ann")
+    filter.adopt(SHADOW)
+    filter.mail.checked(await filter.mail.scan(arrived(FLAGGED_HAM), Arrival()))
+    found = await compared(filter)
+    assert (found.rows, found.messages["all"]) == ([], 0)
+    assert b'spamd_comparisons_total{other="spam",verdict="ham"} 1.0' not in metrics.render()
 
-    filter.adopt(Prepared.load(Settings(policy=PolicySettings(shadow=True), recent=RecentSettings(1))))
-    identity = await scan(filter, FLAGGED_HAM)
-    await scan(filter, sample("ham", 1))
-    await scan(filter, b"X-Spam: Yes\r\n" + sample("spam"))
-    assert right() == [("other", "unknown")]
+
+async def test_marks_settle_a_disagreement_and_a_restart_changes_nothing(filter, trained, journal, metrics):
+    async def right():
+        restarted = [
+            (each.flagged_by, each.right) for each in Comparison(trained.history, journal).disagreements()
+        ]
+        assert list((await compared(filter)).counts.elements()) == restarted
+        return restarted
+
+    filter.adopt(SHADOW)
+    identity = await deliver(filter, FLAGGED_HAM, "ann")
+    await deliver(filter, sample("ham", 1), "ann", "bob")
+    await deliver(filter, b"X-Spam: Yes\r\n" + sample("spam"), "ann")
+    assert await right() == [("other", "unknown")]
+    assert (await compared(filter)).messages == {"all": 3, "tagged": 2, "disputed": 1}
     for user, label, outcome in [
         ("ann", Label.HAM, "spamd"),
         ("bob", Label.SPAM, "unknown"),
@@ -65,12 +73,18 @@ async def test_marks_settle_a_disagreement_even_after_it_has_left_recent_mail(fi
         ("", Label.HAM, "spamd"),
     ]:
         taught = await filter.lessons.teach_recent(identity, label, user, "http")
-        assert right() == [("other", outcome)]
+        assert await right() == [("other", outcome)]
     list(trained.history.undo(trained.history.plan_undo(Selection(event=taught.event)), ""))
-    restarted = Comparison(trained.history, filter.recent, Metrics(), lambda: True)
-    assert right() == right(restarted) == [("other", "other")]
+    assert await right() == [("other", "other")]
     assert b'spamd_disagreements{flagged_by="other",right="other"} 1.0' in metrics.render()
     assert b'spamd_comparisons_total{other="spam",verdict="ham"} 1.0' in metrics.render()
+
+
+async def test_a_mark_from_before_the_scan_counts(filter):
+    filter.adopt(SHADOW)
+    await filter.lessons.teach(read_mail(FLAGGED_HAM), Label.HAM, "", "http")
+    await deliver(filter, FLAGGED_HAM, "ann")
+    assert (await compared(filter)).counts == {("other", "spamd"): 1}
 
 
 def test_the_fuzz_check_holds_on_every_start_of_a_seed():

@@ -43,17 +43,24 @@ def taught(daemon):
     }
 
 
+def recent(daemon):
+    """The console's rows, by message as the releases showed them."""
+    messages = {}
+    for row in get(daemon, "/console/recent?for_recipients=1")["messages"]:
+        messages.setdefault(row["id"], []).insert(0, row)
+    return [
+        rows[0] | {"users": [row["user"] for row in rows if row["user"]], "rows": rows}
+        for rows in messages.values()
+    ]
+
+
 def scanned(daemon):
     """What the console shows of the mail that has passed."""
-    recent, compared = get(daemon, "/console/recent")["messages"], get(daemon, "/console/disagreements")
+    messages, compared = recent(daemon), get(daemon, "/console/disagreements")
     return {
-        "recent": only("id time verdict sender subject users", recent),
+        "recent": only("id time verdict sender subject users", messages),
         "deliveries": {
-            each["id"]: only(
-                "recipient envelope_sender verdict",
-                get(daemon, f"/console/recipients?id={each['id']}")["recipients"],
-            )
-            for each in recent
+            each["id"]: only("recipient envelope_sender verdict", each["rows"]) for each in messages
         },
         "activity": get(daemon, "/console/overview")["activity"],
         "disagreements": only("id verdict right", compared["messages"]),

@@ -14,7 +14,7 @@ import pytest
 
 from spamd import bayes
 from tests.release.lessons import CONTRARIAN, SETTINGS, USER
-from tests.release.reading import output, unpack
+from tests.release.reading import output, recent, unpack
 from tests.support.daemon import Daemon, environment, run_spamd
 
 FOLDER = Path(__file__).with_name("one")
@@ -45,7 +45,7 @@ def daemon(request, old, tmp_path):
         client.hset(key, mapping=counts)
     else:
         url = f"sqlite:///{tmp_path}/restored.db"
-    daemon = Daemon(tmp_path, store={"url": url}, **SETTINGS)
+    daemon = Daemon(tmp_path, store={"url": url}, journal={"days": 3650, "content_days": 3650}, **SETTINGS)
     if request.param == "backup":
         output(daemon.run("restore", old / "backup"))
     return daemon
@@ -83,7 +83,7 @@ def test_every_lesson_is_there_and_can_be_undone(daemon, old):
 @pytest.mark.parametrize("daemon", ["sqlite", "redis"], indirect=True)
 def test_a_daemon_lists_the_recent_mail_and_learns_on_top_of_the_old_lessons(daemon, old):
     with daemon:
-        listed = daemon.request("GET", "/console/recent")[1]["messages"]
+        listed = recent(daemon)
         assert [{key: each[key] for key in FACTS["recent"][0]} for each in listed] == FACTS["recent"]
         assert list(daemon.request("GET", "/console/overview")[1]["activity"].values()) == FACTS["activity"]
 

@@ -67,7 +67,10 @@ def test_lessons_lists_and_outgoing_mail_are_all_there_and_still_decide(daemon, 
     with daemon:
         assert taught(daemon) == facts["taught"]
         if kind != "backup":
+            [counts] = facts["scanned"]["activity"].values()
+            compared = sum(counts.pop(name) for name in list(counts) if name.startswith("compared_"))
             assert scanned(daemon) == facts["scanned"]
+            assert daemon.request("GET", "/console/disagreements")[1]["counts"]["all"] == compared
         assert judged("personal/00", zoe) == ("ham", "marked")
         assert judged("personal/00", "bob") == ("spam", "model")
         assert judged("contrarian/59", CONTRARIAN) == ("spam", "marked")

@@ -25,7 +25,7 @@ import spamd
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.release.lessons import CONTRARIAN, IMAP_USER, SETTINGS, USER
-from tests.release.reading import imap_server, output, rows, scanned, taught
+from tests.release.reading import get, imap_server, only, output, rows, taught
 from tests.support.daemon import Daemon
 from tests.support.imap_script import TOKEN
 from tests.support.nexthop import NextHop
@@ -38,6 +38,23 @@ FOLDER = Path(__file__).with_name("two")
 RELEASE = Path(spamd.__file__).parents[1]
 SENT = b"From: alice@example.org\r\nTo: pat@partner.example\r\nMessage-ID: <sent@example.org>\r\n\r\n"
 REPLY = b"From: pat@partner.example\r\nIn-Reply-To: <sent@example.org>\r\nSubject: Re\r\n\r\n"
+
+
+def scanned(daemon):
+    """What version 1.1's console shows of the mail that has passed."""
+    recent, compared = get(daemon, "/console/recent")["messages"], get(daemon, "/console/disagreements")
+    return {
+        "recent": only("id time verdict sender subject users", recent),
+        "deliveries": {
+            each["id"]: only(
+                "recipient envelope_sender verdict",
+                get(daemon, f"/console/recipients?id={each['id']}")["recipients"],
+            )
+            for each in recent
+        },
+        "activity": get(daemon, "/console/overview")["activity"],
+        "disagreements": only("id verdict right", compared["messages"]),
+    }
 
 
 def body(message):

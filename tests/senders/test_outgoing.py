@@ -10,7 +10,7 @@ from spamd.filter import Filter
 from spamd.mail.reader import read_mail
 from spamd.senders.sent import correspondent_key
 from spamd.store.interface import SENT, Record
-from tests.support.samples import arrived
+from tests.support.samples import arrived, deliver
 from tests.support.senders import configure, failing, letter, passing, results, ruling
 
 ANN, BOB, ID = "ann@example.net", "bob@good.example", "<first@example.net>"
@@ -80,7 +80,6 @@ async def test_mail_that_was_refused_or_looks_stolen_makes_no_correspondent(site
     assert from_bob(site) == BY_MODEL
     assert b'spamd_outgoing_messages_total{verdict="spam"} 1.0' in metrics.render()
     assert [each["user"] for each in logged() if "outgoing spam" in each.values()] == [ANN]
-    assert await filter.recent.latest() == []
 
 
 @pytest.mark.parametrize(("login", "expected"), [("", KNOWN), ("ann", KNOWN), ("mallory", BY_MODEL)])
@@ -148,7 +147,7 @@ async def test_a_users_own_post_may_come_back_from_the_list_with_a_broken_signat
 
 async def receive(filter, sender=BOB, *top, number=0):
     raw = letter(sender, *top, "Message-ID: <question@good.example>", label="ham", number=number)
-    await filter.mail.scan(arrived(raw), Arrival(recipients=(ANN,)))
+    await deliver(filter, raw, ANN)
     return read_mail(raw)
 
 

@@ -1,4 +1,4 @@
-"""The filter, with its policy, log lines and record of recent mail."""
+"""The filter, with its policy and log lines."""
 
 import asyncio
 import threading
@@ -6,8 +6,7 @@ import threading
 import pytest
 
 from spamd import logs
-from spamd.config.prepared import Prepared
-from spamd.config.schema import PolicySettings, RecentSettings, Settings
+from spamd.config.schema import PolicySettings
 from spamd.core import Arrival, Label, Verdict
 from spamd.errors import StoreUnavailable
 from spamd.mail.reader import read_mail
@@ -61,30 +60,6 @@ async def test_a_store_that_hangs_holds_up_neither_scoring_nor_the_record(filter
     assert not flushing.done()
     thawed.set()
     await flushing
-
-
-async def test_recent_mail_is_bounded_holds_no_body_and_can_be_taught_from(filter, trained):
-    filter.adopt(Prepared.load(Settings(recent=RecentSettings(3))))
-    ids = [(await scan(filter, sample("ham", number))).verdict.identity for number in range(5)]
-    assert [entry.id for entry in await filter.recent.latest()] == ids[:1:-1]
-    assert sample("ham", 4).splitlines()[-1] not in b"".join(
-        [record.summary for record in trained.store.records("recent")]
-    )
-    assert await teach_recent(filter, ids[0], Label.SPAM) is None
-    assert await teach_recent(filter, ids[4], Label.SPAM) == "learned"
-    assert await teach(filter, read_mail(sample("ham", 4)), Label.SPAM) == "unchanged"
-    hours = (await filter.journal.activity()).values()
-    assert [sum(hour.get(kind, 0) for hour in hours) for kind in ("ham", "corrected_spam")] == [5, 1]
-
-
-async def test_turning_recent_mail_off_erases_it_but_lessons_can_still_be_undone(filter, trained):
-    identity = (await scan(filter, sample("ham"))).verdict.identity
-    await teach_recent(filter, identity, Label.SPAM)
-    filter.adopt(Prepared.load(Settings(recent=RecentSettings(0))))
-    await scan(filter, sample("ham", 1))
-    await filter.flush()
-    assert [record.summary for record in trained.store.records("recent")] == []
-    assert await teach_recent(filter, identity, None) == "forgotten"
 
 
 @pytest.mark.parametrize(

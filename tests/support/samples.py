@@ -2,6 +2,7 @@
 
 import random
 
+from spamd.core import Arrival
 from spamd.mail.message import Message
 
 _WORDS = {
@@ -55,3 +56,13 @@ def arrived(raw):
     message = Message()
     message.feed(raw)
     return message
+
+
+async def deliver(
+    service, raw, *recipients, fate="delivered", queue_id="", copies="each their own", **arrival
+):
+    """Scan a message and finish with it, as a mail front does. It returns the id once the journal has it."""
+    scan = await service.mail.scan(arrived(raw), Arrival(recipients=recipients, **arrival), copies)
+    service.mail.finished(scan, [fate] * len(recipients), [queue_id] * len(recipients))
+    await service.flush()
+    return scan.verdict.identity

@@ -7,6 +7,7 @@ import click
 from spamd.cli.doctor.blocklists import examine_blocklists
 from spamd.cli.doctor.clamav import examine_clamav
 from spamd.cli.doctor.imap import examine_imap
+from spamd.cli.doctor.journal import examine_journal
 from spamd.cli.doctor.network import examine_next_hops, examine_ports
 from spamd.cli.doctor.postfix import examine_postfix, fronts_in_use, local_postfix
 from spamd.cli.doctor.result import Result
@@ -31,6 +32,7 @@ def doctor(settings: Settings, test_recipient: str | None) -> None:
     for result in chain(
         [_examine_kernels()],
         examine_store(settings),
+        examine_journal(settings),
         examine_senders(settings),
         examine_clamav(settings),
         examine_blocklists(settings),

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from spamd.cli.doctor.result import Result
 from spamd.cli.filters import open_filter
+from spamd.cli.journals import open_journal
 from spamd.config.paths import is_missing
 from spamd.config.schema import Settings
 from spamd.errors import SpamdError
+from spamd.journal.rows import Query
 from spamd.mail.domains import normal_domain
 from spamd.senders.author import Author
 from spamd.store.urls import parse_url
@@ -37,11 +39,19 @@ def _read_store(settings: Settings) -> tuple[list[Author], bool]:
         if isinstance(place, Path) and is_missing(place):
             return [], False
         with open_filter(settings) as filter:
-            entries = filter.recent_mail()
             allowed = (each for each in filter.lists.entries() if each.action == "allow")
-            return [entry.author for entry in entries], any(not each.unauthenticated for each in allowed)
+            return _recent_authors(settings), any(not each.unauthenticated for each in allowed)
     except SpamdError:  # The check of the store says why.
         return [], False
+
+
+def _recent_authors(settings: Settings) -> list[Author]:
+    try:
+        with open_journal(settings) as journal:
+            rows = journal.newest(Query(with_checked=True, with_outbound=False), 2_000)
+    except SpamdError:  # The check of the journal says why.
+        return []
+    return list({row.id: row.authorship for row in rows if row.direction == "inbound"}.values())
 
 
 def _examine_id(server_id: str, authors: list[Author]) -> Result:
@@ -49,7 +59,7 @@ def _examine_id(server_id: str, authors: list[Author]) -> Result:
         return Result("ok", f"the server id {server_id} is on {seen:,} of the last {len(authors):,} messages")
     if not authors:
         fact = f"the server id {server_id} has not been seen, as there is no recent mail"
-        return Result("warn", fact, "run this again once mail has come, with [recent] max_messages above 0")
+        return Result("warn", fact, "run this again once mail has come")
     fact = f"the server id {server_id} was never seen in the last {len(authors):,} messages"
     others = Counter(author.other_server_id for author in authors if author.other_server_id)
     if server_id in others:

@@ -8,7 +8,7 @@ from aiohttp.web import BaseRequest, Response
 
 from spamd.core import Label
 from spamd.front.context import FrontContext, log_message
-from spamd.front.http import lists
+from spamd.front.http import journal, lists
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.assets import serve_file
 from spamd.front.http.bodies import read_lesson, read_message
@@ -26,7 +26,8 @@ async def _classify(request: BaseRequest, context: FrontContext) -> Response:
     with Message(context.settings.limits.spool_folder) as message:
         await read_message(request, context, message)
         scan = await context.service.mail.scan(message, arrival, explain=explain)
-    log_message("http", scan.verdict, None, started, "200")
+    context.service.mail.checked(scan)
+    log_message("http", scan.verdict, None, started, "200", arrival)
     return as_json(scan.verdict.as_json())
 
 
@@ -87,6 +88,7 @@ ROUTES = [
     *(Route("POST", f"/v1/messages/{{id}}/{word}", partial(_mark, label)) for word, label in LABELS.items()),
     Route("POST", "/v1/outgoing", _outgoing),
     *lists.ROUTES,
+    *journal.ROUTES,
     Route("GET", "/metrics", _metrics, public=True),
     Route("GET", "/healthz", _health, public=True),
     Route("GET", "/readyz", _readiness, public=True),

@@ -87,7 +87,7 @@ async def test_unsure_mail_comes_first_until_it_is_marked(web):
     # The dubious message stays unsure only while the thresholds are this far apart.
     policy = web.context.settings.policy
     web.configure("policy", ham_threshold=1e-300, threshold=1 - 1e-16)
-    unsure = await scan(web, b"Subject: hello\r\n\r\nnothing known\r\n")
+    unsure = await scan(web, b"Subject: hello\r\n\r\nnothing known\r\n", "bob")
     web.configure("policy", ham_threshold=policy.ham_threshold, threshold=policy.threshold)
     ham, spam = await scan(web, sample("ham")), await scan(web, SPAM)
     assert await listed(web) == [unsure, spam, ham]
@@ -99,7 +99,7 @@ async def test_unsure_mail_comes_first_until_it_is_marked(web):
         (ham, None),
         (unsure, "ham"),
     ]
-    assert await listed(web, "user=bob@example.org") == [unsure, spam, ham]
+    assert await listed(web, "for_recipients=1") == [unsure, spam, ham]
 
 
 async def test_search_finds_every_word_in_subject_sender_user_or_id(web):
@@ -118,12 +118,12 @@ async def test_search_finds_every_word_in_subject_sender_user_or_id(web):
         assert await listed(web, f"q={query}") == found, query
 
 
-async def test_pages_hold_each_message_once(web):
-    sent = [await scan(web, sample("spam", number)) for number in [0, *range(60)]]
-    first, second = await listed(web), await listed(web, "page=1")
-    assert (len(first), sorted(first + second)) == (50, sorted(set(sent)))
-    assert await listed(web, "page=9") == second
-    assert (await web.call("GET", "/console/recent?page=-1")).status == 400
+async def test_later_pages_are_asked_for_by_number_and_leave_out_what_has_gone(web):
+    sent = [await scan(web, sample("spam", number)) for number in range(60)]
+    order = (await web.ok("/console/recent"))["order"]
+    second = await listed(web, f"numbers=999,{','.join(map(str, order[50:]))}")
+    assert await listed(web) + second == sent[::-1]
+    assert (await web.call("GET", "/console/recent?numbers=-1")).status == 400
 
 
 async def test_a_checked_message_is_explained_but_not_recorded(web):
@@ -133,12 +133,6 @@ async def test_a_checked_message_is_explained_but_not_recorded(web):
     assert answer["clues"]
     assert await listed(web) == []
     assert 'spamd_messages_total{verdict="spam"} 0.0' in await web.ok("/metrics")
-
-
-async def test_later_pages_are_asked_for_by_id_and_leave_out_what_has_gone(web):
-    sent = [await scan(web, sample("spam", number)) for number in range(3)]
-    assert (await web.ok("/console/recent"))["order"] == sent[::-1]
-    assert await listed(web, f"ids={sent[0]},{'0' * 32},{sent[2]}") == [sent[0], sent[2]]
 
 
 async def test_the_users_on_offer_have_lessons_or_mail_or_are_in_the_settings(web):

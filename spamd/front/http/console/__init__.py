@@ -3,7 +3,7 @@
 from functools import partial
 
 from spamd.front.http.assets import FILES, serve_file
-from spamd.front.http.console import compare, mail, marks, session, teaching
+from spamd.front.http.console import compare, mail, marks, report, session, teaching
 from spamd.front.http.routing import Route
 
 
@@ -17,4 +17,5 @@ def routes() -> list[Route]:
         *marks.ROUTES,
         *teaching.ROUTES,
         *compare.ROUTES,
+        *report.ROUTES,
     ]

@@ -11,11 +11,12 @@ from spamd.front.http.routing import Route
 
 async def _disagreements(request: BaseRequest, context: FrontContext) -> Response:
     before, right = moment(request, "before", float("inf")), request.query.get("right")
-    await context.service.flush()
-    found = await context.service.journal.disagreements(before, right)
+    ids = set(request.query["ids"].split(",")) if "ids" in request.query else None
+    found = await context.service.journal.disagreements(before, right, ids)
     messages = [row_facts(row) | {"right": right} for row, right in found.rows]
     counts = {"_".join(kind): count for kind, count in found.counts.items()}
-    return as_json({"messages": messages, "has_older": found.has_older, "counts": counts})
+    figures = counts | found.messages | {"shadow": context.settings.policy.shadow}
+    return as_json({"messages": messages, "has_older": found.has_older, "counts": figures})
 
 
 ROUTES = [Route("GET", "/console/disagreements", _disagreements)]

@@ -1,39 +1,28 @@
-"""Messages as the page shows them."""
+"""The journal's rows as the page shows them."""
 
 from typing import Any
 
 from spamd.core import Breakdown, Clue, Lesson, Verdict
-from spamd.journal.recent import Ruling
-from spamd.journal.searching import Copy
-from spamd.service.journal import Row
-
-_USERS_NAMED = 20
+from spamd.journal.rows import Content
+from spamd.journal.wording import facts_of
+from spamd.service.journal import Marked
 
 
-def row_facts(row: Row) -> dict[str, Any]:
-    entry, copies = row.entry, row.copies
-    users = dict.fromkeys([*(copy.recipient.user for copy in copies), *entry.users])
-    facts = {
-        "sender": entry.sender,
-        "subject": entry.subject,
-        "time": entry.time,
-        "envelope_sender": entry.envelope_sender,
-        "address": entry.author.address,
-        "authenticated": entry.author.is_authenticated,
-        "other": entry.other,
-        "users": list(users)[:_USERS_NAMED],
-        "recipients": len(copies) or len(entry.users),
-        "differs": len({copy.recipient.verdict for copy in copies}) > 1,
+def row_facts(marked: Marked) -> dict[str, Any]:
+    row, content = marked.row, marked.row.content or Content()
+    explanation = Breakdown(tuple(Clue(*clue) for clue in content.clues), content.remainder)
+    verdict = Verdict(row.verdict, row.score, row.id, explanation, row.reason, row.model_score)
+    shown = {
+        "number": row.number,
+        "sender": content.sender or row.author or row.sender,
+        "envelope_sender": row.sender,
+        "authenticated": row.authorship.is_authenticated,
+        "other": row.other if row.is_shadow else "",
+        "has_content": row.words is not None,
+        "user": marked.user,
     }
-    return facts | ruling_facts(entry.id, row.copy, row.ruling) | mark_facts(row.lesson)
+    return verdict.as_json() | facts_of(row) | shown | mark_facts(marked.lesson)
 
 
 def mark_facts(lesson: Lesson | None) -> dict[str, Any]:
     return {"mark": str(lesson.label) if lesson else None, "personal": bool(lesson and lesson.is_personal)}
-
-
-def ruling_facts(identity: str, copy: Copy | None, ruling: Ruling) -> dict[str, Any]:
-    explanation = Breakdown(tuple(Clue(*clue) for clue in ruling.clues), ruling.remainder)
-    verdict = Verdict(ruling.verdict, ruling.score, identity, explanation, ruling.reason, ruling.model_score)
-    envelope = {"recipient": copy.recipient.address, "envelope_sender": copy.envelope_sender} if copy else {}
-    return verdict.as_json() | {"cause": ruling.cause} | envelope

@@ -12,6 +12,7 @@ from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.bodies import read_body
 from spamd.front.http.credentials import COOKIE, SESSION_SECONDS, equals_secret, new_session
 from spamd.front.http.routing import Route
+from spamd.journal.wording import gap_in_words
 from spamd.logs import event
 
 _MAX_TOKEN_BYTES = 8192
@@ -41,16 +42,20 @@ async def _sign_out(request: BaseRequest, context: FrontContext) -> Response:
 
 
 async def _overview(request: BaseRequest, context: FrontContext) -> Response:
-    health, keeps_recent = context.service.health(), context.settings.recent.max_messages > 0
-    try:
-        activity = await context.service.journal.activity() if keeps_recent else {}
-    except StoreUnavailable:
-        activity = None
+    health, recorder = context.service.health(), context.service.recorder
+    journal: dict[str, object] = {"activity": None, "newest": None, "gaps": []}
+    if not (failure := recorder.failure):
+        try:
+            activity, newest, gaps = await context.service.journal.state()
+            journal = {"activity": activity, "newest": newest, "gaps": list(map(gap_in_words, gaps[-3:]))}
+        except StoreUnavailable as error:
+            failure = str(error)
     ham, spam = health.lessons
     lessons = {"ham": ham, "spam": spam, "needed": context.settings.model.min_lessons}
     model = {"store_up": health.store_up, "trained": health.trained, "lessons": lessons}
-    recent = {"keeps_recent": keeps_recent, "activity": activity, "shadow": context.settings.policy.shadow}
-    return as_json({"version": __version__, "now": time.time(), **model, **recent})
+    journal |= {"journal_failure": failure, "keeps_content": recorder.keeps_content}
+    daemon = {"version": __version__, "now": time.time(), "shadow": context.settings.policy.shadow}
+    return as_json(daemon | model | journal)
 
 
 ROUTES = [

@@ -5,6 +5,7 @@ import math
 import re
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -16,6 +17,7 @@ from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.console.marks import require_store
 from spamd.front.http.parameters import allow_only, moment, switch, whose
 from spamd.front.http.routing import Route
+from spamd.journal.rows import JournalUnavailable
 from spamd.learning.history import Event, Fate, Selection, new_batch
 from spamd.logs import event as log_event
 from spamd.service.journal import PAGE
@@ -31,7 +33,9 @@ async def _teaching(request: BaseRequest, context: FrontContext) -> Response:
     held = await context.service.history.held(Selection(user))
     newest = held[::-1][:PAGE]
     identities = [event.identity for event, _ in summary.changes] + [each.identity for each in newest]
-    subjects = await context.service.journal.subjects(identities)
+    subjects = {}
+    with suppress(JournalUnavailable):
+        subjects = await context.service.journal.subjects(identities)
     users = heapq.nlargest(PAGE, summary.users.values(), lambda each: (each.contradictions, each.last))
     batches = heapq.nlargest(PAGE, summary.batches.values(), lambda each: each.last)
     answer = {

@@ -3,7 +3,7 @@
 import { byId, clock, day, element } from "./dom.js";
 
 const HOUR = 3600;
-const VERDICTS = ["ham", "unsure", "spam", "unscored"].map((key) => ({ key, colour: key, name: key }));
+export const VERDICTS = ["ham", "unsure", "spam", "unscored"].map((key) => ({ key, colour: key, name: key }));
 const CORRECTIONS = [
   { key: "corrected_spam", colour: "spam", name: "missed spam" },
   { key: "corrected_ham", colour: "ham", name: "wrongly flagged" },
@@ -12,15 +12,14 @@ let latest;
 
 export function drawCharts(overview) {
   latest = overview;
-  const { activity, keeps_recent, now } = overview;
-  if (!activity || !keeps_recent) {
-    const reason = keeps_recent ? "No figures while the store is away." : "Charts are off, with recent mail.";
-    byId("charts").replaceChildren(element("p", { className: "empty" }, reason));
+  const { activity, now } = overview;
+  if (!activity) {
+    byId("charts").replaceChildren(element("p", { className: "empty" }, "No figures while the journal is away."));
     return;
   }
   const periods = byId("period").querySelector(":checked").value === "hours" ? hours(now) : days(now);
   for (const [hour, counts] of Object.entries(activity)) {
-    periods.findLast(({ start }) => start <= Number(hour))?.hours.push(counts);
+    periods.findLast(({ start }) => start <= Number(hour))?.counts.push(counts);
   }
   byId("charts").replaceChildren(
     chart("Verdicts", VERDICTS, periods),
@@ -28,16 +27,12 @@ export function drawCharts(overview) {
   );
 }
 
-export function totalScanned({ activity }) {
-  return sum(VERDICTS.map(({ key }) => sum(Object.values(activity ?? {}).map((counts) => counts[key] ?? 0))));
-}
-
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 function hours(now) {
   return Array.from({ length: 24 }, (_, index) => {
     const start = (Math.floor(now / HOUR) - 23 + index) * HOUR;
-    return { start, name: clock(new Date(start * 1000)), hours: [] };
+    return { start, name: clock(new Date(start * 1000)), counts: [] };
   });
 }
 
@@ -45,13 +40,14 @@ function days(now) {
   const today = new Date(now * 1000);
   return Array.from({ length: 14 }, (_, index) => {
     const date = new Date(today.getFullYear(), today.getMonth(), today.getDate() - 13 + index);
-    return { start: date / 1000, name: day(date), hours: [] };
+    return { start: date / 1000, name: day(date), counts: [] };
   });
 }
 
-function chart(title, series, periods) {
+// Each period has a `name`, and `counts` to add up.
+export function chart(title, series, periods) {
   const values = periods.map((period) =>
-    series.map(({ key }) => sum(period.hours.map((counts) => counts[key] ?? 0))),
+    series.map(({ key }) => sum(period.counts.map((counts) => counts[key] ?? 0))),
   );
   const totals = series.map((_, index) => sum(values.map((column) => column[index])));
   const peak = Math.max(...values.map(sum));
@@ -65,12 +61,12 @@ function chart(title, series, periods) {
     const isWorthNaming = totals[index] || series[index].key !== "unscored";
     return isWorthNaming && element("li", { className: series[index].colour }, text);
   });
-  const ticks = [0, periods.length / 2, periods.length - 1].map((index) =>
+  const ticks = [0, periods.length >> 1, periods.length - 1].map((index) =>
     element("span", {}, periods[index].name),
   );
   return element(
     "figure",
-    { className: `chart ${title.toLowerCase()}` },
+    { className: `chart ${title.toLowerCase().replace(" ", "-")}` },
     element(
       "figcaption",
       {},

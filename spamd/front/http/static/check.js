@@ -4,15 +4,16 @@ import { call, events } from "./daemon.js";
 import { byId } from "./dom.js";
 import { messageOf, messageRow } from "./message.js";
 import { currentPage, goTo } from "./tabs.js";
-import { chosenUser } from "./users.js";
 
-const STARTS_WITH_HEADER = /^(>?From |[!-9;-~]+[ \t]*:(?!\/\/))/;
+const STARTS_LIKE_HEADER = /^(>?From |[!-9;-~]+[ \t]*:(?!\/\/))/;
+const HEADER_OF_MAIL = /^(from|to|subject|date|received|return-path|message-id|content-type|mime-version)[ \t]*:/im;
+const HTML = /^<(!doctype html|[a-z][a-z0-9]*)(\s[^>]*)?>/i;
 let latestRequest = 0;
 let retry = null;
 
 // A file is sent as it is, so its bytes and therefore its id are those of the delivered message.
 async function check(source, isAgain = false) {
-  const [request, user] = [++latestRequest, chosenUser()];
+  const [request, user] = [++latestRequest, isAgain ? checked().user : byId("check-user").value.trim()];
   retry = null;
   if (!isAgain) byId("checked").replaceChildren();
   byId("check-problem").textContent = source.size ? "" : "There is nothing to check: it is empty.";
@@ -26,6 +27,7 @@ async function check(source, isAgain = false) {
   }
   const buttons = () => [...byId("checked").querySelectorAll("button")];
   const focused = buttons().indexOf(document.activeElement);
+  if (answer.mark === "unknown") retry = () => check(source, true);
   byId("checked").replaceChildren(messageRow({ ...answer, user, source }, true));
   buttons()[focused]?.focus();
 }
@@ -35,7 +37,8 @@ const checked = () => messageOf(byId("checked").firstChild);
 // Text without headers is a body. Read as a broken header, it would count as evidence of spam.
 function asMessage(text) {
   if (!text) return text;
-  if (!STARTS_WITH_HEADER.test(text)) return `\n${text}`;
+  if (HTML.test(text)) return `Content-Type: text/html; charset=utf-8\n\n${text}`;
+  if (!STARTS_LIKE_HEADER.test(text) || !HEADER_OF_MAIL.test(text.split("\n\n")[0])) return `\n${text}`;
   return text.includes("\n") ? text : `${text}\n`;
 }
 
@@ -62,7 +65,7 @@ byId("file").onchange = ({ target }) => {
   checkFiles([...target.files]);
   target.value = "";
 };
-events.addEventListener("user-chosen", () => checked() && check(checked().source));
+byId("check-user").onchange = () => checked() && check(checked().source);
 events.addEventListener("marked", () => checked() && check(checked().source, true));
 events.addEventListener("recovered", () => retry?.());
 

@@ -1,26 +1,12 @@
-// Why a message got its verdict: the reason in words, and the table of clues.
+// Why a message got its verdict: the table of clues.
 
-import { element, sentence } from "./dom.js";
+import { element } from "./dom.js";
 
-const REASONS = {
-  model: "the lessons that the filter has learned",
-  marked: "this user marked this message",
-  allowed: "the sender is on an allow list",
-  blocked: "the sender is on a block list",
-  exempt: "the recipient is exempt from filtering",
-  reply: "it answers mail that the site sent",
-  upstream: "another filter had flagged it",
-  correspondent: "this user has written to the sender",
-  impersonation: "it forges an own domain or a protected name",
-  test: "it holds the GTUBE test string",
-};
-
-export function explanation({ clues = [], remainder = 0, score, verdict, reason, cause }) {
+export function explanation({ clues = [], remainder = 0, score, verdict, reason }) {
   if (verdict === "unscored") {
     const text = "Not scored: the filter had too few lessons, or could not read the message.";
     return [element("p", { className: "quiet" }, text)];
   }
-  const why = element("bdi", {}, sentence(cause || REASONS[reason] || reason));
   const longest = Math.max(...clues.map(({ weight }) => Math.abs(weight))) || 1;
   const lines = clues
     .toSorted((a, b) => b.weight - a.weight)
@@ -33,7 +19,7 @@ export function explanation({ clues = [], remainder = 0, score, verdict, reason,
     element("tbody", {}, ...lines),
     element("tfoot", {}, line("Everything else", remainder), line("Score", score)),
   );
-  return [element("p", { className: "reason" }, element("b", {}, `Reason: ${reason}. `), why), table];
+  return [element("p", { className: "reason" }, element("b", {}, `Reason: ${reason}`)), table];
 }
 
 function bar(share) {

@@ -6,34 +6,30 @@ import { messageOf, messageRow } from "./message.js";
 import { currentPage, loader, pager, whenOpened } from "./tabs.js";
 
 const RIGHT = { spamd: "spamd was right", other: "the other filter was right", unknown: "not marked yet" };
-const NO_RECORD = "Recent mail is not recorded. Set [recent] max_messages above 0 to compare here.";
 const NO_SHADOW = "Shadow mode is off. To compare, put spamd after your other filter and set [policy] shadow = true.";
 const NO_HEADERS = "No message has had another filter’s verdict. Check that it runs first and adds its headers.";
 const list = byId("disagreements");
 const chosenRight = () => byId("compare-right").querySelector(":checked").value;
-const ask = (right) => call("console/disagreements", { right, before: pages.before() });
+const ask = (right, ids) => call("console/disagreements", { right, ids, before: pages.before() });
 const load = loader("compare", () => ask(chosenRight()), show);
 const pages = pager("compare", load);
 // After a mark the figures change, but the rows stay where they are.
-const recount = loader(
-  "compare",
-  () => ask(""),
-  ({ counts, messages }) => {
-    showCounts(counts);
-    const latest = new Map(messages.map(({ id, right }) => [id, right]));
-    for (const row of list.children) {
-      const { id, mark, verdict } = messageOf(row);
-      const byMark = mark && ((mark === "spam") === (verdict === "spam") ? "spamd" : "other");
-      row.querySelector(".right").textContent = RIGHT[latest.get(id) ?? byMark ?? "unknown"];
-    }
-  },
-);
+const recount = loader("compare", () => ask("", [...list.children].map((row) => messageOf(row).id).join()), showMarks);
+
+function showMarks({ counts, messages }) {
+  showCounts(counts);
+  const latest = new Map(messages.map(({ id, right }) => [id, right]));
+  for (const row of list.children) {
+    const right = latest.get(messageOf(row).id);
+    if (right) row.querySelector(".right").textContent = RIGHT[right];
+  }
+}
 
 function show({ messages, counts, has_older }) {
   showCounts(counts);
   list.replaceChildren(
     ...messages.map((message) => {
-      const row = messageRow({ ...message, user: "" });
+      const row = messageRow(message);
       row.querySelector(".tags").append(element("span", { className: "right" }, RIGHT[message.right]));
       return row;
     }),
@@ -46,23 +42,16 @@ function showCounts(counts) {
   const figure = (by, right) => (counts[`${by}_${right}`] ?? 0).toLocaleString();
   const line = (name, by) => [name, ...Object.keys(RIGHT).map((right) => figure(by, right))];
   fillTable("outcomes", [line("Only spamd flagged", "spamd"), line("Only the other flagged", "other")]);
+  showAgreement(counts);
 }
 
-function showAgreement({ activity, shadow, keeps_recent }) {
-  if (!activity) return;
-  let [compared, agreed, tagged] = [0, 0, 0];
-  for (const [key, number] of Object.values(activity).flatMap(Object.entries)) {
-    const [kind, ours, theirs] = key.split("_");
-    if (kind !== "compared" || ours === "unscored") continue;
-    compared += number;
-    if ((ours === "spam") === (theirs === "spam")) agreed += number;
-    if (theirs !== "none") tagged += number;
-  }
+function showAgreement({ all: compared, disputed, tagged, shadow }) {
+  const agreed = compared - disputed;
   const percent = Math.floor((1000 * agreed) / compared) / 10;
   byId("agreement").textContent = compared
     ? `They agreed on ${agreed.toLocaleString()} of ${count(compared, "message")} (${percent}%) in the last 14 days.`
     : "No scored mail has been compared in the last 14 days.";
-  const advice = !keeps_recent ? NO_RECORD : !shadow ? NO_SHADOW : compared && !tagged ? NO_HEADERS : "";
+  const advice = !shadow ? NO_SHADOW : compared && !tagged ? NO_HEADERS : "";
   if (byId("compare-advice").textContent !== advice) byId("compare-advice").textContent = advice;
 }
 
@@ -72,6 +61,5 @@ function reload() {
 }
 
 byId("compare-right").onchange = byId("refresh-compare").onclick = reload;
-events.addEventListener("overview", ({ detail }) => showAgreement(detail));
 events.addEventListener("marked", () => currentPage() === "compare" && recount());
-whenOpened("compare", reload);
+whenOpened("compare", (isAfresh) => (isAfresh ? reload() : load()));

@@ -12,10 +12,10 @@ const IN_PLAIN_WORDS = {
   408: "The upload was too slow. Try again.",
   413: "This is larger than the biggest message that spamd accepts.",
   500: "Something went wrong in spamd. Its log has the details.",
-  503: "spamd is busy or cannot reach its store just now.",
+  503: "spamd is busy or cannot reach its store or journal just now.",
 };
 
-// Fires "signed-out", "marked", "user-chosen", "overview" at each poll, "failed" when a call fails for a
+// Fires "signed-out", "marked", "mark-for-chosen", "overview" at each poll, "failed" when a call fails for a
 // cause that may pass, and "recovered" when it has.
 export const events = new EventTarget();
 

@@ -18,10 +18,10 @@ export const clock = (date) => date.toLocaleTimeString([], { hour: "numeric", mi
 
 export const day = (date) => date.toLocaleDateString([], { day: "numeric", month: "short" });
 
-export function moment(seconds, isBrief = false) {
+export function moment(seconds) {
   const date = new Date(seconds * 1000);
   const isToday = date.toDateString() === new Date().toDateString();
-  const text = isToday ? clock(date) : isBrief ? day(date) : `${day(date)}, ${clock(date)}`;
+  const text = isToday ? clock(date) : `${day(date)}, ${clock(date)}`;
   return element("time", { className: "quiet", dateTime: date.toISOString(), title: date.toLocaleString() }, text);
 }
 

@@ -9,6 +9,8 @@ import { undo } from "./toast.js";
 const rows = () => [...(byId(`${currentPage()}-page`).querySelector(".messages")?.children ?? [])];
 const focusedRow = () => document.activeElement.closest(".message");
 
+let latest = null;
+
 function move(step) {
   const index = rows().indexOf(focusedRow());
   const row = rows()[index < 0 ? 0 : index + step];
@@ -21,6 +23,13 @@ function markFocused(label) {
   if (!row) return;
   mark(messageOf(row), label);
   if (label && rows().includes(row)) move(1);
+  latest = { row, leftAt: focusedRow() };
+}
+
+// The focus goes back with the mark, so that the next key acts on that message again.
+function undoAndReturn() {
+  if (latest && latest.leftAt === focusedRow()) latest.row.querySelector(".opener").focus();
+  undo();
 }
 
 const MOVES = { j: 1, k: -1 };
@@ -29,11 +38,11 @@ const ACTIONS = {
   s: () => markFocused("spam"),
   h: () => markFocused("ham"),
   f: () => markFocused(null),
-  u: undo,
-  r: reloadPage,
+  u: undoAndReturn,
+  r: () => reloadPage(true),
   c: () => byId("source").focus(),
   "/": () => byId(`${currentPage()}-page`).querySelector("[type=search]")?.focus(),
-  ...Object.fromEntries([0, 1, 2, 3].map((index) => [index + 1, () => goTo(index)])),
+  ...Object.fromEntries([0, 1, 2, 3, 4].map((index) => [index + 1, () => goTo(index)])),
   "?": () => byId("keys").showModal(),
 };
 

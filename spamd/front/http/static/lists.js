@@ -3,7 +3,7 @@
 import { call, save } from "./daemon.js";
 import { byId, count, element, fillTable, moment, sentence } from "./dom.js";
 import { currentPage, loader, whenOpened } from "./tabs.js";
-import { inTurn, offerUndo, tell } from "./toast.js";
+import { inTurn, isShown, tell } from "./toast.js";
 import { loadUsers, nameOf, whose } from "./users.js";
 
 const [PAGE, TYPING_PAUSE_MS] = [50, 200];
@@ -18,7 +18,7 @@ const load = loader(
 );
 
 function show({ entries, total }) {
-  if (offset && !entries.length) return turnTo(0);
+  if (offset && !entries.length) return turnTo(Math.max(0, offset - PAGE));
   byId("lists-summary").textContent = total ? count(total, "entry", "entries") : "";
   fillTable("entries", entries.map(cells));
   byId("lists-pages").hidden = total <= PAGE;
@@ -43,23 +43,26 @@ const put = ({ action, entry, user, unauthenticated }) =>
 
 const unlist = ({ action, entry, user }) => save("v1/lists/unlist", { action, entry, user });
 
-// `note` is shown if the daemon has no warning of its own.
+// `note` follows the daemon's own warnings.
 export async function add(wanted, note = "") {
   const { listed, replaced, warnings } = await put(wanted);
-  offerUndo(() => (replaced ? put(replaced) : unlist(listed)).then(() => report("Undone", listed)));
+  const name = JSON.stringify([listed.action, listed.entry, listed.user, listed.unauthenticated]);
+  const isSame = replaced?.action === listed.action && replaced.unauthenticated === listed.unauthenticated;
+  if (isSame) return isShown(name) || report("Already listed", listed, note);
+  const step = () => (replaced ? put(replaced) : unlist(listed)).then(() => report("Undone", listed));
   const what = { allow: "Allowed", block: "Blocked", excuse: "Excused" }[listed.action];
-  await report(what, listed, warnings.map(sentence).join(" ") || note);
+  await report(what, listed, [...warnings.map(sentence), note].join(" ").trim(), { name, step });
 }
 
 async function remove(listed) {
   const { removed } = await unlist(listed);
-  if (removed) offerUndo(() => put(removed).then(() => report("Put back", removed)));
-  await report(removed ? "Removed" : "Already removed", listed);
+  const step = () => put(removed).then(() => report("Put back", removed));
+  await report(removed ? "Removed" : "Already removed", listed, "", removed && { step });
 }
 
-async function report(what, { entry, user }, note = "") {
+async function report(what, { entry, user }, note = "", offer = null) {
   if (currentPage() === "lists") await load();
-  tell(`${what} for `, nameOf(user), ": ", element("bdi", {}, entry), note && `. ${note}`);
+  tell([`${what} for `, nameOf(user), ": ", element("bdi", {}, entry), note && `. ${note}`], offer);
 }
 
 function turnTo(start) {
@@ -73,12 +76,12 @@ byId("list-form").onsubmit = (event) => {
   event.preventDefault();
   const [action, entry, problem] = [chosenAction(), byId("list-entry"), byId("entry-problem")];
   const unauthenticated = action === "allow" && byId("unauthenticated").checked;
-  const wanted = { action, entry: entry.value, user: byId("list-user").value, unauthenticated };
+  const wanted = { action, entry: entry.value, user: byId("list-user").value.trim(), unauthenticated };
   problem.textContent = "";
   inTurn(async () => {
     try {
       await add(wanted);
-      if (entry.value === wanted.entry) entry.value = "";
+      if (entry.value === wanted.entry) [entry.value, byId("unauthenticated").checked] = ["", false];
     } catch (error) {
       if (error.status !== 400) throw error;
       problem.textContent = error.message;
@@ -94,7 +97,7 @@ byId("list-search").oninput = () => {
 byId("list-owner").onchange = () => turnTo(0);
 byId("newer-entries").onclick = () => turnTo(Math.max(0, offset - PAGE));
 byId("older-entries").onclick = () => turnTo(offset + PAGE);
-whenOpened("lists", () => {
+whenOpened("lists", (isAfresh) => {
   loadUsers();
-  turnTo(0);
+  turnTo(isAfresh ? 0 : offset);
 });

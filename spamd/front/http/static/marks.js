@@ -3,23 +3,24 @@
 
 import { announce, call, save } from "./daemon.js";
 import { element } from "./dom.js";
-import { inTurn, offerUndo, tell, tellWithoutUndo } from "./toast.js";
+import { inTurn, isShown, tell } from "./toast.js";
 import { isPersonal } from "./users.js";
 
 // The label is "ham", "spam", or null to forget.
 export function mark(message, label) {
   const { id, user, source } = message;
   const personal = Boolean(user) && isPersonal();
-  const findOut = async () => report(`Connected again. ${await standing(message)}`, message, tellWithoutUndo);
+  const findOut = async () => report(`Connected again. ${await standing(message)}`, message);
   inTurn(async () => {
     const query = { id: !source && id, label: label ?? "forget", user, personal };
     const { event } = await save("console/mark", query, source);
     announce("marked", { id, user, mark: label, personal: Boolean(label) && personal });
-    if (event) offerUndo(() => undo(event, message), findOut);
+    const name = JSON.stringify([id, user, label, personal]);
+    if (!event && isShown(name)) return;
     const what = label
       ? `${event ? "Marked" : "Already marked"} as ${label}${reach(user, personal)}`
-      : `${event ? "Forgot the mark" : "There was no mark"}${user ? ` of ${user}` : ""}`;
-    report(what, message, event ? tell : tellWithoutUndo);
+      : `${event ? "Forgot the mark" : "There was no mark"} of ${user || "the whole site"}`;
+    report(what, message, event && { name, step: () => undo(event, message), findOut });
   }, findOut);
 }
 
@@ -37,8 +38,8 @@ async function standing({ id, user }) {
   return mark ? `It is marked as ${mark}${reach(user, personal)}` : "It has no mark";
 }
 
-const reach = (user, personal) => (user ? ` for ${user} (${personal ? "personal" : "shared"})` : "");
+const reach = (user, personal) => (user ? ` for ${user} (${personal ? "personal" : "shared"})` : " for the whole site");
 
-function report(what, { subject }, say = tell) {
-  say(`${what}: `, element("bdi", {}, subject || "(no subject)"));
+function report(what, { subject }, offer = null) {
+  tell([`${what}: `, element("bdi", {}, subject || "(no subject)")], offer);
 }

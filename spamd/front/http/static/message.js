@@ -1,8 +1,8 @@
 // One message: its verdict, its buttons, and each recipient's explanation.
 
 import { explanation } from "./clues.js";
-import { call, events } from "./daemon.js";
-import { count, element, moment } from "./dom.js";
+import { events } from "./daemon.js";
+import { element, moment } from "./dom.js";
 import { add } from "./lists.js";
 import { mark } from "./marks.js";
 import { inTurn } from "./toast.js";
@@ -10,6 +10,8 @@ import { inTurn } from "./toast.js";
 const NOT_AUTHENTICATED =
   "This message was not authenticated, so mail like it will not match. To allow that too, use the Lists page.";
 const messages = new WeakMap();
+
+const subjectOf = ({ subject }) => (subject === null ? "(subject not kept)" : subject || "(no subject)");
 
 export const messageOf = (row) => messages.get(row);
 
@@ -19,10 +21,10 @@ export function messageRow(message, open = false) {
     "button",
     { className: "opener", ariaExpanded: false },
     badge(message),
-    element("bdi", { className: "subject" }, message.subject || "(no subject)"),
+    element("bdi", { className: "subject" }, subjectOf(message)),
     element("span", { className: "sender quiet" }, ...parties(message)),
     element("span", { className: "tags" }, ...tags(message)),
-    message.time && moment(message.time, true),
+    message.time && moment(message.time),
   );
   const buttons = element(
     "div",
@@ -34,10 +36,8 @@ export function messageRow(message, open = false) {
   opener.onclick = () => {
     details.hidden = !details.hidden;
     opener.ariaExpanded = !details.hidden;
-    if (!details.hidden && message.recipients > 1) offerRecipients(details, message);
   };
   details.append(
-    element("div", { className: "recipients" }),
     element("div", { className: "why" }, ...whyFor(message)),
     actions(message),
   );
@@ -47,15 +47,24 @@ export function messageRow(message, open = false) {
   return row;
 }
 
+const whom = ({ user }) => `for ${user || "the whole site"}`;
+
 function button(message, label, text) {
-  return element("button", { className: label ?? "forget", onclick: () => mark(message, label) }, text);
+  // Without its features a message cannot be taught, though a mark on it can still be forgotten.
+  const disabled = Boolean(label) && message.has_content === false;
+  const title = disabled ? "Too little is kept of this message. Drop its file on this page." : whom(message);
+  const onclick = () => mark(message, label);
+  return element("button", { className: label ?? "forget", title, disabled, onclick }, text);
 }
 
 function showMark(row, { mark, personal }) {
   const { user } = Object.assign(messageOf(row), { mark, personal });
   for (const choice of row.querySelectorAll(".marks button")) choice.ariaPressed = choice.className === mark;
-  row.querySelector(".forget").hidden = !mark;
-  row.querySelector(".reach").textContent = mark && user ? `${personal ? "personal" : "shared"} mark` : "";
+  const forget = row.querySelector(".forget");
+  if (!mark && forget === document.activeElement) row.querySelector(".opener").focus();
+  forget.hidden = !mark;
+  const reach = user ? `${personal ? "personal" : "shared"} mark of ${user}` : "marked for the whole site";
+  row.querySelector(".reach").textContent = mark === "unknown" ? "mark not known just now" : mark ? reach : "";
 }
 
 function badge({ verdict, probability }) {
@@ -69,49 +78,40 @@ function badge({ verdict, probability }) {
   );
 }
 
-function parties({ sender, recipient, recipients = 0, users = [] }) {
-  const to = recipient ?? users[0];
-  const others = recipients > 1 && ` and ${count(recipients - 1, "other")}`;
-  return [element("bdi", {}, sender || "(no sender)"), to && " → ", to && element("bdi", {}, to), others];
+function parties({ sender, recipient }) {
+  const from = element("bdi", {}, sender || "(no sender)");
+  return recipient ? [from, " → ", element("bdi", {}, recipient)] : [from];
 }
 
-function tags({ reason, differs, other }) {
+function tags({ reason, outcome, direction, other }) {
   const texts = [
+    { rejected: "rejected", deferred: "deferred", checked: "only checked" }[outcome],
+    direction === "outbound" && "outgoing",
     reason !== "model" && reason,
-    differs && "verdicts differ",
     other && `other filter: ${other === "none" ? "not flagged" : other}`,
   ];
   const shown = texts.filter((text) => text).map((text) => element("span", {}, text));
   return [...shown, element("span", { className: "reach" })];
 }
 
-function whyFor(copy) {
-  const from = copy.envelope_sender;
-  const sender = element("bdi", {}, from || "none, as in a bounce");
-  const envelope = typeof from === "string" && element("p", { className: "quiet" }, "Envelope sender: ", sender);
-  return [envelope, ...explanation(copy)].filter((node) => node);
-}
-
-async function offerRecipients(details, message) {
-  const place = details.querySelector(".recipients");
-  if (place.querySelector("select")) return;
-  const answer = await call("console/recipients", { id: message.id }).catch((error) => error);
-  if (answer instanceof Error) {
-    place.replaceChildren(element("p", { className: "problem" }, answer.message));
-    const retry = () => details.isConnected && offerRecipients(details, message);
-    if (answer.passes) events.addEventListener("recovered", retry, { once: true });
-    return;
-  }
-  const copies = answer.recipients.toSorted((a, b) => a.recipient.localeCompare(b.recipient));
-  const box = element("select", {});
-  for (const { recipient, verdict } of copies) box.append(element("option", {}, `${recipient}: ${verdict}`));
-  box.selectedIndex = copies.findIndex(({ recipient }) => recipient === message.recipient);
-  box.onchange = () => details.querySelector(".why").replaceChildren(...whyFor(copies[box.selectedIndex]));
-  place.replaceChildren(element("label", { className: "field quiet" }, "Recipient", box));
+function whyFor(message) {
+  const { story, envelope_sender, queue_id, client, message_id, findings } = message;
+  const facts = Object.entries({
+    "Envelope sender": envelope_sender === "" ? "none, as in a bounce" : envelope_sender,
+    "Queue id": queue_id,
+    Client: client,
+    "Message-ID": message_id,
+    Found: findings.map(({ name, detail }) => detail ?? name).join("; "),
+  }).filter(([, value]) => value);
+  return [
+    story && element("p", { className: "story" }, element("bdi", {}, story)),
+    ...facts.map(([name, value]) => element("p", { className: "quiet" }, `${name}: `, element("bdi", {}, value))),
+    ...(message.has_content === false ? [] : explanation(message)),
+  ];
 }
 
 function actions(message) {
-  const { id, address: entry, user, authenticated } = message;
+  const { id, from: entry, user, authenticated } = message;
   const title = `${entry}, for ${user || "the whole site"}`;
   const listing = (action, text, note) =>
     entry && element("button", { title, onclick: () => inTurn(() => add({ action, entry, user }, note)) }, text);

@@ -1,17 +1,18 @@
 // Signing in and out, and the daemon's state, which is polled while the page is in view.
 
-import { drawCharts, totalScanned } from "./charts.js";
+import { drawCharts } from "./charts.js";
 import "./check.js";
 import "./compare.js";
 import { announce, call, events, hasSession, signIn, signOut } from "./daemon.js";
-import { byId, element } from "./dom.js";
+import { byId, element, sentence } from "./dom.js";
 import "./keys.js";
 import { noteOverview } from "./recent.js";
+import "./report.js";
 import { showPage } from "./tabs.js";
 import "./teaching.js";
 
 const [POLL_MS, RETRY_MS] = [5000, 2000];
-let scanned;
+let newest;
 let nextPoll;
 let hasFailed = false;
 
@@ -21,8 +22,9 @@ async function poll() {
     const overview = await call("console/overview");
     showState(overview);
     drawCharts(overview);
-    noteOverview(overview, overview.activity && totalScanned(overview) > scanned);
-    if (overview.activity) scanned = totalScanned(overview);
+    showJournal(overview);
+    noteOverview(overview.newest > newest);
+    newest = overview.newest ?? newest;
     announce("overview", overview);
     if (hasFailed && overview.store_up) {
       hasFailed = false;
@@ -59,6 +61,17 @@ function showState({ store_up, trained, lessons: { ham, spam, needed }, version 
   }
 }
 
+function showJournal({ journal_failure, gaps, keeps_content }) {
+  const notice = [
+    journal_failure && `${sentence(journal_failure)} Mail goes on, and its rows wait to be written.`,
+    ...gaps.map(sentence),
+    !keeps_content && "The settings keep no subjects or clues, so mail cannot be marked from this list.",
+  ]
+    .filter((text) => text)
+    .join(" ");
+  if (byId("journal-notice").textContent !== notice) byId("journal-notice").textContent = notice;
+}
+
 function setState(colour, text, notice) {
   byId("state").replaceChildren(element("i", { className: colour }), text);
   // Screen readers announce each write.
@@ -73,8 +86,9 @@ function show(isSignedIn, problem = "") {
     showPage();
     poll();
   } else {
-    for (const each of document.querySelectorAll(".messages, .table tbody")) each.replaceChildren();
+    for (const each of document.querySelectorAll(".messages, .table tbody, #report-chart")) each.replaceChildren();
     document.querySelector("dialog[open]")?.close();
+    byId("toast").hidden = true;
     byId("token").select();
   }
 }

@@ -10,7 +10,7 @@ export const currentPage = () => (links.find(({ hash }) => hash === location.has
 
 export const whenOpened = (name, load) => loaders.set(name, load);
 
-export const reloadPage = () => loaders.get(currentPage())();
+export const reloadPage = (isAfresh) => loaders.get(currentPage())(isAfresh);
 
 export const goTo = (number) => links[number].click();
 
@@ -20,7 +20,7 @@ export function showPage() {
     byId(`${name}-page`).hidden = name !== currentPage();
     link.ariaCurrent = name === currentPage() ? "page" : null;
   }
-  if (!byId("console").hidden) reloadPage();
+  if (!byId("console").hidden) reloadPage(false);
 }
 
 // Loads a page's data. Only the newest request is shown, and an error gives way to the data once spamd is back.

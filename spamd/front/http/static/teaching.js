@@ -1,9 +1,9 @@
 // Who taught what, approving held lessons, and taking it back by user, time, batch or single change.
 
 import { call, events, save } from "./daemon.js";
-import { byId, count, element, fillTable, moment } from "./dom.js";
+import { byId, count, element, fillTable, moment, sentence } from "./dom.js";
 import { currentPage, loader, pager, whenOpened } from "./tabs.js";
-import { inTurn, offerUndo, tell, tellWithoutUndo } from "./toast.js";
+import { inTurn, tell } from "./toast.js";
 import { loadUsers, nameOf, whose } from "./users.js";
 
 const dialog = byId("undoing");
@@ -64,7 +64,7 @@ function changeCells({ event, id, time, user, source, was, label, contradicts, u
     element("span", { className: `toned ${label ?? "unscored"}` }, what, contradicts && ", against the model"),
     source,
     moment(time),
-    undoButton(!undone, "Undo", () => undoAll({ event })),
+    undoButton(!undone, "Undo", () => undoAll({ event }, `“${what}” by ${user || "the site"} on ${subject ?? id.slice(0, 12)}`)),
   ];
 }
 
@@ -82,14 +82,14 @@ const messageCell = (id, subject) =>
   subject ? element("bdi", {}, subject) : element("code", { title: id }, id.slice(0, 12));
 
 function approve(user, id) {
-  const findOut = () => finish("Connected again. The list shows what is still held.", tellWithoutUndo);
+  const findOut = () => finish("Connected again. The list shows what is still held.");
   inTurn(async () => {
     const { batch } = await save("console/approve", { user, id });
-    offerUndo(async () => {
+    const step = async () => {
       const answer = await undoInSteps({ batch });
-      await finish(answer.undone ? "The lesson is held again." : `Nothing was undone.${leftAlone(answer)}`, tell);
-    });
-    await finish("Approved. The lesson now counts for everyone.", tell);
+      await finish(answer.undone ? "The lesson is held again." : `Nothing was undone.${leftAlone(answer)}`);
+    };
+    await finish(`Approved. The lesson of ${user} now counts for everyone.`, { step });
   }, findOut);
 }
 
@@ -116,10 +116,10 @@ function leftAlone({ changed, too_old }) {
   return reasons.length ? ` Left alone: ${reasons.join(", and ")}.` : "";
 }
 
-async function confirmUndo(selection) {
+async function confirmUndo(selection, what = `teaching ${inWords(selection)}`) {
   const [confirm, plan] = [byId("confirm-undo"), byId("undo-plan")];
   const request = (dialog.request = {});
-  byId("undo-selection").textContent = `Teaching ${inWords(selection)}.`;
+  byId("undo-selection").textContent = sentence(what);
   plan.textContent = "Counting…";
   Object.assign(confirm, { disabled: true, textContent: "Undo" });
   dialog.showModal();
@@ -134,22 +134,18 @@ async function confirmUndo(selection) {
   plan.textContent = outlook + leftAlone(answer);
   Object.assign(confirm, { disabled: !answer.undone, textContent: `Undo ${changes}` });
   // What is taught while the dialog is open was not counted, so it stays.
-  confirm.onclick = () => undoAll({ ...selection, until: Math.min(selection.until || Infinity, answer.now) });
+  const until = Math.min(selection.until || Infinity, answer.now);
+  confirm.onclick = () => undoAll({ ...selection, until }, what);
 }
 
-function undoAll(selection) {
-  const findOut = () => finish("Connected again. It is safe to undo what is left.", tellWithoutUndo);
+function undoAll(selection, what) {
+  const findOut = () => finish("Connected again. It is safe to undo what is left.");
   inTurn(async () => {
     const { batch, undone, ...rest } = await undoInSteps(selection);
-    const canPutBack = batch && undone;
-    if (canPutBack) offerUndo(() => putBack(batch));
-    await finish(`Undid ${count(undone, "change")}.${leftAlone(rest)}`, canPutBack ? tell : tellWithoutUndo);
+    // Undoing this would bring lessons back, so it asks first too.
+    const offer = batch && undone ? { step: () => confirmUndo({ batch }, `the undoing of ${what}`) } : null;
+    await finish(`Undid ${count(undone, "change")}: ${what}.${leftAlone(rest)}`, offer);
   }, findOut);
-}
-
-async function putBack(batch) {
-  const answer = await undoInSteps({ batch });
-  await finish(`Put back ${count(answer.undone, "change")}.${leftAlone(answer)}`, tell);
 }
 
 async function undoInSteps(selection) {
@@ -157,14 +153,14 @@ async function undoInSteps(selection) {
   do {
     answer = await save("console/undo", { ...selection, into: answer.batch });
     undone += answer.undone;
-    if (answer.left) tellWithoutUndo(`Undoing, with ${count(answer.left, "change")} to go…`);
+    if (answer.left) tell([`Undoing, with ${count(answer.left, "change")} to go…`]);
   } while (answer.left);
   return { ...answer, undone };
 }
 
-async function finish(text, say) {
+async function finish(text, offer = null) {
   await load();
-  say(text);
+  tell([text], offer);
 }
 
 function reload() {
@@ -182,4 +178,4 @@ byId("undo-span").onsubmit = (event) => {
 byId("teacher").onchange = byId("teaching-period").onchange = byId("refresh-teaching").onclick = reload;
 events.addEventListener("overview", ({ detail }) => (clockOffset = detail.now - Date.now() / 1000));
 events.addEventListener("marked", () => currentPage() === "teaching" && load());
-whenOpened("teaching", reload);
+whenOpened("teaching", (isAfresh) => (isAfresh ? reload() : Promise.all([loadUsers(), load()])));

@@ -3,12 +3,12 @@
 import { announce, call } from "./daemon.js";
 import { byId, element } from "./dom.js";
 
-const [USER, REACH] = ["spamd-user", "spamd-reach"];
+const [MARK_FOR, REACH] = ["spamd-mark-for", "spamd-reach"];
 // No user's name starts with a space.
 const SITE_ONLY = " site";
 let offered;
 
-export const chosenUser = () => byId("user").value;
+export const marksForRecipients = () => byId("mark-for").value === "recipient";
 
 export const isPersonal = () => byId("reach").querySelector(":checked").value === "personal";
 
@@ -23,6 +23,7 @@ export async function loadUsers() {
   if (!answer || String(answer.users) === offered) return;
   offered = String(answer.users);
   for (const box of document.querySelectorAll("select.users")) offer(box, answer.users, box.value);
+  byId("users").replaceChildren(...answer.users.map((value) => element("option", { value })));
 }
 
 function offer(box, users, chosen) {
@@ -36,23 +37,23 @@ function offer(box, users, chosen) {
 }
 
 function showReach() {
-  byId("reach").hidden = !chosenUser();
-  byId("reach-note").textContent = !chosenUser()
+  byId("reach").hidden = !marksForRecipients();
+  byId("reach-note").textContent = !marksForRecipients()
     ? "A mark teaches the filter for everyone."
     : isPersonal()
       ? "A personal mark changes nobody else’s scores."
-      : "A shared mark also teaches the site, as this user’s own reports do.";
+      : "A shared mark also teaches the site, as the recipient’s own reports do.";
 }
 
-offer(byId("user"), [], sessionStorage.getItem(USER) ?? "");
+byId("mark-for").value = sessionStorage.getItem(MARK_FOR) ?? "site";
 byId("reach").elements[sessionStorage.getItem(REACH) === "shared" ? 1 : 0].checked = true;
 showReach();
-byId("user").onchange = () => {
-  sessionStorage.setItem(USER, chosenUser());
+byId("mark-for").onchange = () => {
+  sessionStorage.setItem(MARK_FOR, byId("mark-for").value);
   sessionStorage.removeItem(REACH);
   byId("reach").elements[0].checked = true;
   showReach();
-  announce("user-chosen");
+  announce("mark-for-chosen");
 };
 byId("reach").onchange = ({ target }) => {
   sessionStorage.setItem(REACH, target.value);

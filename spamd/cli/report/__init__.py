@@ -1,0 +1,1 @@
+"""`spamd report`, and its page."""

@@ -97,6 +97,8 @@ class Origin:
     """One of the words that docs/operate/history.md lists."""
     batch: str = ""
     """The same for all changes of one command."""
+    actor: str = ""
+    """Who made it, if spamd knows: the holder of a token, or a login in the shell."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

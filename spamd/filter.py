@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from spamd.access.tokens import Tokens, scans_until
 from spamd.checks.check import Site
 from spamd.config.schema import Settings
 from spamd.config.users import Users
@@ -35,7 +36,7 @@ from spamd.senders.addresses import read_from
 from spamd.senders.lists import Lists, rule_of
 from spamd.senders.networks import prefix_length_in
 from spamd.store import backup
-from spamd.store.interface import LISTS, SENT, Record, Store
+from spamd.store.interface import LISTS, SENT, SIGNED_OUT, TOKENS, Record, Store
 
 _FEW_RECORDS = 5_000
 """A command copies a list of up to this many entries into memory, and asks the store about a longer one."""
@@ -70,6 +71,9 @@ class Filter:
         self._records = RecordCopies(store, None if only_for is None else _FEW_RECORDS)
         self._listed = self._records.lookup(LISTS, rule_of, prefix_length_in)
         self.remembered = self._records.lookup(SENT, lambda record: record.time)
+        if only_for is None:
+            self.scanners = self._records.lookup(TOKENS, scans_until)
+            self.signed_out = self._records.lookup(SIGNED_OUT, lambda record: record.time)
         self.sightings = Sightings(loads_on_demand=only_for is not None)
         self.adopt(settings, users)
 
@@ -91,6 +95,7 @@ class Filter:
         self.releaser = Releaser(self.store, self.copy, planner, HeldLessons(self.store))
         self._teacher = Teacher(self.store, self.copy, planner, self.releaser)
         self.history = History(self.store, settings.history)
+        self.tokens = Tokens(self.store, users)
         self.lists = Lists(self.store, settings, users, self._records.catch_up)
         self._records.limit(SENT, room_in_copy(settings.senders))
         if users != self.copy.users:

@@ -16,6 +16,7 @@ from spamd.core import Origin, Outcome
 from spamd.filter import Filter
 from spamd.learning.planning import Feedback
 from spamd.learning.releasing import REVIEWED_AT_ONCE
+from spamd.logs import printable
 
 _FEW_RELABELLED, _RELABELLED_SHARE = 5, 0.1
 
@@ -80,6 +81,12 @@ def name_batch(origin: Origin) -> None:
 
 
 @functools.cache
+def shell_actor() -> str:
+    """The login that runs this command, or that ran sudo."""
+    login = os.environ.get("SUDO_USER") or os.environ.get("LOGNAME") or f"uid {os.getuid()}"
+    return f"{printable(login)} in the shell"
+
+
 def give_way() -> None:
     """Mail on the same machine goes first. Any lower, a busy machine would starve the import."""
     os.nice(5)

@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from spamd.cli.batch import can_be_undone, name_batch
+from spamd.cli.batch import can_be_undone, name_batch, shell_actor
 from spamd.cli.filters import open_filter
 from spamd.cli.options import Command, with_settings
 from spamd.config.schema import Settings
@@ -90,7 +90,9 @@ def lessons(settings: Settings, selection: Selection, as_json: bool, held: bool)
     with open_filter(settings) as filter:
         found = filter.history.held(selection) if held else filter.history.lessons(selection)
         rows = sorted(map(_facts, found), key=lambda row: row["time"])
+        actors = filter.history.actors(rows[0]["time"]) if rows else {}
     for row in rows:
+        row["actor"] = actors.get((row["user"], row["id"])) or None
         reach, source = (
             "shared" if row["shared"] else "held" if row["held"] else "personal",
             f"{row['source']} {row['batch'] or ''}".strip(),
@@ -98,7 +100,7 @@ def lessons(settings: Settings, selection: Selection, as_json: bool, held: bool)
         line = (
             f"{_when(row['time'])}  {row['id']}  {row['label']:4}  {reach:8}  {_who(row['user'])}  {source}"
         )
-        click.echo(json.dumps(row) if as_json else line)
+        click.echo(json.dumps(row) if as_json else line + _by(row["actor"]))
     if not rows and not as_json:
         click.echo("no lessons match", err=True)
 
@@ -136,7 +138,7 @@ def approve(settings: Settings, selection: Selection, ids: tuple[str, ...]) -> N
                 f"no held lesson matches the ID {printable(min(missing))!r}, so nothing was approved;"
                 ' "spamd lessons --held" lists them'
             )
-        count = filter.releaser.approve(held, batch)
+        count = filter.releaser.approve(held, batch, shell_actor())
     click.echo(f"{count} approved")
     if count:
         name_batch(Origin(batch=batch))
@@ -164,7 +166,7 @@ def undo(settings: Settings, selection: Selection, dry_run: bool) -> None:
         if asks:
             click.confirm(f"Undo {count} changes?", abort=True, err=True)
         try:
-            for event, fate in plan if dry_run else history.undo(plan, batch):
+            for event, fate in plan if dry_run else history.undo(plan, batch, shell_actor()):
                 fates[fate] += 1
                 if fate != "undone" and fates[fate] <= _SHOWN:
                     click.echo(f"{fate}, so left alone: {_describe(event)}")
@@ -194,7 +196,12 @@ def _describe(event: Event) -> str:
         what = f"{'learned' if event.old_label is None else 'renewed'} {event.label!s}"
     else:
         what = f"relabelled as {event.label!s}"
-    return f"{_when(event.time)}  {event.identity}  {_who(event.user)}  {what} ({event.source})"
+    how = event.source + _by(event.actor)
+    return f"{_when(event.time)}  {event.identity}  {_who(event.user)}  {what} ({how})"
+
+
+def _by(actor: str | None) -> str:
+    return f" by {printable(actor)}" if actor else ""
 
 
 def _when(moment: float) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from spamd.cli.batch import can_be_undone, name_batch, teach_batch
+from spamd.cli.batch import can_be_undone, name_batch, shell_actor, teach_batch
 from spamd.cli.filters import open_filter
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import note
@@ -68,7 +68,7 @@ def learn(
             resuming = Resuming(filter, Label(spam), user or SITE, personal)
             found = sources.messages(paths, settings, as_ham=ham, resuming=resuming)
             items = ((Label(spam), to_teach(item, Label(spam))) for item in found)
-        _teach(filter, user or SITE, items, Origin("learn", new_batch()), personal)
+        _teach(filter, user or SITE, items, Origin("learn", new_batch(), shell_actor()), personal)
 
 
 @click.command()
@@ -83,7 +83,7 @@ def forget(
     """Undo lessons exactly."""
     if everything == bool(paths):
         raise click.UsageError("Give either a PATH or --user U --all.")
-    origin, started = Origin("forget", new_batch()), time.time()
+    origin, started = Origin("forget", new_batch(), shell_actor()), time.time()
     with open_filter(settings) as filter:
         if not everything:
             _teach(

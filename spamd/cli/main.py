@@ -34,6 +34,7 @@ _MODULES = {
     "unlist": "lists",
     "lists": "lists",
     "accounts": "accounts",
+    "token": "token",
     "evaluate": "evaluate",
     "stats": "ledger",
     "verify": "ledger",

@@ -12,7 +12,7 @@ from contextlib import closing
 
 import click
 
-from spamd.cli.batch import give_way, teach_batch
+from spamd.cli.batch import give_way, shell_actor, teach_batch
 from spamd.cli.filters import open_filter
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import note
@@ -86,7 +86,7 @@ def _show_plan(folders: Sequence[Folder], settings: Settings, progress: Progress
 
 
 def _import(folders: Sequence[Folder], settings: Settings, progress: Progress) -> None:
-    origin, traits = Origin("learn", new_batch()), (Traits(), Traits())
+    origin, traits = Origin("learn", new_batch(), shell_actor()), (Traits(), Traits())
     give_way()
     with open_filter(settings, create=True) as filter, closing(_Waiting()) as waiting:
         for folder in folders:

@@ -16,14 +16,14 @@ def check_owners(settings: Settings, users: Users) -> None:
     """Of the names in the settings, refuse those that are surely wrong, and warn of those that may be."""
     for typed in settings.policy.user_thresholds:
         owner = users.owner(typed)
-        if fault := _fault_in(owner, settings, users):
+        if fault := fault_in(owner, settings, users):
             raise SettingsError(f"[policy] user_thresholds: {fault}")
         if doubt := doubt_about(owner, settings, users):
             log.warning("[policy] user_thresholds: %s", doubt)
     for owner in map(users.owner, settings.users.trusted):
         if owner.startswith("@"):
             raise SettingsError(f'[users] trusted: "{owner}" is a whole domain; name each user')
-        if fault := _fault_in(owner, settings, users):
+        if fault := fault_in(owner, settings, users):
             raise SettingsError(f"[users] trusted: {fault}")
 
 
@@ -31,7 +31,7 @@ def doubt_about(owner: str, settings: Settings, users: Users) -> str:
     """Why no mail may ever come for this user or @domain. It is empty if nothing says so."""
     if owner in users.named:
         return ""
-    if fault := _fault_in(owner, settings, users):
+    if fault := fault_in(owner, settings, users):
         return fault
     _, at, domain = owner.rpartition("@")
     if not at and not users.local_domains:
@@ -49,7 +49,7 @@ def doubt_about(owner: str, settings: Settings, users: Users) -> str:
     return ""
 
 
-def _fault_in(owner: str, settings: Settings, users: Users) -> str:
+def fault_in(owner: str, settings: Settings, users: Users) -> str:
     if normal_domain(owner) in _known_domains(settings, users):
         return f'"{owner}" is a domain and no user; for all its users, write @{owner}'
     if not (_ADDRESS_OR_DOMAIN.fullmatch(owner) or _LOGIN.fullmatch(owner)):

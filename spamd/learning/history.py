@@ -46,6 +46,7 @@ class Event(msgspec.Struct, array_like=True, frozen=True, gc=False):
     undoes: str = ""
     is_by_age: bool = False
     """Whether a lesson expired for its age, and not to make room."""
+    actor: str = ""
 
     @property
     def is_release(self) -> bool:
@@ -109,6 +110,7 @@ def record_of(
         corrects,
         undoes,
         is_by_age,
+        origin.actor,
     )
     return Record(name, when, msgspec.msgpack.encode(event), codec.encode_lesson(old) if old else b"")
 
@@ -148,6 +150,10 @@ class History:
             return filter(selection.holds, store.ledger_at(store.census().position))
         names = filter(selection.covers, store.users())
         return (each for name in names for each in store.lessons_of(name) if selection.holds(each))
+
+    def actors(self, since: float) -> dict[Key, str]:
+        """Who last taught each lesson, as far back as the history goes."""
+        return {each.key: each.actor for each in self.events(since) if not (each.is_release or each.undoes)}
 
     def held(self, selection: Selection) -> list[Lesson]:
         """The held lessons, oldest first."""
@@ -195,7 +201,9 @@ class History:
                 releases.pop(event.key, None)
         return plan
 
-    def undo(self, plan: Sequence[tuple[Event, Fate]], batch: str) -> Iterator[tuple[Event, Fate]]:
+    def undo(
+        self, plan: Sequence[tuple[Event, Fate]], batch: str, actor: str = ""
+    ) -> Iterator[tuple[Event, Fate]]:
         """Carry out a plan, and yield what became of each change."""
         yield from ((event, fate) for event, fate in plan if fate != "undone")
         due = _removals_first([event for event, fate in plan if fate == "undone"])
@@ -212,7 +220,8 @@ class History:
             if approved := [old for event, (_, old) in swaps.items() if old and event.source == APPROVE]:
                 self.store.put(WITHDRAWN, list(map(withdrawal_of, approved)), keep=self.settings.max_changes)
             records = [
-                record_of(swap, Origin("undo", batch), undoes=event.id) for event, swap in swaps.items()
+                record_of(swap, Origin("undo", batch, actor), undoes=event.id)
+                for event, swap in swaps.items()
             ]
             for event, change in zip(swaps, self.store.swap(list(swaps.values()), records), strict=True):
                 yield event, "undone" if change else "changed since"

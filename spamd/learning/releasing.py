@@ -28,10 +28,10 @@ class Releaser:
     planner: Planner
     held: HeldLessons
 
-    def approve(self, held: Iterable[Lesson], batch: str) -> int:
+    def approve(self, held: Iterable[Lesson], batch: str, actor: str = "") -> int:
         """Release these lessons, and return how many were still held. The postmaster's word settles each."""
         self.copy.catch_up()
-        return sum(self._release(each, Origin(APPROVE, batch), settles=True) for each in held)
+        return sum(self._release(each, Origin(APPROVE, batch, actor), settles=True) for each in held)
 
     def release_wave(self, lesson: Lesson) -> bool:
         """Whether a held lesson that was just stored completed a quorum, and so was released with the others.

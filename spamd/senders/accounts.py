@@ -12,11 +12,10 @@ import msgspec
 
 from spamd.config.outgoing import OutgoingSettings
 from spamd.errors import StoreUnavailable
-from spamd.store.interface import Record, Store, new_mark
+from spamd.store.interface import ACCOUNTS, Record, Store, new_mark
 
 HOUR = 3_600
 MOST_ACCOUNTS = 100_000
-_KIND = "accounts"
 _FOR_GOOD = 1e11
 """A time that never comes."""
 _TRIES = 100
@@ -79,7 +78,7 @@ class Accounts:
     def listed(self) -> list[Account]:
         """Those who were counted in the last hour, or are not limited. The most spam comes first."""
         now = time.time()
-        found = {record.key: _decode(record.summary) for record in self._store.records(_KIND, now - HOUR)}
+        found = {record.key: _decode(record.summary) for record in self._store.records(ACCOUNTS, now - HOUR)}
         accounts = [each for each in found.values() if any(each.counts) or each.free_until > now]
         return sorted(accounts, key=lambda each: each.counts, reverse=True)
 
@@ -92,19 +91,19 @@ class Accounts:
 
     def reset(self, user: str) -> None:
         """End a lift or an exemption, and count from nothing."""
-        self._store.put(_KIND, [Record(user, 0, b"")])
+        self._store.put(ACCOUNTS, [Record(user, 0, b"")])
 
     def change(self, user: str, changed: Callable[[Account], Account]) -> tuple[Account, Account]:
         """The account before and after."""
         for _ in range(_TRIES):
-            [record], now = self._store.fetch(_KIND, [user]), time.time()
+            [record], now = self._store.fetch(ACCOUNTS, [user]), time.time()
             old = _decode(record.summary) if record else Account(user)
             if (new := changed(old)) == old:
                 return old, new
             summary = msgspec.msgpack.encode(msgspec.structs.replace(new, mark=new_mark()))
             replacement = Record(user, max(now, new.free_until), summary)
-            if self._store.put_if(_KIND, replacement, record.summary if record else b""):
+            if self._store.put_if(ACCOUNTS, replacement, record.summary if record else b""):
                 if not record:
-                    self._store.put(_KIND, [], MOST_ACCOUNTS, since=now - HOUR)
+                    self._store.put(ACCOUNTS, [], MOST_ACCOUNTS, since=now - HOUR)
                 return old, new
         raise StoreUnavailable("too many workers are counting this user's mail at once")

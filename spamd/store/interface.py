@@ -25,9 +25,10 @@ WITHDRAWN = "withdrawn"
 """The held lessons whose approval was undone."""
 SIGHTINGS = "sightings"
 """What the checks found on recent mail."""
-MIRRORED_KINDS = (LISTS, SENT)
+ACCOUNTS, TOKENS, SIGNED_OUT = "accounts", "tokens", "signed-out"
+MIRRORED_KINDS = (LISTS, SENT, TOKENS, SIGNED_OUT)
 """Every write of these kinds of record is also a piece of news, which workers follow."""
-BACKED_UP_KINDS = (HISTORY, LISTS, SENT, SIGHTINGS, WITHDRAWN)
+BACKED_UP_KINDS = (HISTORY, LISTS, SENT, SIGHTINGS, WITHDRAWN, ACCOUNTS, TOKENS)
 NEWS_KEPT = 1_024
 TICK = 1e-6
 """The least time by which a record of the history follows the one before."""

@@ -26,7 +26,8 @@ def test_the_example_holds_every_key_with_its_default(tmp_path):
     assert len(tables.imap) == len(tables.blocklist) == len(tables.rule) == 1
     uncommented = re.sub(r"(?m)^#(?=\w)", "", sections)
     listed = {section: list(keys) for section, keys in tomllib.loads(uncommented).items()}
-    known = {each.name: fields(each.default) for each in fields(Settings) if each.default != ()}
+    defaults = {each.name: getattr(Settings(), each.name) for each in fields(Settings)}
+    known = {name: fields(section) for name, section in defaults.items() if section != ()}
     assert listed == {name: [key.name for key in keys] for name, keys in known.items()}
     assert load(tmp_path, uncommented) == Source(EXAMPLE).load() == Settings()
 

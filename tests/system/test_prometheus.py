@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from tests.support.daemon import Daemon
+from tests.support.dns import NameServer
 from tests.support.nexthop import NextHop
 from tests.support.ports import need, wait_until
 from tests.support.prometheus import SNIPPETS, Prometheus
@@ -24,8 +25,9 @@ MESSAGES = 20
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prometheus")
-    with NextHop() as hop:
-        daemon = Daemon(folder, smtp={"relay": hop.address}, server={"workers": 2})
+    with NextHop() as hop, NameServer().add("2.0.0.127.bl.example", "A", "127.0.0.2") as dns:
+        lists = {"dns": dns.settings, "blocklist": [{"zone": "bl.example"}]}
+        daemon = Daemon(folder, smtp={"relay": hop.address}, server={"workers": 2}, **lists)
         with Prometheus(folder / "prometheus", daemon.ports["http"]) as prometheus, train(daemon):
             wait_until(lambda: prometheus.query("spamd_workers == 2"), "the first scrape", 60)
             for number in range(MESSAGES):

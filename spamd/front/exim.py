@@ -13,19 +13,22 @@ from spamd.scan.treatment import own_results
 from spamd.senders.addresses import HIDES_FIELDS
 from spamd.senders.client import read_hop
 from spamd.senders.own_results import bears_id, own_id
+from spamd.wire.spamc_requests import listed_users
 
 _SIGNED_IN = re.compile(rb"\swith\s+(?:utf8|e)smtps?a\s")
 
 
 def with_exims_envelope(arrival: Arrival, message: Message) -> Arrival:
-    """Unchanged if the message is not from Exim, or came to it from a user who signed in."""
+    """Unchanged if the message is not from Exim. A user who signed in is no client to be checked."""
     match message.mail.fields[:3]:
-        case [(b"x-envelope-from", sender), (b"x-envelope-to", _), (b"received", received)]:
+        case [(b"x-envelope-from", sender), (b"x-envelope-to", listed), (b"received", received)]:
             pass
-        case [(b"x-envelope-to", _), (b"received", received), *_]:
+        case [(b"x-envelope-to", listed), (b"received", received), *_]:
             sender = b""
         case _:
             return arrival
+    if arrival.recipients == ("nobody",):  # The ACL's word for more recipients than it has room to name.
+        arrival = replace(arrival, recipients=listed_users(listed.decode(errors="replace")))
     if not (hop := read_hop(received)) or _SIGNED_IN.search(received):
         return arrival
     address = sender.decode(errors="replace").removeprefix("<").removesuffix(">")

@@ -1,6 +1,6 @@
 """The spamc front, which also serves Exim's `spam` condition.
 
-Only PROCESS and HEADERS send the message back, so only they spool it. The client does any rejecting.
+Only PROCESS and HEADERS send the message back. The client does any rejecting.
 """
 
 import asyncio
@@ -91,10 +91,10 @@ async def _scan(
             except OSError as error:
                 raise Refused("spool", f"cannot spool the message: {error.strerror}") from error
         # The socket's peer is the mail server, and only Exim says who sent the message to it.
-        users = request.recipients
-        arrival = Arrival(recipients=users)
+        arrival = Arrival(recipients=request.recipients)
         if request.verb == "REPORT":
             arrival = with_exims_envelope(arrival, message)
+        users = arrival.recipients
         explain = request.verb.startswith("REPORT")
         scan = await context.service.mail.scan(message, arrival, "one", explain=explain)
         verdict, settings = scan.verdict, context.settings.policy

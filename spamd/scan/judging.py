@@ -29,6 +29,8 @@ class Judgement:
     verdict: Verdict
     tokens: Tokens
     assessment: Assessment
+    impersonal: "Judgement | None" = None
+    """For one of several recipients: the same without their own lessons, marks and threshold."""
 
     def clues(self, most: int) -> tuple[list[Clue], float]:
         """The findings and up to `most` clues each way, and the remainder that makes up the score."""
@@ -54,9 +56,9 @@ class Judged:
 
     @property
     def for_all(self) -> Judgement:
-        """For a copy that must serve every recipient: the strictest, so that nobody's exception lifts it."""
-        strictest = max(self.by_recipient, key=_severity)
-        return _carrying(strictest, strictest.verdict, _common_action(self.by_recipient))
+        """For a copy that must serve every recipient."""
+        common = _for_one_copy(self.by_recipient)
+        return _carrying(common, common.verdict, _common_action(self.by_recipient))
 
     def as_carried(self, copies: Copies) -> "Judged":
         """With the verdict that each recipient's copy will really have."""
@@ -67,9 +69,12 @@ class Judged:
             return copies == "one" or (judgement.verdict.kind, judgement.verdict.reason)
 
         distinct = {id(each): each for each in self.by_recipient}
-        strictest = {copy_of(each): each.verdict for each in sorted(distinct.values(), key=_severity)}
+        sharing: dict[object, list[Judgement]] = {}
+        for each in distinct.values():
+            sharing.setdefault(copy_of(each), []).append(each)
+        verdicts = {copy: _for_one_copy(judgements).verdict for copy, judgements in sharing.items()}
         action = _common_action(self.by_recipient)
-        carried = {key: _carrying(each, strictest[copy_of(each)], action) for key, each in distinct.items()}
+        carried = {key: _carrying(each, verdicts[copy_of(each)], action) for key, each in distinct.items()}
         return replace(self, by_recipient=[carried[id(each)] for each in self.by_recipient])
 
 
@@ -87,6 +92,17 @@ def _severity(judgement: Judgement) -> tuple[int, float]:
     return _STRICTNESS[judgement.verdict.kind], judgement.verdict.score
 
 
+def _for_one_copy(judgements: Sequence[Judgement]) -> Judgement:
+    """The strictest, so that nobody's exception lifts it for the others.
+
+    But one user's lessons or threshold must not flag the others' mail, so they count only where all agree.
+    """
+    if len(judgements) == 1:
+        return judgements[0]
+    tempered = [min(each, each.impersonal or each, key=_severity) for each in judgements]
+    return max(min(judgements, key=_severity), *tempered, key=_severity)
+
+
 def _common_action(judgements: Sequence[Judgement]) -> Action:
     """One reply for all: a message is never refused while one of them wants it."""
     actions = {each.verdict.action for each in judgements}
@@ -99,6 +115,6 @@ def _carrying(own: Judgement, copy: Verdict, action: Action) -> Judgement:
     if verdict is copy and verdict.action == action:
         return own
     if (verdict.kind, verdict.reason) != (copy.kind, copy.reason):
-        cause = f"one copy served several recipients, and for another of them it is {copy.kind}"
+        cause = f"one copy served several recipients, and for them together it is {copy.kind}"
         verdict = replace(verdict, kind=copy.kind, reason=copy.reason, cause=cause)
     return replace(own, verdict=replace(verdict, score=copy.score, action=action))

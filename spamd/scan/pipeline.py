@@ -90,7 +90,10 @@ class Pipeline:
                     )
                     if case.verified:
                         verdict = replace(verdict, verified=case.verified)
-                    alike[key] = Judgement(verdict, tokens, assessment)
+                    alike[key] = judgement = Judgement(verdict, tokens, assessment)
+                    if len(case.recipients) > 1:
+                        plain = judge(_NOBODY[0], [each for each in own if each.reason != "marked"])
+                        judgement.impersonal = None if plain is judgement else plain
                 return alike[key]
 
             judgements = [judge(each, found.get(each, [])) for each in case.recipients]

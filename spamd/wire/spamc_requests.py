@@ -54,8 +54,12 @@ class Request:
     def recipients(self) -> tuple[str, ...]:
         """The user, or the several that Exim lists with a comma and a space."""
         if ", " in self.user and len(self.user) <= _LONGEST_LIST:
-            return tuple(_LISTED_USER.findall(self.user))
+            return listed_users(self.user)
         return (self.user,) if self.user else ()
+
+
+def listed_users(text: str) -> tuple[str, ...]:
+    return tuple(_LISTED_USER.findall(text))
 
 
 class RequestHead:

@@ -47,6 +47,8 @@ def test_commands_that_only_read_change_nothing(site, old, format):
         ["classify", "--user", USER, old / "mail/ham"],
         ["lessons"],
         ["lists"],
+        ["checks"],
+        ["accounts"],
         ["verify"],
         ["undo", "--dry-run"],
         ["backup", "saved"],

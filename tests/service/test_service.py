@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -34,6 +35,23 @@ async def test_mail_to_several_users_gets_the_strictest_of_their_verdicts(filter
     both = await scan(filter, raw, "bob@example.org", "ann+lists@example.org")
     assert (both.verdict.kind, [each.kind for each in both.by_recipient]) == ("spam", ["spam", "ham"])
     assert (await scan(filter, raw, "ann@example.org")).verdict.kind == "ham"
+
+
+@pytest.mark.parametrize("copies", ["one", "by verdict"])
+async def test_one_users_lessons_and_threshold_change_nothing_in_anothers_copy(filter, trained, copies):
+    async def carried(raw, *recipients):
+        scanned = await filter.mail.scan(arrived(raw), Arrival(recipients=recipients), copies)
+        return [(each.kind, each.score) for each in scanned.by_recipient]
+
+    policy = PolicySettings(user_thresholds={"cat": 1e-200})
+    trained.adopt(replace(trained.settings, policy=policy), trained.users)
+    marked, similar = sample("ham", 1), sample("ham", 1) + b"One more line.\r\n"
+    before = [await carried(raw, "bob") for raw in (marked, similar)]
+    await teach(filter, read_mail(marked), Label.SPAM, "ann")
+    assert await carried(similar, "ann") != before[1]
+    for raw, [alone] in zip((marked, similar), before, strict=True):
+        assert (await carried(raw, "ann", "cat", "bob"))[2] == alone
+    assert [kind for kind, _ in await carried(marked, "ann", "cat")] == ["spam", "spam"]
 
 
 async def test_a_fault_in_scoring_leaves_mail_unscored_and_its_text_out_of_the_log(

@@ -51,6 +51,10 @@ def test_exim_tags_mail_with_each_users_verdict_and_removes_forged_headers(tmp_p
         daemon.post("/v1/lists/block?entry=office.example&user=ann@example.org")
         both = deliver(exim, hop, sample("ham"), recipients=['"e/:/, <f>"@example.org', "ann@example.org"])
         assert both.header("X-Spamd-Reason") == ["blocked"]
+        crowd = [f"colleague{number}@example.org" for number in range(20)]
+        for last, reason in ("ann@example.org", "blocked"), ("bob@example.org", "model"):
+            copy = deliver(exim, hop, sample("ham"), recipients=[*crowd, last])
+            assert copy.header("X-Spamd-Reason") == [reason]
 
 
 def test_exim_rejects_by_spamds_policy_and_defers_while_spamd_is_away(tmp_path, hop):

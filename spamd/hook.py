@@ -141,7 +141,11 @@ class Queue:
         if status in (400, 413, 414, 422) or (status == 500 and _age(path) > _DAY):
             _warn(f"spamd answered {status} to a report; dropped it")
         elif status not in (200, None):
-            hint = {401: "; check the token", 403: "; check [access] networks", 503: "; its store is away"}
+            hint = {
+                401: "; check the token",
+                403: "; check [access] networks and the token's scope",
+                503: "; its store is away",
+            }
             raise ReportError(f"spamd answered {status}{hint.get(status or 0, '')}")
         _remove(path)
 

@@ -19,6 +19,7 @@ from spamd.store import codec
 _PAGE = 1_000
 _FIELDS = Row.__struct_fields__
 _IS_DELIVERY = copies.c.outcome != "checked"
+_ALL = Query(with_checked=True)
 
 
 class Journal:
@@ -73,13 +74,14 @@ class Journal:
             yield from rows
             last = rows[-1].time, rows[-1].number
 
-    def numbered(self, numbers: Sequence[int]) -> list[Row]:
+    def numbered(self, numbers: Sequence[int], among: Query = _ALL) -> list[Row]:
         """In the order asked for, without those that have gone."""
-        found = {row.number: row for row in self._rows([select(copies).where(copies.c.number.in_(numbers))])}
+        search = select(copies).where(copies.c.number.in_(numbers), *_conditions(among))
+        found = {row.number: row for row in self._rows([search])}
         return [found[number] for number in numbers if number in found]
 
-    def subjects(self, identities: Collection[str]) -> dict[str, str]:
-        has_content = copies.c.id.in_(identities), copies.c.content_json.is_not(None)
+    def subjects(self, identities: Collection[str], among: Query = _ALL) -> dict[str, str]:
+        has_content = copies.c.id.in_(identities), copies.c.content_json.is_not(None), *_conditions(among)
         newest = select(func.max(copies.c.number)).where(*has_content).group_by(copies.c.id)
         rows = self._rows([select(copies).where(copies.c.number.in_(newest))])
         return {row.id: content.subject for row in rows if (content := row.content)}
@@ -90,11 +92,10 @@ class Journal:
             return Teachable(codec.decode_features(features), seal, author)
         return None
 
-    def recent_users(self, rows: int) -> set[str]:
+    def recent_users(self, rows: int, among: Query = _ALL) -> set[str]:
         """Those who got one of the newest rows."""
-        newest = (
-            select(copies.c.user, copies.c.direction).order_by(copies.c.time.desc()).limit(rows).subquery()
-        )
+        search = select(copies.c.user, copies.c.direction).where(*_conditions(among))
+        newest = search.order_by(copies.c.time.desc()).limit(rows).subquery()
         query = select(newest.c.user).where(newest.c.direction != "outbound").distinct()
         return {user for (user,) in self._select(query)}
 

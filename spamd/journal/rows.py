@@ -104,6 +104,7 @@ class Gap(NamedTuple):
     since: float
     until: float
     rows: int
+    """They are the whole site's, so all but the postmaster are given 0."""
 
 
 @dataclass(slots=True)

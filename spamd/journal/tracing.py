@@ -3,7 +3,9 @@
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
+from spamd.access.scope import OutOfScope, Scope
 from spamd.config.users import Users
 from spamd.errors import SettingsError
 from spamd.journal.rows import Query, bare_message_id, storable
@@ -36,6 +38,19 @@ def query_of(
         since=-math.inf if since is None else since,
         until=math.inf if until is None else until,
     )
+
+
+def within(query: Query, scope: Scope, users: Users) -> Query:
+    """The query for the mail of a scope alone. It must name no recipient or domain outside."""
+    if scope.role == "site":
+        return query
+    if query.user is not None:
+        scope.require(query.user, users)
+    if scope.role == "user":
+        return replace(query, user=users.resolve(scope.owner))
+    if scope.role != "domain" or query.domain not in (None, scope.owner[1:]):
+        raise OutOfScope(scope)
+    return replace(query, domain=scope.owner[1:])
 
 
 def typed_domain(text: str) -> str:

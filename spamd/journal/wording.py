@@ -103,5 +103,5 @@ def when(moment: float) -> str:
 
 
 def gap_in_words(gap: Gap) -> str:
-    rows = f"{gap.rows:,} {'row' if gap.rows == 1 else 'rows'}"
+    rows = f"{gap.rows:,} {'row' if gap.rows == 1 else 'rows'}" if gap.rows else "some rows"
     return f"the journal could not be written from {when(gap.since)} to {when(gap.until)}, and lacks {rows}"

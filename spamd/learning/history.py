@@ -69,6 +69,8 @@ class Selection:
     """The id of one change."""
     owners_of: Callable[[str], Collection[str]] = field(default=lambda name: (), compare=False)
     """`Users.owners`. With it, `user` covers their other spellings, and may be a whole @domain."""
+    undos_of: str | None = None
+    """Only this actor's undos are taken back, so that nobody puts back what the postmaster took out."""
 
     def covers(self, name: str) -> bool:
         return self.user in (None, name) or (self.user != SITE and self.user in self.owners_of(name))
@@ -83,7 +85,7 @@ class Selection:
 
     def takes_back(self, event: Event) -> bool:
         """An undo is undone only by name, and expiry is nobody's teaching."""
-        if event.undoes and not (self.batch or self.event):
+        if event.undoes and not ((self.batch or self.event) and self.undos_of in (None, event.actor)):
             return False
         return self.holds(event) and not (event.source == "expiry" and self.user is not None)
 

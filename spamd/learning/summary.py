@@ -6,7 +6,7 @@ reads only the newest again, unless the store's count shows that older ones have
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -63,14 +63,14 @@ class Teachers:
         self._start_over()
 
     def summarise(
-        self, history: History, user: str | None, since: float, before: float, most: int
+        self, history: History, covers: Callable[[str], bool], since: float, before: float, most: int
     ) -> Summary:
         """Only the list of single changes stops at `before`, and at `most`. It waits for the store."""
         with self._lock:
             self._catch_up(history)
             sorts, undone = [_Sort(*each) for each in self._sorts], self._undone()
             rows = self._rows[self._rows["time"] >= since]
-        is_chosen = [each.source not in ("expiry", RELEASE) and user in (None, each.user) for each in sorts]
+        is_chosen = [each.source not in ("expiry", RELEASE) and covers(each.user) for each in sorts]
         rows = rows[np.array(is_chosen, bool)[rows["sort"]]]
         is_undone = np.fromiter((name.decode() in undone for name in rows["id"].tolist()), bool)
         summary = _tallies(sorts, rows, is_undone)

@@ -104,7 +104,15 @@ class Lists:
 
     def page(self, user: str | None, text: str, offset: int, limit: int) -> tuple[list[ListEntry], int]:
         """Some of the entries that hold the text, newest first, and how many there are in all."""
-        names = None if user is None else self._names_of(user)
+        return self.page_of(None if user is None else self._names_of(user), text, offset, limit)
+
+    def owners(self) -> set[str]:
+        """All names under which entries are stored. This reads every entry."""
+        return {entry_and_user(record.key)[1] for record in self.store.records(LISTS)}
+
+    def page_of(
+        self, names: Sequence[str] | None, text: str, offset: int, limit: int
+    ) -> tuple[list[ListEntry], int]:
         records, total = self.store.newest_entries(names, text, offset, limit)
         return [_entry_of(record) for record in records], total
 

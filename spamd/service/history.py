@@ -24,17 +24,18 @@ class HistoryOperations(Operations):
 
     @in_thread
     def summary(self, user: str | None, since: float, before: float, most: int) -> Summary:
-        return self._teachers.summarise(self._filter.history, user, since, before, most)
+        covers = self._in_any_spelling(Selection(user)).covers
+        return self._teachers.summarise(self._filter.history, covers, since, before, most)
 
     @in_thread
     def held(self, selection: Selection) -> list[Lesson]:
         return self._filter.history.held(self._in_any_spelling(selection))
 
     @in_thread
-    def approve(self, user: str, identity: str, batch: str) -> bool:
+    def approve(self, user: str, identity: str, batch: str, actor: str = "") -> bool:
         """Whether that lesson was held."""
         [lesson] = self._filter.store.look([(user, identity)]).lessons
-        return bool(lesson and lesson.is_held and self._filter.releaser.approve([lesson], batch))
+        return bool(lesson and lesson.is_held and self._filter.releaser.approve([lesson], batch, actor))
 
     @in_thread
     def preview_undo(self, selection: Selection) -> Counter[Fate]:
@@ -44,14 +45,14 @@ class HistoryOperations(Operations):
         return fates
 
     @in_thread
-    def undo(self, selection: Selection, batch: str) -> tuple[Counter[Fate], int]:
+    def undo(self, selection: Selection, batch: str, actor: str = "") -> tuple[Counter[Fate], int]:
         """What became of the changes, and how many are left for another call because time ran out."""
         history, selection = self._filter.history, self._in_any_spelling(selection)
         plan, deadline = history.plan_undo(selection), time.monotonic() + _UNDO_SECONDS
         steps = [step for step in plan if step[1] == "undone"]
         fates = Counter[Fate](fate for _, fate in plan if fate != "undone")
         while steps and (not fates["undone"] or time.monotonic() < deadline):
-            fates.update(fate for _, fate in history.undo(steps[:_UNDONE_AT_ONCE], batch))
+            fates.update(fate for _, fate in history.undo(steps[:_UNDONE_AT_ONCE], batch, actor))
             del steps[:_UNDONE_AT_ONCE]
         with suppress(StoreUnavailable):
             self._filter.catch_up()

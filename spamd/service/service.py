@@ -7,6 +7,7 @@ from spamd.config.prepared import Prepared
 from spamd.filter import Filter, Health
 from spamd.journal.journal import Journal
 from spamd.metrics import Metrics
+from spamd.service.access import AccessOperations
 from spamd.service.accounts import AccountOperations
 from spamd.service.background import Background
 from spamd.service.checks import CheckOperations
@@ -32,6 +33,7 @@ class Service:
         self.lessons = LessonOperations(filter, self._feedback_thread, self.recorder, metrics, self.measure)
         self.history = HistoryOperations(filter, self._asking_threads)
         self.lists = ListOperations(filter, self._asking_threads)
+        self.access = AccessOperations(filter)
         self.watches = WatchOperations(filter, self._asking_threads)
         self._outbox = Outbox(filter, self.recorder, self.lessons)
         self.accounts = AccountOperations(filter, self._asking_threads, metrics)
@@ -50,6 +52,7 @@ class Service:
         await asyncio.gather(
             self._background.run(),
             self._outbox.run(),
+            self.access.run(),
             self.recorder.run(),
             self.checks.run(),
             self._traps.run(),

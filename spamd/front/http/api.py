@@ -12,8 +12,8 @@ from spamd.front.http import journal, lists
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.assets import serve_file
 from spamd.front.http.bodies import read_lesson, read_message
-from spamd.front.http.parameters import LABELS, allow_only, arrival_of, learner_of, switch, user_of
-from spamd.front.http.routing import ID_IN_PATH, Route
+from spamd.front.http.parameters import LABELS, allow_only, arrival_of, learner_of, scope_of, switch, user_of
+from spamd.front.http.routing import ANY_TOKEN, ID_IN_PATH, OWNERS, Route
 from spamd.mail.message import Message
 
 _ID = re.compile(r"[0-9a-f]{32}")
@@ -40,7 +40,7 @@ async def _teach(label: Label | None, request: BaseRequest, context: FrontContex
     user, is_personal = _learner(request)
     mail = await read_lesson(request, context)
     source = "hook" if request.headers.get("User-Agent", "").startswith("spamd-report") else "http"
-    taught = await context.service.lessons.teach(mail, label, user, source, is_personal)
+    taught = await context.service.lessons.teach(mail, label, user, source, is_personal, scope_of(request))
     return as_json({"result": taught.outcome})
 
 
@@ -48,7 +48,9 @@ async def _mark(label: Label | None, request: BaseRequest, context: FrontContext
     user, is_personal = _learner(request)
     identity = ID_IN_PATH.findall(request.path)[0].lower()
     taught = (
-        await context.service.lessons.teach_recent(identity, label, user, "http", is_personal)
+        await context.service.lessons.teach_recent(
+            identity, label, user, "http", is_personal, scope_of(request)
+        )
         if _ID.fullmatch(identity)
         else None
     )
@@ -83,10 +85,16 @@ async def _readiness(request: BaseRequest, context: FrontContext) -> Response:
 
 
 ROUTES = [
-    Route("POST", "/v1/classify", _classify),
-    *(Route("POST", f"/v1/feedback/{word}", partial(_teach, label)) for word, label in LABELS.items()),
-    *(Route("POST", f"/v1/messages/{{id}}/{word}", partial(_mark, label)) for word, label in LABELS.items()),
-    Route("POST", "/v1/outgoing", _outgoing),
+    Route("POST", "/v1/classify", _classify, ANY_TOKEN),
+    *(
+        Route("POST", f"/v1/feedback/{word}", partial(_teach, label), OWNERS)
+        for word, label in LABELS.items()
+    ),
+    *(
+        Route("POST", f"/v1/messages/{{id}}/{word}", partial(_mark, label), OWNERS)
+        for word, label in LABELS.items()
+    ),
+    Route("POST", "/v1/outgoing", _outgoing, OWNERS),
     *lists.ROUTES,
     *journal.ROUTES,
     Route("GET", "/metrics", _metrics, public=True),

@@ -1,27 +1,104 @@
-"""Who is asking: the holder of the token, or a browser that signed in with it.
+"""Who is asking: the holder of a token, or a browser that signed in with one.
 
-A session is a cookie and a proof, both signed with the token, so any worker or node can check them and
-none stores them. The page keeps the proof and sends it in a header, which another site cannot do: that
-is the CSRF protection. Cookies also go to a host's other ports, so the proof is handed out only at
-sign-in and is needed for reading as well.
+A session is a cookie and a proof, both signed with the site's token, so any worker or node can check them.
+The store knows only which have signed out. The page keeps the proof and sends it in a header, which another
+site cannot do: that is the CSRF protection. Cookies also go to a host's other ports, so the proof is handed
+out only at sign-in and is needed for reading as well.
 """
 
 import hmac
 import secrets
 import time
 from dataclasses import dataclass
+from logging import WARNING
 
 from aiohttp.web import BaseRequest
+
+from spamd.access.scope import POSTMASTER, Scope
+from spamd.access.tokens import key_of
+from spamd.front.context import FrontContext
+from spamd.front.http.answers import HttpError
+from spamd.logs import event
 
 COOKIE = "spamd_session"
 PROOF_HEADER = "X-CSRF-Token"
 SESSION_SECONDS = 12 * 3600
+DIFFERENT_GUESSES, WRONG_TRIES = 20, 200
+"""From one address in a minute. A client that repeats a stale token may be told so for longer."""
+_TOO_LONG_TO_GUESS = 32
 
 
 @dataclass(frozen=True, slots=True)
 class ConsoleSession:
     cookie: str
+    """When it expires, its name, the key of the token that signed in, and a signature, joined by dots."""
     proof: str
+
+    @property
+    def expires(self) -> int:
+        return int(self.cookie.split(".")[0])
+
+    @property
+    def name(self) -> str:
+        return self.cookie.split(".")[1]
+
+    @property
+    def token_key(self) -> str:
+        """Empty for the site's own token."""
+        return self.cookie.split(".")[2]
+
+
+class Credentials:
+    """Checks one worker's callers, and limits each address's wrong tokens.
+
+    Behind a proxy all clients have one address, and one with a stale token must not lock out the others. So
+    past the limit a right token still works, unless it is short enough to guess and new from that address.
+    """
+
+    def __init__(self, context: FrontContext) -> None:
+        self._context = context
+        self._wrong: dict[str | None, list[int]] = {}
+        """The hash of each wrong token in this minute, by address."""
+        self._counted_until = 0.0
+        self._have_site_token: set[str | None] = set()
+
+    async def scope_of(self, request: BaseRequest) -> Scope:
+        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and (scope := await self.of_token(given.strip(), request.remote)):
+            return scope
+        context = self._context
+        session = session_of(request, context.token) if context.settings.http.console else None
+        if session and not equals_secret(request.headers.get(PROOF_HEADER, ""), session.proof):
+            raise HttpError(403, f"the {PROOF_HEADER} header is missing or wrong; sign in again")
+        if session and not await context.service.access.has_signed_out(session.name):
+            if not session.token_key:
+                return POSTMASTER
+            if scope := await context.service.access.scope_of(session.token_key):
+                return scope
+        reason = "the token is missing or wrong; send the header Authorization: Bearer TOKEN"
+        raise HttpError(401, reason, {"WWW-Authenticate": 'Bearer realm="spamd"'})
+
+    async def of_token(self, given: str, peer: str | None) -> Scope | None:
+        if (now := time.monotonic()) > self._counted_until:
+            self._wrong, self._counted_until = {}, now + 60
+        is_limited, site_token = self._is_limited(peer), self._context.token
+        may_try = not is_limited or len(site_token) >= _TOO_LONG_TO_GUESS or peer in self._have_site_token
+        if may_try and equals_secret(given, site_token):
+            self._have_site_token.add(peer)
+            return POSTMASTER
+        if (key := key_of(given)) and (scope := await self._context.service.access.scope_of(key)):
+            return scope
+        if self._is_limited(peer):
+            wait = {"Retry-After": str(int(self._counted_until - now) + 1)}
+            raise HttpError(429, "too many wrong tokens came from this address; try again in a minute", wait)
+        self._wrong.setdefault(peer, []).append(hash(given))
+        if self._is_limited(peer):
+            event("too many wrong tokens", WARNING, peer=peer or None)
+        return None
+
+    def _is_limited(self, peer: str | None) -> bool:
+        wrong = self._wrong.get(peer, ())
+        return len(wrong) >= WRONG_TRIES or len(set(wrong)) >= DIFFERENT_GUESSES
 
 
 def equals_secret(given: str, secret: str) -> bool:
@@ -29,25 +106,19 @@ def equals_secret(given: str, secret: str) -> bool:
     return hmac.compare_digest(_bytes(given), _bytes(secret))
 
 
-def bears_token(request: BaseRequest, token: str) -> bool:
-    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-    return scheme.lower() == "bearer" and equals_secret(given.strip(), token)
-
-
-def new_session(token: str) -> ConsoleSession:
-    return _signed(f"{int(time.time()) + SESSION_SECONDS}.{secrets.token_hex(16)}", token)
+def new_session(token: str, token_key: str = "") -> ConsoleSession:
+    return _signed(f"{int(time.time()) + SESSION_SECONDS}.{secrets.token_hex(16)}.{token_key}", token)
 
 
 def session_of(request: BaseRequest, token: str) -> ConsoleSession | None:
     """The session that the request's cookie names, if it is ours and has not run out."""
     cookie = request.cookies.get(COOKIE, "")
     session = _signed(cookie.rpartition(".")[0], token)
-    is_live = equals_secret(cookie, session.cookie) and int(cookie.partition(".")[0]) > time.time()
-    return session if is_live else None
+    return session if equals_secret(cookie, session.cookie) and session.expires > time.time() else None
 
 
 def _signed(claim: str, token: str) -> ConsoleSession:
-    key, purposes = _bytes(token), ("cookie", "proof")
+    key, purposes = _bytes(token), ("session", "proof")
     cookie, proof = (hmac.digest(key, _bytes(f"spamd {each} {claim}"), "sha256").hex() for each in purposes)
     return ConsoleSession(f"{claim}.{cookie}", proof)
 

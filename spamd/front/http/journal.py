@@ -6,8 +6,8 @@ from aiohttp.web import BaseRequest, Response
 
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
-from spamd.front.http.parameters import allow_only, moment, whole_number
-from spamd.front.http.routing import Route
+from spamd.front.http.parameters import allow_only, moment, scope_of, whole_number
+from spamd.front.http.routing import ADMINISTRATORS, OWNERS, Route
 from spamd.journal.report import Report, Span
 from spamd.journal.tracing import FILTERS, query_of, typed_domain
 from spamd.journal.wording import facts_of
@@ -22,7 +22,8 @@ async def _trace(request: BaseRequest, context: FrontContext) -> Response:
     # A query turns an unescaped + into a space, which none of these holds.
     typed = {name: request.query[name].strip().replace(" ", "+") for name in FILTERS if name in request.query}
     span = moment(request, "since", -math.inf), moment(request, "until", math.inf)
-    rows, gaps = await context.service.journal.trace(query_of(typed, context.prepared.users, *span), most + 1)
+    query = query_of(typed, context.prepared.users, *span)
+    rows, gaps = await context.service.journal.trace(query, most + 1, scope_of(request))
     found = {"rows": [facts_of(row) for row in rows[:most]], "has_older": len(rows) > most}
     return as_json(found | {"gaps": [gap._asdict() for gap in gaps]})
 
@@ -31,13 +32,12 @@ async def asked_report(request: BaseRequest, context: FrontContext) -> Report:
     allow_only(request, "month", "since", "until", "domain")
     query = request.query
     span = Span.typed(query.get("month"), query.get("since"), query.get("until"))
-    return await context.service.journal.report(
-        span, typed_domain(query["domain"]) if "domain" in query else None
-    )
+    domain = typed_domain(query["domain"]) if "domain" in query else None
+    return await context.service.journal.report(span, domain, scope_of(request))
 
 
 async def _report(request: BaseRequest, context: FrontContext) -> Response:
     return as_json((await asked_report(request, context)).as_json())
 
 
-ROUTES = [Route("GET", "/v1/trace", _trace), Route("GET", "/v1/report", _report)]
+ROUTES = [Route("GET", "/v1/trace", _trace, OWNERS), Route("GET", "/v1/report", _report, ADMINISTRATORS)]

@@ -7,37 +7,47 @@ from aiohttp.web import BaseRequest, Response
 
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
-from spamd.front.http.parameters import allow_only, switch, user_of, whole_number, whose
-from spamd.front.http.routing import Route
-from spamd.senders.entries import Action
+from spamd.front.http.parameters import allow_only, owner_of, scope_of, switch, whole_number, whose
+from spamd.front.http.routing import OWNERS, Route
+from spamd.logs import event
+from spamd.senders.entries import Action, ListEntry
 
 _MOST_ENTRIES = 1_000
 
 
 async def _entries(request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "user", "site", "q", "offset", "limit")
-    # The name goes on as it was typed, since it may stand for a domain.
-    user = whose(request, context) and user_of(request)
+    # The name goes on as it was typed, since older entries may be stored under that spelling.
+    user = whose(request) and owner_of(request)
     text = request.query.get("q", "").strip().lower()
     offset, limit = whole_number(request, "offset"), whole_number(request, "limit", _MOST_ENTRIES)
     if limit > _MOST_ENTRIES:
         raise HttpError(400, f"limit must be at most {_MOST_ENTRIES}; use offset for the rest")
-    entries, total = await context.service.lists.search(user, text, offset, limit)
+    entries, total = await context.service.lists.search(user, text, offset, limit, scope_of(request))
     return as_json({"entries": [each.as_json() for each in entries], "total": total})
 
 
 async def _add(action: Action, request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "entry", "user", *(["unauthenticated"] if action == "allow" else []))
-    entry, user, unauthenticated = _entry(request), user_of(request), switch(request, "unauthenticated")
+    entry, user, unauthenticated = _entry(request), owner_of(request), switch(request, "unauthenticated")
     listed = await context.service.lists.add(entry, action, user, unauthenticated)
+    _log_change(action, listed.entry, request)
     replaced = listed.replaced.as_json() if listed.replaced else None
     return as_json({"listed": listed.entry.as_json(), "replaced": replaced, "warnings": listed.warnings})
 
 
 async def _remove(request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "entry", "user", "action")
-    removed = await context.service.lists.remove(_entry(request), user_of(request), _action(request))
+    removed = await context.service.lists.remove(_entry(request), owner_of(request), _action(request))
+    for each in removed:
+        _log_change("unlist", each, request)
     return as_json({"removed": removed[0].as_json() if removed else None})
+
+
+def _log_change(change: str, entry: ListEntry, request: BaseRequest) -> None:
+    event(
+        "list changed", change=change, entry=entry.entry, user=entry.user or None, by=scope_of(request).actor
+    )
 
 
 def _action(request: BaseRequest) -> Action | None:
@@ -54,9 +64,9 @@ def _entry(request: BaseRequest) -> str:
 
 
 ROUTES = [
-    Route("GET", "/v1/lists", _entries),
-    Route("POST", "/v1/lists/allow", partial(_add, "allow")),
-    Route("POST", "/v1/lists/block", partial(_add, "block")),
-    Route("POST", "/v1/lists/excuse", partial(_add, "excuse")),
-    Route("POST", "/v1/lists/unlist", _remove),
+    Route("GET", "/v1/lists", _entries, OWNERS),
+    Route("POST", "/v1/lists/allow", partial(_add, "allow"), OWNERS),
+    Route("POST", "/v1/lists/block", partial(_add, "block"), OWNERS),
+    Route("POST", "/v1/lists/excuse", partial(_add, "excuse"), OWNERS),
+    Route("POST", "/v1/lists/unlist", _remove, OWNERS),
 ]

@@ -1,15 +1,20 @@
-"""Reads and checks a request's query."""
+"""Reads and checks a request's query. Whoever it names must be inside the caller's scope."""
 
 import math
 from contextlib import suppress
 
-from aiohttp.web import BaseRequest
+from aiohttp.web import BaseRequest, RequestKey
 
+from spamd.access.scope import OutOfScope, Scope
+from spamd.config.users import Users
 from spamd.core import SITE, Arrival, Label
-from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError
+from spamd.front.http.credentials import Credentials
 from spamd.wire.peers import ip_address
 
+SCOPE, USERS = RequestKey("scope", Scope), RequestKey("users", Users)
+CREDENTIALS = RequestKey("credentials", Credentials)
+"""The router gives this to a public route, and the other two to all others."""
 LABELS = {"spam": Label.SPAM, "ham": Label.HAM, "forget": None}
 _SWITCH = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _MAX_NAME_LENGTH = 320
@@ -41,7 +46,7 @@ def learner_of(request: BaseRequest) -> tuple[str, bool]:
 
 def arrival_of(request: BaseRequest) -> Arrival:
     """For whom a message is, and how it reached the caller's mail server."""
-    user, client = user_of(request), request.query.get("client", "").strip().strip("[]")
+    user, client = recipient_of(request), request.query.get("client", "").strip().strip("[]")
     peer = client and ip_address(client)
     if client and not peer:
         raise HttpError(400, "client must be an IP address, such as 192.0.2.7")
@@ -51,8 +56,31 @@ def arrival_of(request: BaseRequest) -> Arrival:
     return Arrival(peer, _name_in(request, "helo"), sender, (user,) if user else ())
 
 
+def scope_of(request: BaseRequest) -> Scope:
+    return request[SCOPE]
+
+
 def user_of(request: BaseRequest) -> str:
-    return _name_in(request, "user")
+    """One user, as typed. Without one, a user's token means its user, and the site's token the site."""
+    user, scope, users = _name_in(request, "user"), request[SCOPE], request[USERS]
+    if scope.role == "site":
+        return user
+    if scope.role == "domain" and users.owner(user or scope.owner) == scope.owner:
+        raise OutOfScope(scope, "this needs one of its users; add user=NAME")
+    return owner_of(request)
+
+
+def owner_of(request: BaseRequest) -> str:
+    """A user or an @domain, as typed. Without one, it is the token's own."""
+    owner = _name_in(request, "user") or request[SCOPE].owner
+    request[SCOPE].require(owner, request[USERS])
+    return owner
+
+
+def recipient_of(request: BaseRequest) -> str:
+    """For whom to scan. That may be nobody in particular, and for a scanner anybody."""
+    user, role = _name_in(request, "user"), request[SCOPE].role
+    return user if role in ("site", "scan") or (role == "domain" and not user) else user_of(request)
 
 
 def _name_in(request: BaseRequest, parameter: str) -> str:
@@ -66,12 +94,15 @@ def _name_in(request: BaseRequest, parameter: str) -> str:
     return name.replace(" ", "+") if is_bare_address else name
 
 
-def whose(request: BaseRequest, context: FrontContext) -> str | None:
-    """One user's, or with `site=1` the site's own. None stands for everyone's."""
-    user, is_site = user_of(request), switch(request, "site")
-    if user and is_site:
+def whose(request: BaseRequest) -> str | None:
+    """One user's or @domain's, or with `site=1` the site's own. None stands for all within the scope."""
+    is_named, is_site = bool(_name_in(request, "user")), switch(request, "site")
+    if is_named and is_site:
         raise HttpError(400, "give user or site, not both")
-    return SITE if is_site else context.service.user_of(user) if user else None
+    if is_site:
+        request[SCOPE].require(SITE, request[USERS])
+        return SITE
+    return request[USERS].owner(owner_of(request)) if is_named else None
 
 
 def whole_number(request: BaseRequest, name: str, default: int = 0) -> int:

@@ -1,4 +1,4 @@
-"""Finds a request's route, checks its credentials, and turns each failure into a JSON answer."""
+"""Finds a request's route, checks that the caller may use it, and turns each failure into a JSON answer."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -6,14 +6,22 @@ from dataclasses import dataclass
 
 from aiohttp.web import BaseRequest, Response
 
+from spamd.access.scope import OutOfScope, Role
 from spamd.errors import SpamdError, StoreUnavailable
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import RETRY_SOON, HttpError
-from spamd.front.http.credentials import PROOF_HEADER, bears_token, equals_secret, session_of
+from spamd.front.http.credentials import Credentials
+from spamd.front.http.parameters import CREDENTIALS, SCOPE, USERS
 from spamd.logs import log
 
 ID_IN_PATH = re.compile(r"(?<=^/v1/messages/)[^/]+")
 """The one part of any path that varies. Routes call it {id}."""
+
+POSTMASTER_ONLY = frozenset[Role](["site"])
+ADMINISTRATORS = POSTMASTER_ONLY.union(["domain"])
+OWNERS = ADMINISTRATORS.union(["user"])
+ANY_TOKEN = OWNERS.union(["scan"])
+_OUT_OF_SCOPE = {"WWW-Authenticate": 'Bearer realm="spamd", error="insufficient_scope"'}  # RFC 6750, 3.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +29,8 @@ class Route:
     method: str
     path: str
     handler: Callable[[BaseRequest, FrontContext], Awaitable[Response]]
+    open_to: frozenset[Role] = frozenset()
+    """A route that names nobody is closed, even to the postmaster."""
     public: bool = False
 
 
@@ -28,20 +38,30 @@ class Router:
     """A path has one method. aiohttp's own router and middlewares cost more CPU for each message."""
 
     def __init__(self, context: FrontContext, api: Sequence[Route], console: Sequence[Route]) -> None:
-        self._context = context
+        self._context, self._credentials = context, Credentials(context)
         self._routes = {route.path: route for route in (*api, *console)}
         self._console_paths = {route.path for route in console}
 
     async def answer(self, request: BaseRequest) -> Response:
+        scope = None
         try:
             route = self._find(request)
-            if not route.public and not bears_token(request, self._context.token):
-                self._require_session(request)
+            if route.public:
+                request[CREDENTIALS] = self._credentials
+            else:
+                request[SCOPE] = scope = await self._credentials.scope_of(request)
+                request[USERS] = self._context.prepared.users
+                if scope.role not in route.open_to:
+                    raise OutOfScope(scope, "this route is closed to it")
             return await route.handler(request, self._context)
         except HttpError as error:
             return error.answer()
+        except OutOfScope as error:
+            return HttpError(403, str(error), _OUT_OF_SCOPE).answer()
         except StoreUnavailable as error:
-            return HttpError(503, str(error), RETRY_SOON).answer()
+            # The cause names the site's servers and files.
+            cause = str(error) if scope and scope.role == "site" else "the store or the journal is away"
+            return HttpError(503, cause, RETRY_SOON).answer()
         except SpamdError as error:
             return HttpError(400, str(error)).answer()
         except ConnectionError:
@@ -60,11 +80,3 @@ class Router:
         if route.path in self._console_paths and not self._context.settings.http.console:
             raise HttpError(404, "the console is off; set [http] console = true to turn it on")
         return route
-
-    def _require_session(self, request: BaseRequest) -> None:
-        session = session_of(request, self._context.token) if self._context.settings.http.console else None
-        if session is None:
-            reason = "the token is missing or wrong; send the header Authorization: Bearer TOKEN"
-            raise HttpError(401, reason, {"WWW-Authenticate": 'Bearer realm="spamd"'})
-        if not equals_secret(request.headers.get(PROOF_HEADER, ""), session.proof):
-            raise HttpError(403, f"the {PROOF_HEADER} header is missing or wrong; sign in again")

@@ -3,7 +3,7 @@
 from functools import partial
 
 from spamd.front.http.assets import FILES, serve_file
-from spamd.front.http.console import compare, mail, marks, report, session, teaching
+from spamd.front.http.console import accounts, compare, mail, marks, report, session, teaching
 from spamd.front.http.routing import Route
 
 
@@ -18,4 +18,5 @@ def routes() -> list[Route]:
         *teaching.ROUTES,
         *compare.ROUTES,
         *report.ROUTES,
+        *accounts.ROUTES,
     ]

@@ -4,7 +4,7 @@ from aiohttp.web import BaseRequest, Response
 
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import as_json
-from spamd.front.http.routing import Route
+from spamd.front.http.routing import POSTMASTER_ONLY, Route
 
 
 async def _checks(request: BaseRequest, context: FrontContext) -> Response:
@@ -12,4 +12,4 @@ async def _checks(request: BaseRequest, context: FrontContext) -> Response:
     return as_json({"checks": [each.as_json() for each in await context.service.checks.weights()]})
 
 
-ROUTES = [Route("GET", "/console/checks", _checks)]
+ROUTES = [Route("GET", "/console/checks", _checks, POSTMASTER_ONLY)]

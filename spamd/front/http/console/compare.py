@@ -6,7 +6,7 @@ from spamd.front.context import FrontContext
 from spamd.front.http.answers import as_json
 from spamd.front.http.console.rows import row_facts
 from spamd.front.http.parameters import moment
-from spamd.front.http.routing import Route
+from spamd.front.http.routing import POSTMASTER_ONLY, Route
 
 
 async def _disagreements(request: BaseRequest, context: FrontContext) -> Response:
@@ -19,4 +19,4 @@ async def _disagreements(request: BaseRequest, context: FrontContext) -> Respons
     return as_json({"messages": messages, "has_older": found.has_older, "counts": figures})
 
 
-ROUTES = [Route("GET", "/console/disagreements", _disagreements)]
+ROUTES = [Route("GET", "/console/disagreements", _disagreements, POSTMASTER_ONLY)]

@@ -12,8 +12,8 @@ from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.bodies import read_lesson
 from spamd.front.http.console.rows import mark_facts, row_facts
-from spamd.front.http.parameters import allow_only, switch, user_of
-from spamd.front.http.routing import Route
+from spamd.front.http.parameters import allow_only, recipient_of, scope_of, switch
+from spamd.front.http.routing import ADMINISTRATORS, Route
 from spamd.journal.wording import why_judged
 from spamd.mail.message import Message
 from spamd.service.journal import MOST_LISTED
@@ -24,32 +24,33 @@ _NUMBERS = re.compile(r"[0-9]{1,18}(,[0-9]{1,18})*")
 async def _recent(request: BaseRequest, context: FrontContext) -> Response:
     """Marks and new mail change the `order`. So the page keeps its first, and asks for more by `numbers`."""
     allow_only(request, "q", "verdict", "for_recipients", "numbers")
-    query, journal = request.query, context.service.journal
+    query, journal, scope = request.query, context.service.journal, scope_of(request)
     for_recipients = switch(request, "for_recipients")
     if "numbers" in query:
         if not _NUMBERS.fullmatch(query["numbers"]):
             raise HttpError(400, "numbers must be those of rows, with commas between them")
-        rows = await journal.page([int(each) for each in query["numbers"].split(",")], for_recipients)
+        rows = await journal.page([int(each) for each in query["numbers"].split(",")], for_recipients, scope)
         return as_json({"messages": list(map(row_facts, rows))})
     if (verdict := query.get("verdict", "")) not in ("", *get_args(Kind)):
         raise HttpError(400, "that is not a verdict")
-    found = await journal.search(query.get("q", ""), verdict, for_recipients)
+    found = await journal.search(query.get("q", ""), verdict, for_recipients, scope)
     counts = {"order": found.order, "queued": found.queued, "has_older": len(found.order) >= MOST_LISTED}
     return as_json({"messages": list(map(row_facts, found.first_page))} | counts)
 
 
 async def _users(request: BaseRequest, context: FrontContext) -> Response:
-    return as_json({"users": await context.service.journal.users()})
+    return as_json({"users": await context.service.journal.users(scope_of(request))})
 
 
 async def _check(request: BaseRequest, context: FrontContext) -> Response:
-    user = user_of(request)
+    user = recipient_of(request)
     mark = mark_facts(None) | {"mark": "unknown"}
     with Message(context.settings.limits.spool_folder) as message:
         # A person may bring a compressed or wrapped message, and means the one inside.
         mail = message.mail = await read_lesson(request, context, by_a_person=True, copy=message)
         with suppress(StoreUnavailable):
-            mark = mark_facts(await context.service.lessons.current(mail.identity, user))
+            may_see = scope_of(request).covers(user, context.prepared.users)
+            mark = mark_facts(await context.service.lessons.current(mail.identity, user) if may_see else None)
         arrival = Arrival(recipients=(user,) if user else ())
         scan = await context.service.mail.scan(message, arrival, explain=True, record=False)
     story = "" if scan.verdict.kind == "unscored" else why_judged(scan.verdict)
@@ -58,7 +59,7 @@ async def _check(request: BaseRequest, context: FrontContext) -> Response:
 
 
 ROUTES = [
-    Route("GET", "/console/recent", _recent),
-    Route("GET", "/console/users", _users),
-    Route("POST", "/console/check", _check),
+    Route("GET", "/console/recent", _recent, ADMINISTRATORS),
+    Route("GET", "/console/users", _users, ADMINISTRATORS),
+    Route("POST", "/console/check", _check, ADMINISTRATORS),
 ]

@@ -6,8 +6,8 @@ from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.bodies import read_lesson
 from spamd.front.http.console.rows import mark_facts
-from spamd.front.http.parameters import LABELS, allow_only, learner_of, user_of
-from spamd.front.http.routing import Route
+from spamd.front.http.parameters import LABELS, allow_only, learner_of, scope_of, user_of
+from spamd.front.http.routing import ADMINISTRATORS, Route
 
 
 def require_store(context: FrontContext) -> None:
@@ -25,12 +25,14 @@ async def _mark(request: BaseRequest, context: FrontContext) -> Response:
     if identity := request.query.get("id"):
         require_store(context)
         taught = await context.service.lessons.teach_recent(
-            identity, LABELS[word], user, "console", is_personal
+            identity, LABELS[word], user, "console", is_personal, scope_of(request)
         )
     else:
         mail = await read_lesson(request, context, by_a_person=True)
         require_store(context)
-        taught = await context.service.lessons.teach(mail, LABELS[word], user, "console", is_personal)
+        taught = await context.service.lessons.teach(
+            mail, LABELS[word], user, "console", is_personal, scope_of(request)
+        )
     if taught is None:
         raise HttpError(404, "this message is no longer on record; to mark it, drop its file on this page")
     return as_json({"result": taught.outcome, "event": taught.event})
@@ -41,4 +43,7 @@ async def _current_mark(request: BaseRequest, context: FrontContext) -> Response
     return as_json(mark_facts(lesson))
 
 
-ROUTES = [Route("POST", "/console/mark", _mark), Route("GET", "/console/current-mark", _current_mark)]
+ROUTES = [
+    Route("POST", "/console/mark", _mark, ADMINISTRATORS),
+    Route("GET", "/console/current-mark", _current_mark, ADMINISTRATORS),
+]

@@ -5,7 +5,7 @@ from aiohttp.web import BaseRequest, Response
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import as_json
 from spamd.front.http.journal import asked_report
-from spamd.front.http.routing import Route
+from spamd.front.http.routing import ADMINISTRATORS, Route
 
 
 async def _report(request: BaseRequest, context: FrontContext) -> Response:
@@ -14,4 +14,4 @@ async def _report(request: BaseRequest, context: FrontContext) -> Response:
     return as_json({"title": report.title, "notes": report.notes, "days": days, "sections": sections})
 
 
-ROUTES = [Route("GET", "/console/report", _report)]
+ROUTES = [Route("GET", "/console/report", _report, ADMINISTRATORS)]

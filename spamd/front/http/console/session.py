@@ -6,12 +6,15 @@ import time
 from aiohttp.web import BaseRequest, Response
 
 from spamd import __version__
+from spamd.access.scope import OutOfScope
+from spamd.access.tokens import key_of
 from spamd.errors import StoreUnavailable
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.bodies import read_body
-from spamd.front.http.credentials import COOKIE, SESSION_SECONDS, equals_secret, new_session
-from spamd.front.http.routing import Route
+from spamd.front.http.credentials import COOKIE, SESSION_SECONDS, new_session, session_of
+from spamd.front.http.parameters import CREDENTIALS, scope_of
+from spamd.front.http.routing import ADMINISTRATORS, Route
 from spamd.journal.wording import gap_in_words
 from spamd.logs import event
 
@@ -21,11 +24,14 @@ _MAX_TOKEN_BYTES = 8192
 async def _sign_in(request: BaseRequest, context: FrontContext) -> Response:
     given = bytearray()
     await read_body(request, context, given.extend, _MAX_TOKEN_BYTES)
-    if not equals_secret(given.decode(errors="replace").strip(), context.token):
+    token = given.decode(errors="replace").strip()
+    if not (scope := await request[CREDENTIALS].of_token(token, request.remote)):
         event("console sign-in refused", logging.WARNING, peer=request.remote or None)
         raise HttpError(401, "that is not this daemon's token")
-    event("console sign-in", peer=request.remote or None)
-    session = new_session(context.token)
+    if scope.role not in ADMINISTRATORS:
+        raise OutOfScope(scope, "the console needs the site's token or a domain's")
+    event("console sign-in", peer=request.remote or None, by=scope.actor)
+    session = new_session(context.token, "" if scope.role == "site" else key_of(token))
     response = as_json({"proof": session.proof})
     # Behind a proxy that ends TLS, only the browser knows the scheme.
     secure = request.headers.get("Origin", "").startswith("https:")
@@ -36,6 +42,8 @@ async def _sign_in(request: BaseRequest, context: FrontContext) -> Response:
 
 
 async def _sign_out(request: BaseRequest, context: FrontContext) -> Response:
+    if session := session_of(request, context.token):
+        await context.service.access.sign_out(session.name, session.expires)
     response = as_json({})
     response.del_cookie(COOKIE)
     return response
@@ -43,10 +51,11 @@ async def _sign_out(request: BaseRequest, context: FrontContext) -> Response:
 
 async def _overview(request: BaseRequest, context: FrontContext) -> Response:
     health, recorder = context.service.health(), context.service.recorder
+    scope = scope_of(request)
     journal: dict[str, object] = {"activity": None, "newest": None, "gaps": []}
     if not (failure := recorder.failure):
         try:
-            activity, newest, gaps = await context.service.journal.state()
+            activity, newest, gaps = await context.service.journal.state(scope)
             journal = {"activity": activity, "newest": newest, "gaps": list(map(gap_in_words, gaps[-3:]))}
         except StoreUnavailable as error:
             failure = str(error)
@@ -55,11 +64,14 @@ async def _overview(request: BaseRequest, context: FrontContext) -> Response:
     model = {"store_up": health.store_up, "trained": health.trained, "lessons": lessons}
     journal |= {"journal_failure": failure, "keeps_content": recorder.keeps_content}
     daemon = {"version": __version__, "now": time.time(), "shadow": context.settings.policy.shadow}
-    return as_json(daemon | model | journal)
+    facts = daemon | model | journal | {"domain": scope.owner[1:] or None}
+    if scope.role != "site":  # These tell of other domains' teaching, and of the site's servers.
+        facts |= {"lessons": None, "journal_failure": failure and "the journal is away"}
+    return as_json(facts)
 
 
 ROUTES = [
     Route("POST", "/console/sign-in", _sign_in, public=True),
-    Route("POST", "/console/sign-out", _sign_out),
-    Route("GET", "/console/overview", _overview),
+    Route("POST", "/console/sign-out", _sign_out, ADMINISTRATORS),
+    Route("GET", "/console/overview", _overview, ADMINISTRATORS),
 ]

@@ -6,7 +6,7 @@ import re
 import time
 from collections import Counter
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from aiohttp.web import BaseRequest, Response
@@ -15,8 +15,8 @@ from spamd.core import Lesson
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.console.marks import require_store
-from spamd.front.http.parameters import allow_only, moment, switch, whose
-from spamd.front.http.routing import Route
+from spamd.front.http.parameters import allow_only, moment, scope_of, switch, whose
+from spamd.front.http.routing import ADMINISTRATORS, POSTMASTER_ONLY, Route
 from spamd.journal.rows import JournalUnavailable
 from spamd.learning.history import Event, Fate, Selection, new_batch
 from spamd.logs import event as log_event
@@ -27,7 +27,7 @@ _IDENTITY = re.compile(r"[0-9a-f]{32}")
 
 
 async def _teaching(request: BaseRequest, context: FrontContext) -> Response:
-    user, since = whose(request, context), moment(request, "since", -math.inf)
+    user, since = _teachers(request), moment(request, "since", -math.inf)
     before = moment(request, "before", math.inf)
     summary = await context.service.history.summary(user, since, before, PAGE)
     held = await context.service.history.held(Selection(user))
@@ -35,7 +35,7 @@ async def _teaching(request: BaseRequest, context: FrontContext) -> Response:
     identities = [event.identity for event, _ in summary.changes] + [each.identity for each in newest]
     subjects = {}
     with suppress(JournalUnavailable):
-        subjects = await context.service.journal.subjects(identities)
+        subjects = await context.service.journal.subjects(identities, scope_of(request))
     users = heapq.nlargest(PAGE, summary.users.values(), lambda each: (each.contradictions, each.last))
     batches = heapq.nlargest(PAGE, summary.batches.values(), lambda each: each.last)
     answer = {
@@ -54,6 +54,12 @@ async def _teaching(request: BaseRequest, context: FrontContext) -> Response:
     return as_json(answer)
 
 
+def _teachers(request: BaseRequest) -> str | None:
+    """For a domain's administrator, everyone is that domain's users."""
+    chosen = whose(request)
+    return scope_of(request).owner or None if chosen is None else chosen
+
+
 def _change(event: Event) -> dict[str, Any]:
     return {
         "event": event.id,
@@ -61,6 +67,7 @@ def _change(event: Event) -> dict[str, Any]:
         "time": event.time,
         "user": event.user,
         "source": event.source,
+        "actor": event.actor,
         "was": None if event.old_label is None else str(event.old_label),
         "label": None if event.label is None else str(event.label),
         "contradicts": event.corrects,
@@ -73,11 +80,11 @@ def _held(lesson: Lesson) -> dict[str, Any]:
 
 async def _approve(request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "user", "id")
-    user, identity, batch = whose(request, context), request.query.get("id", ""), new_batch()
+    user, identity, batch = whose(request), request.query.get("id", ""), new_batch()
     if not (user and _IDENTITY.fullmatch(identity)):
         raise HttpError(400, "give the user and the id of a held lesson")
     require_store(context)
-    if not await context.service.history.approve(user, identity, batch):
+    if not await context.service.history.approve(user, identity, batch, scope_of(request).actor):
         raise HttpError(404, "that lesson is no longer held")
     log_event("console approval", batch=batch, id=identity, user=user)
     return as_json({"batch": batch})
@@ -86,28 +93,33 @@ async def _approve(request: BaseRequest, context: FrontContext) -> Response:
 async def _undo(request: BaseRequest, context: FrontContext) -> Response:
     """`into` names the batch of an undo that an earlier request began."""
     allow_only(request, "user", "site", "since", "until", "batch", "event", "dry_run", "into")
-    selection, is_dry = _selection(request, context), switch(request, "dry_run")
+    selection, is_dry = _selection(request), switch(request, "dry_run")
     batch = "" if selection.event else request.query.get("into", "")[:40] or new_batch()
     require_store(context)
     if is_dry:
         now = time.time()
         return as_json(_fates(await context.service.history.preview_undo(selection)) | {"now": now})
-    fates, left = await context.service.history.undo(selection, batch)
+    fates, left = await context.service.history.undo(selection, batch, scope_of(request).actor)
     log_event("console undo", batch=batch or None, undone=fates["undone"])
     return as_json(_fates(fates) | {"left": left, "batch": batch})
 
 
-def _selection(request: BaseRequest, context: FrontContext) -> Selection:
+def _selection(request: BaseRequest) -> Selection:
     since, until = moment(request, "since", -math.inf), moment(request, "until", math.inf)
     batch, event = request.query.get("batch") or None, request.query.get("event")
-    selection = Selection(whose(request, context), since, until, batch, event)
+    selection = Selection(whose(request), since, until, batch, event)
     if event is not None and not _EVENT.fullmatch(event):
         raise HttpError(400, "that is not the id of a change")
     if selection == Selection():
         raise HttpError(400, "choose a user, a time or a batch")
     if since > until:
         raise HttpError(400, "the start is later than the end")
-    return selection
+    scope = scope_of(request)
+    return (
+        selection
+        if scope.role == "site"
+        else replace(selection, user=_teachers(request), undos_of=scope.actor)
+    )
 
 
 def _fates(fates: Counter[Fate]) -> dict[str, Any]:
@@ -115,7 +127,7 @@ def _fates(fates: Counter[Fate]) -> dict[str, Any]:
 
 
 ROUTES = [
-    Route("GET", "/console/teaching", _teaching),
-    Route("POST", "/console/approve", _approve),
-    Route("POST", "/console/undo", _undo),
+    Route("GET", "/console/teaching", _teaching, ADMINISTRATORS),
+    Route("POST", "/console/approve", _approve, POSTMASTER_ONLY),
+    Route("POST", "/console/undo", _undo, ADMINISTRATORS),
 ]

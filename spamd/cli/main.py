@@ -35,6 +35,7 @@ _MODULES = {
     "lists": "lists",
     "accounts": "accounts",
     "token": "token",
+    "erase": "erase",
     "evaluate": "evaluate",
     "stats": "ledger",
     "verify": "ledger",

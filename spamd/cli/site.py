@@ -4,8 +4,10 @@ The lessons are the site's. The postmaster vouches for them by running the comma
 users' lessons each would reach the others only once several users agreed.
 """
 
+import itertools
 import pickle
 import sqlite3
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -22,11 +24,20 @@ from spamd.core import SITE, Label, Origin
 from spamd.errors import SpamdError
 from spamd.learning.giveaways import Traits, traits_of
 from spamd.learning.history import new_batch
+from spamd.learning.owners import drop_unused, note_owners
 from spamd.learning.planning import Feedback
 from spamd.logs import printable
 from spamd.mailboxes.dates import arrival_time
 from spamd.mailboxes.folders import Skipped, Stored, Unreadable, messages, to_teach
 from spamd.mailboxes.homes import Folder, find_folders
+
+# The identity breaks ties, so that one class does not always come first.
+_RANKED = """
+    SELECT identity, copies, is_disputed,
+           row_number() OVER (PARTITION BY label, is_disputed ORDER BY time DESC, identity DESC) AS rank
+    FROM (SELECT identity, min(label) AS label, min(label) < max(label) AS is_disputed,
+                 min(time) AS time, count(*) AS copies
+          FROM copies GROUP BY identity)"""
 
 
 @click.command("import")
@@ -92,12 +103,15 @@ def _import(folders: Sequence[Folder], settings: Settings, progress: Progress) -
         for folder in folders:
             if (label := folder.label) is None:
                 continue
-            time = 0.0
+            arrived, owner = 0.0, printable(folder.owner)
             for _, _, mail in read_all(((None, item) for item in _contents(folder)), progress, learning=True):
-                time = arrival_time(mail) or time  # Undated mail stays beside its neighbour.
+                arrived = arrival_time(mail) or arrived  # Undated mail stays beside its neighbour.
                 traits[label].add(traits_of(mail))
-                waiting.add(filter.feedback(mail, label, SITE, origin), time)
+                waiting.add(filter.feedback(mail, label, SITE, origin), arrived, owner)
         progress.finish()
+        # First, so that no interrupted import leaves a lesson that "spamd erase" cannot find.
+        drop_unused(filter.store, time.time() - settings.history.max_age_days * 86_400)
+        note_owners(filter.store, waiting.owners(settings.expiry.max_lessons))
         teaching = Progress()
         teaching.unreadable, teaching.left_out = progress.unreadable, progress.left_out.copy()
         teach_batch(filter, waiting.oldest_first(settings.expiry.max_lessons, teaching), origin, teaching)
@@ -110,25 +124,23 @@ class _Waiting:
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("")
-        self._run("CREATE TABLE copies (identity TEXT, label INT, time REAL)")
+        self._run("CREATE TABLE copies (identity TEXT, label INT, time REAL, owner TEXT)")
         self._run("CREATE TABLE lessons (identity TEXT PRIMARY KEY, feedback BLOB)")
 
-    def add(self, feedback: Feedback, time: float) -> None:
-        self._run("INSERT INTO copies VALUES (?, ?, ?)", feedback.identity, feedback.label, time)
+    def add(self, feedback: Feedback, time: float, owner: str) -> None:
+        self._run("INSERT INTO copies VALUES (?, ?, ?, ?)", feedback.identity, feedback.label, time, owner)
         self._run("INSERT OR IGNORE INTO lessons VALUES (?, ?)", feedback.identity, pickle.dumps(feedback))
+
+    def owners(self, limit: int) -> Iterator[tuple[str, set[str]]]:
+        """Of each message that will be taught."""
+        taught = f"SELECT identity FROM ({_RANKED}) WHERE NOT is_disputed AND rank <= ?"
+        rows = self._run(f"SELECT identity, owner FROM copies WHERE identity IN ({taught}) ORDER BY 1", limit)
+        for identity, copies in itertools.groupby(rows, lambda row: row[0]):
+            yield identity, {owner for _, owner in copies}
 
     def oldest_first(self, limit: int, progress: Progress) -> Iterator[Feedback]:
         """Older mail than a class's newest `limit` would only expire again, and crowd the history."""
-        # The identity breaks ties, so that one class does not always come first.
-        rows = self._run(
-            """SELECT identity, copies, is_disputed,
-                      row_number() OVER (PARTITION BY label, is_disputed ORDER BY time DESC, identity DESC)
-               FROM (SELECT identity, min(label) AS label, min(label) < max(label) AS is_disputed,
-                            min(time) AS time, count(*) AS copies
-                     FROM copies GROUP BY identity)
-               ORDER BY time, identity"""
-        )
-        for identity, copies, is_disputed, rank in rows:
+        for identity, copies, is_disputed, rank in self._run(f"{_RANKED} ORDER BY time, identity"):
             if is_disputed:
                 progress.left_out["filed as both spam and ham"] += copies
             elif rank > limit:

@@ -12,9 +12,8 @@ from spamd.core import Label, Lesson
 from spamd.filter import Filter
 from spamd.mail.content import Mail
 from spamd.model.features import VERSION
-from spamd.store.interface import PAGE, Record
+from spamd.store.interface import IMAP_RECEIPTS, PAGE, Record
 
-_KIND = "imap-receipts"
 _KEPT, _KEPT_SECONDS = 200_000, 30 * 86_400
 
 
@@ -29,7 +28,7 @@ class Resuming:
     def taught(self, places: Sequence[str]) -> set[str]:
         """The places whose message it would change nothing to teach again."""
         store, user = self.filter.store, self.filter.users.resolve(self.user)
-        receipts = [each for each in store.fetch(_KIND, places) if each] if places else []
+        receipts = [each for each in store.fetch(IMAP_RECEIPTS, places) if each] if places else []
         keys = [(user, receipt.summary.decode()) for receipt in receipts]
         pages = (store.look(keys[start : start + PAGE]).lessons for start in range(0, len(keys), PAGE))
         lessons = (lesson for page in pages for lesson in page)
@@ -42,7 +41,7 @@ class Resuming:
 
     def flush(self) -> None:
         if self._unwritten:
-            self.filter.store.put(_KIND, self._unwritten, _KEPT, time.time() - _KEPT_SECONDS)
+            self.filter.store.put(IMAP_RECEIPTS, self._unwritten, _KEPT, time.time() - _KEPT_SECONDS)
             self._unwritten.clear()
 
     def _stands(self, lesson: Lesson | None) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from spamd.config.person import Person
 from spamd.config.users import Users
 from spamd.core import Kind, Reason
 from spamd.journal.describing import disagrees, domain_of
@@ -66,6 +67,23 @@ def carry_over(store: Store, journal: Journal, users: Users, keeps_content: bool
         journal.write(batch, _WRITER, number)
     for kind in _KINDS:
         store.put(kind, [], since=time.time() + 365 * 86_400)
+
+
+def erase_uncarried(store: Store, person: Person) -> int:
+    """For a store that no daemon has opened since the upgrade. It returns the number of messages."""
+    theirs = set()
+    for record in itertools.chain(store.records("recent"), store.records("disagreements")):
+        entry = msgspec.msgpack.decode(record.summary, type=_Entry)
+        if any(map(person.is_called, (*entry.users, entry.envelope_sender or "", entry.author.address))):
+            theirs.add(entry.id)
+    for record in store.records("deliveries"):
+        recipients = msgspec.msgpack.decode(record.summary, type=_Delivery)[-1]
+        if any(person.is_called(address) or person.is_called(user) for address, user, *_ in recipients):
+            theirs.add(record.key.partition(":")[0])
+    for kind in _KINDS if theirs else ():
+        keys = [each.key for each in store.records(kind) if each.key.partition(":")[0] in theirs]
+        store.put(kind, [Record(key, 0, b"") for key in keys])
+    return len(theirs)
 
 
 def _counts(store: Store) -> Batch:

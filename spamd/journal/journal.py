@@ -9,7 +9,18 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Executable, Select, Table, func, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    Select,
+    Table,
+    Text,
+    func,
+    literal_column,
+    select,
+    tuple_,
+)
 
 from spamd.journal.databases import database_at
 from spamd.journal.rows import Batch, Gap, Query, Row, Teachable
@@ -117,8 +128,8 @@ class Journal:
     def top_senders(self, query: Query, most: int) -> list[tuple[str, int, int]]:
         """From addresses, each with its number of copies and how many of those were spam."""
         count, spam = func.count(), func.count().filter(copies.c.verdict == "spam")
-        # With the "" the database reads the span, and not the whole index of authors.
-        author = (copies.c.author + "").label("address")
+        # The database should read the span, and not the whole index of authors.
+        author = _unindexed(copies.c.author).label("address")
         counted = copies.c.outcome != "deferred", copies.c.author != ""
         search = select(author, count, spam).where(*_conditions(query), *counted).group_by(author)
         return [tuple(each) for each in self._select(search.order_by(count.desc(), author).limit(most))]
@@ -171,6 +182,10 @@ def _adding(insert: Any) -> Any:
     return insert.on_conflict_do_update(index_elements=insert.table.primary_key, set_={"count": count})
 
 
+def _unindexed(text: ColumnElement[str]) -> ColumnElement[str]:
+    return text + literal_column("''", Text)
+
+
 def _searches(query: Query) -> list[Select[Any]]:
     """A sender takes two searches. Joined by OR, they would have to sort all of that sender's rows."""
     ways = (False, True) if query.sender else (False,)
@@ -191,8 +206,8 @@ def _conditions(query: Query, by_author: bool = False) -> Iterator[ColumnElement
         yield columns.id.between(query.id.ljust(32, "0"), query.id.ljust(32, "f"))
     for column, value in narrowest_first:
         if value is not None:
-            # Adding "" hides a column's index, so the database takes the narrowest without statistics.
-            yield (column + "" if has_index else column) == value
+            # With one index left, the database takes the narrowest even without statistics.
+            yield (_unindexed(column) if has_index else column) == value
             has_index = True
     if query.verdict:
         yield columns.verdict == query.verdict

@@ -20,7 +20,7 @@ _COMMON, _RARE = 0.6, 0.02
 """A trait gives a class away if this share of it has the trait, and no more than that share of the other."""
 _MAX_TRAITS = 20_000
 _NAMED = 5
-_KIND = "import-traits"
+TRAITS = "import-traits"
 _MAILBOX = "the mailbox "
 
 # Senders and lists write these, so they are part of the mail. Wanted mail has many that spam lacks.
@@ -98,9 +98,9 @@ def giveaways_in_store(store: Store, user: str, ham: Traits, spam: Traits) -> li
         own = traits[label]
         frequent = {trait: count for trait, count in own.counts.most_common(500) if own.share(trait) > _RARE}
         summary = msgspec.json.encode((own.messages, frequent))
-        store.put(_KIND, [Record(f"{label} {user}", time.time(), summary)], keep=100)
+        store.put(TRAITS, [Record(f"{label} {user}", time.time(), summary)], keep=100)
     for label in set(Label).difference(large):
-        if record := store.fetch(_KIND, [f"{label} {user}"])[0]:
+        if record := store.fetch(TRAITS, [f"{label} {user}"])[0]:
             messages, counts = msgspec.json.decode(record.summary, type=tuple[int, dict[str, int]])
             # An import that was taken back no longer counts.
             if store.census().lessons[label] >= messages / 2:

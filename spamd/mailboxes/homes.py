@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spamd.config.paths import require_path
@@ -27,6 +27,8 @@ _SIGNS_OF_FOLDERS = ("INBOX", "Inbox", "inbox", ".Junk/cur", ".imap")
 _DBOX_SIGNS = ("dbox-Mails", "storage/dovecot.map.index.log", "storage/m.1", "mailboxes/INBOX/dbox-Mails")
 _JUNK_IN_A_NAME = re.compile(r"spam|junk|quarant|phish|virus", re.I)
 
+_LIKE_A_DOMAIN = re.compile(r"(?:[\w-]+\.)+(?:[^\W\d_A-Z]{2,}|xn--[\w-]+)")
+
 _COLLECTS_SPAM = re.compile(
     r"(?<![a-z])(?:spam|junk|virus|phish|abuse)(?:s|ing|es|box|bin|mail|traps?|reports?)?(?![a-z])"
     r"|quarant|cuarent|honeypot",
@@ -41,6 +43,8 @@ class Folder:
     name: str
     label: Label | None
     why_left_out: str = ""
+    owner: str = ""
+    """The name of the home, with the domain if the home lies in a folder that is named like one."""
 
 
 def find_folders(paths: Iterable[str]) -> Iterator[Folder | Unreadable]:
@@ -65,14 +69,14 @@ def _in_site(path: Path, depth: int) -> Iterator[Folder | Unreadable]:
         if not path.is_dir():
             if depth <= 1:  # As in /var/mail, where each user's inbox is a file with their name.
                 name = f"INBOX of {path.name}" if purpose_of(path.name) is None else path.name
-                yield from _of_user(path.name, _in_file(path, name))
+                yield from _of_user(path, _in_file(path, name))
         elif _is_mail(path):
             whole = Path(os.path.abspath(path))
             home = whole.parent if whole.name in _PLACES_IN_A_HOME else whole
-            yield from _of_user(home.name, _in_mail(path, ()))
+            yield from _of_user(home, _in_mail(path, ()))
         elif places := _places_in_home(path):
             for place in places:
-                yield from _of_user(os.path.basename(os.path.abspath(path)), _in_mail(place, ()))
+                yield from _of_user(path, _in_mail(place, ()))
         elif depth < MAX_HOME_DEPTH:
             for child in sorted(path.iterdir()):
                 is_users_link = depth > 0 and child.is_symlink()
@@ -83,15 +87,23 @@ def _in_site(path: Path, depth: int) -> Iterator[Folder | Unreadable]:
         yield Unreadable(str(path), error.strerror or str(error))
 
 
-def _of_user(user: str, folders: Iterator[Folder | Unreadable]) -> Iterator[Folder | Unreadable]:
+def _of_user(home: Path, folders: Iterator[Folder | Unreadable]) -> Iterator[Folder | Unreadable]:
     """Many sites send what they catch, or what users report, to an account such as spam@."""
-    name = user.partition("@")[0]
+    home = Path(os.path.abspath(home))
+    user, name = home.name, home.name.partition("@")[0]
+    # Large sites sort homes by their first letters, as in example.org/a/an/ann.
+    above = next((each.name for each in home.parents if not _is_start_of(each.name, user)), "")
+    owner = f"{user}@{above}" if "@" not in user and _LIKE_A_DOMAIN.fullmatch(above) else user
     collects_spam = _COLLECTS_SPAM.search(name) or purpose_of_name(name) == "junk"
     for each in folders:
         if collects_spam and isinstance(each, Folder) and each.label is Label.HAM:
             yield Folder(each.path, each.name, None, f"the user {user} may collect spam")
         else:
-            yield each
+            yield replace(each, owner=owner) if isinstance(each, Folder) else each
+
+
+def _is_start_of(folder: str, user: str) -> bool:
+    return len(folder) <= 2 and folder in user[:3]
 
 
 def _is_a_home(path: Path) -> bool:

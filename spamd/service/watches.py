@@ -22,6 +22,8 @@ BEAT_SECONDS = 2.0
 LEASE_SECONDS = 12.0
 _WORKERS, _OWNERS, _REPORTS = "imap-workers", "imap-owners", "imap-reports"
 _BOOKMARKS = "imap-bookmarks"
+ACCOUNT_KINDS = (_OWNERS, _REPORTS, _BOOKMARKS)
+"""The records whose key is an account's."""
 _CLAIMING_SECONDS = 1.0
 _KEPT = 50_000
 

@@ -26,9 +26,12 @@ WITHDRAWN = "withdrawn"
 SIGHTINGS = "sightings"
 """What the checks found on recent mail."""
 ACCOUNTS, TOKENS, SIGNED_OUT = "accounts", "tokens", "signed-out"
+MAILBOXES = "mailboxes"
+"""Whose mail each imported lesson was."""
+IMAP_RECEIPTS = "imap-receipts"
 MIRRORED_KINDS = (LISTS, SENT, TOKENS, SIGNED_OUT)
 """Every write of these kinds of record is also a piece of news, which workers follow."""
-BACKED_UP_KINDS = (HISTORY, LISTS, SENT, SIGHTINGS, WITHDRAWN, ACCOUNTS, TOKENS)
+BACKED_UP_KINDS = (HISTORY, LISTS, SENT, SIGHTINGS, WITHDRAWN, ACCOUNTS, TOKENS, MAILBOXES)
 NEWS_KEPT = 1_024
 TICK = 1e-6
 """The least time by which a record of the history follows the one before."""
@@ -123,6 +126,8 @@ def encode_news(kind: str, records: Sequence[Record]) -> bytes:
     return msgspec.msgpack.encode((kind, records)) if records and kind in MIRRORED_KINDS else b""
 
 
+NO_NEWS = msgspec.msgpack.encode(("", []))
+"""A piece of news that changes nothing."""
 decode_news = msgspec.msgpack.Decoder(tuple[str, list[Record]]).decode
 
 
@@ -232,6 +237,13 @@ class Store(ABC):
     @abstractmethod
     def tidy(self) -> None:
         """Remove what a restore that was killed has left behind."""
+
+    @abstractmethod
+    def wipe(self) -> None:
+        """Drop the changes and news, which hold what was deleted, and clear any file of spamd's own.
+
+        Workers that had not caught up load everything again.
+        """
 
     def census(self) -> Census:
         return self.look().census

@@ -25,6 +25,7 @@ from spamd.store.interface import (
     LISTS,
     NEWS_KEPT,
     NO_LIMIT,
+    NO_NEWS,
     PAGE,
     POOLS,
     RECORD_PAGE,
@@ -237,6 +238,11 @@ class RedisStore(Store):
         before = time.time() - _STAGING_SECONDS
         for mark in self._call("ZRANGEBYSCORE", self._prefix + "restoring", 0, before):
             self._drop_staged(mark.decode())
+
+    def wipe(self) -> None:
+        # Trimming only flags a stream's entries as deleted, and their bytes would stay.
+        self._call("UNLINK", self._keys["changes"], self._keys["news"])
+        self._call("XADD", self._keys["news"], "*", "data", NO_NEWS)
 
     def put(self, kind: str, records: Sequence[Record], keep: int = NO_LIMIT, since: float = 0) -> None:
         self._migrate()

@@ -23,6 +23,7 @@ from spamd.store.interface import (
     HISTORY,
     NEWS_KEPT,
     NO_LIMIT,
+    NO_NEWS,
     PAGE,
     POOLS,
     RECORD_PAGE,
@@ -235,6 +236,14 @@ class SqliteStore(Store):
                     if not (has_rows := db.execute(f"DELETE FROM {table} WHERE rowid IN ({page})").rowcount):
                         db.execute(f"DROP TABLE {table}")
                 time.sleep(TURN_SECONDS if has_rows else 0)
+
+    def wipe(self) -> None:
+        with self._transaction(write=True) as db:
+            db.execute("DELETE FROM changes")
+            # An empty table would give out its numbers again.
+            latest = db.execute("INSERT INTO news VALUES (NULL, ?)", (NO_NEWS,)).lastrowid
+            db.execute("DELETE FROM news WHERE number < ?", (latest,))
+        self._file.wipe()
 
     def put(self, kind: str, records: Sequence[Record], keep: int = NO_LIMIT, since: float = 0) -> None:
         for start in range(0, len(records) or 1, _RECORDS_AT_ONCE):

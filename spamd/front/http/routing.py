@@ -18,9 +18,9 @@ ID_IN_PATH = re.compile(r"(?<=^/v1/messages/)[^/]+")
 """The one part of any path that varies. Routes call it {id}."""
 
 POSTMASTER_ONLY = frozenset[Role](["site"])
-ADMINISTRATORS = POSTMASTER_ONLY.union(["domain"])
-OWNERS = ADMINISTRATORS.union(["user"])
-ANY_TOKEN = OWNERS.union(["scan"])
+ADMINISTRATORS = frozenset[Role](["site", "domain"])
+OWNERS = frozenset[Role](["site", "domain", "user"])
+ANY_TOKEN = frozenset[Role](["site", "domain", "user", "scan"])
 _OUT_OF_SCOPE = {"WWW-Authenticate": 'Bearer realm="spamd", error="insufficient_scope"'}  # RFC 6750, 3.1
 
 

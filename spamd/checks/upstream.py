@@ -1,7 +1,9 @@
 """Mail that another filter has flagged stays flagged. Its "not spam" earns nothing: anyone can write that."""
 
 from spamd.checks.check import Case, Check, Findings
+from spamd.config.schema import PolicySettings
 from spamd.core import Finding
+from spamd.mail.content import Mail
 from spamd.mail.other_filters import other_verdict
 
 _FLAGGED = Finding(
@@ -12,9 +14,16 @@ _FLAGGED = Finding(
 class Upstream(Check):
     @property
     def is_on(self) -> bool:
-        """In shadow mode the other filter's flag stays in place, and spamd's own verdict is wanted."""
-        policy = self.site.settings.policy
-        return policy.other_filter == "keep" and not policy.shadow
+        return _counts(self.site.settings.policy)
 
     def run(self, case: Case) -> Findings:
-        return [_FLAGGED] if other_verdict(case.mail) == "spam" else ()
+        return flags_on(case.mail, self.site.settings.policy)
+
+
+def flags_on(mail: Mail, policy: PolicySettings) -> list[Finding]:
+    return [_FLAGGED] if _counts(policy) and other_verdict(mail) == "spam" else []
+
+
+def _counts(policy: PolicySettings) -> bool:
+    """In shadow mode the other filter's flag stays in place, and spamd's own verdict is wanted."""
+    return policy.other_filter == "keep" and not policy.shadow

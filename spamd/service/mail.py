@@ -10,6 +10,7 @@ from typing import get_args
 
 import msgspec
 
+from spamd.checks.upstream import flags_on
 from spamd.config.schema import Settings
 from spamd.core import SITE, Arrival, Fate, Kind, Reason, Recipient, Verdict
 from spamd.errors import SettingsError, StoreUnavailable
@@ -23,6 +24,7 @@ from spamd.mail.message import Message
 from spamd.mail.other_filters import OtherVerdict, other_verdict
 from spamd.metrics import Metrics
 from spamd.scan.judging import Copies, Judged
+from spamd.scan.policy import decide
 from spamd.scan.treatment import Treatment, treatment_of
 from spamd.senders.author import Author
 from spamd.senders.letters import Letter
@@ -114,9 +116,9 @@ class MailOperations:
             if self._is_report(arrival):
                 return msgspec.structs.replace(self.unscanned(arrival), reporter=arrival.login)
             return await self._within_limits(await self._scan_outgoing(message, arrival, copies))
-        identity, started = _NO_IDENTITY, time.perf_counter()
+        identity, mail, started = _NO_IDENTITY, None, time.perf_counter()
         try:
-            identity = message.mail.identity
+            mail, identity = message.mail, message.mail.identity
             judged = await self._judge(message, arrival)
             for learner in self._learners if record else ():
                 learner(judged)
@@ -127,7 +129,7 @@ class MailOperations:
             scan = Scan(arrival, verdict, recipients, verdicts, message.mail, judged=judged)
             self._metrics.scoring_seconds.observe(time.perf_counter() - started)
         except Exception:
-            scan = self._fail(arrival, identity)
+            scan = self._still_flagged(self._fail(arrival, identity), mail)
         if record:
             self._metrics.messages.labels(scan.verdict.kind).inc()
             self._reasons[scan.verdict.reason].inc()
@@ -265,6 +267,16 @@ class MailOperations:
         log.exception("scan failed")
         self._metrics.scan_failures.inc()
         return self.unscanned(arrival, identity)
+
+    def _still_flagged(self, failed: Scan, mail: Mail | None) -> Scan:
+        """A fault of ours must not undo another filter's work."""
+        policy = self._filter.settings.policy
+        if not (flags := mail and flags_on(mail, policy)):
+            return failed
+        verdict = decide(failed.verdict.identity, 0.0, False, flags, policy)
+        return msgspec.structs.replace(
+            failed, verdict=verdict, by_recipient=(verdict,) * len(failed.recipients)
+        )
 
     async def _fetch_layers(self, users: set[str]) -> None:
         if not self._filter.health().store_up:

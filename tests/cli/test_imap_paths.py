@@ -147,6 +147,12 @@ def test_an_import_resumes_without_downloading_what_still_stands(exchange, spamd
     assert learn("--spam") == ("60 learned", 60)
 
 
+def test_a_server_that_refuses_a_search_by_date_still_gives_its_recent_mail(exchange, spamd):
+    exchange.add("INBOX", sample("ham", 1))
+    source = "--imap-token-file", "token", "--imap-since", "1d", f"{exchange.url}/INBOX"
+    assert "1 learned" in spamd("learn", "--ham", *source).stdout
+
+
 def test_verdicts_are_printed_though_a_later_source_fails(exchange, spamd, tmp_path):
     (tmp_path / "one.eml").write_bytes(sample("ham"))
     spamd("learn", "--ham", "one.eml")

@@ -7,6 +7,7 @@ from spamd.core import Arrival, Label
 from spamd.mail.reader import read_mail
 from spamd.scan.treatment import treatment_of
 from tests.support.learner import Learner
+from tests.support.samples import arrived
 from tests.support.senders import ANN, configure, letter, passing, ruling, send
 
 BOB = "bob@good.example"
@@ -44,6 +45,13 @@ def test_flagged_mail_stays_flagged_trained_or_not(site, flag):
 )
 def test_a_sender_cannot_hide_the_flag(site, decoy):
     assert ruling(site, flagged(*decoy)) == UPSTREAM
+
+
+async def test_the_flag_outlasts_a_fault_in_scoring(site, filter, monkeypatch):
+    monkeypatch.setattr("spamd.scan.pipeline.tokenise", None)
+    scan = await filter.mail.scan(arrived(flagged()), Arrival(recipients=(ANN,)))
+    for treatment in (scan.treatment_for_all(site.settings), *scan.treatments(site.settings)):
+        assert ("X-Spam-Flag", "YES") in treatment.headers and treatment.action == "deliver"
 
 
 def test_not_spam_earns_nothing(site):

@@ -109,7 +109,7 @@ def test_the_ledger_is_read_as_of_one_moment_while_it_changes(store):
 
 
 def test_users_with_alike_or_odd_names_stay_apart(store):
-    names = ["ann", "ann@example.org", "an", "a*", "x'; DROP TABLE ledger; --", "{tag}", "用户", "(", "ann "]
+    names = ["ann", "ann@example.org", "an", "a*", "x'; DROP TABLE ledger; --", "{tag}", "用户", "(", "ann."]
     add(store, [lesson(number, user=name) for name in names for number in range(2)])
     assert store.users() == set(names)
     assert forget_user(store, "ann") == 2

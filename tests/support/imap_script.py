@@ -89,6 +89,8 @@ class _Session(socketserver.StreamRequestHandler):
     close = logout = unselect
 
     def search(self, _, criteria):
+        if " SINCE " in criteria:
+            return "NO [SERVERBUG] Internal error occurred."
         uids, (*by_uid, span) = [*self.box.messages], criteria.removesuffix(" DELETED").split()
         first = int(span.partition(":")[0])
         found = ([uid for uid in uids if uid >= first] or uids[-1:]) if by_uid else uids[first - 1 :]

@@ -90,7 +90,14 @@ class Download:
         uids: set[int] = set()
         for first in range(1, self._count + 1, _WINDOW):
             last = first + _WINDOW - 1
-            uids.update(connection.search(f"{first}:{last if last < self._count else '*'}", *recent))
+            window = f"{first}:{last if last < self._count else '*'}"
+            try:
+                uids.update(connection.search(window, *recent))
+            except ImapFault as fault:
+                # The date only saves work, as it is compared again below.
+                if fault.cause != "refused" or not recent:
+                    raise
+                uids.update(connection.search(window))
         if not recent and choice.newest is None:
             return sorted(uids)
         # By date and not by UID, since old mail that was moved here lately has the highest.

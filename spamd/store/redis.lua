@@ -106,6 +106,27 @@ function steps.swap(kept, mark, key, user, time, totals_words,
   return {number, now[2]}
 end
 
+-- Swaps of `width` arguments each that only add lessons. They come without their places: `cells` has each
+-- place once, with the sum of its steps. So nothing is done unless all of the swaps are new.
+function steps.add_lessons(cells, width, ...)
+  local values, answers, KEY, HISTORY_KEY = {...}, {}, 3, 15
+  width = tonumber(width)
+  for at = 0, #values - 1, width do
+    if call('HEXISTS', ledger, values[at + KEY]) == 1 then return false end
+    if width >= HISTORY_KEY and call('HEXISTS', summaries, values[at + HISTORY_KEY]) == 1 then return false end
+  end
+  for at = 0, #values - 1, width do answers[#answers + 1] = steps.swap(unpack(values, at + 1, at + width)) end
+  local I, U, rest = 'INCRBY', 'u48', 1
+  for a, A, b, B, c, C, d, D, e, E, f, F, g, G, after in string.gmatch(cells, string.rep('([^ ]+) ', 14) .. '()') do
+    call('BITFIELD', counts, I, U, a, A, I, U, b, B, I, U, c, C, I, U, d, D, I, U, e, E, I, U, f, F, I, U, g, G)
+    rest = after
+  end
+  for place, step in string.gmatch(string.sub(cells, rest), '([^ ]+) ([^ ]+)') do
+    call('BITFIELD', counts, I, U, place, step)
+  end
+  return answers
+end
+
 -- A write that works in a full Redis too.
 function steps.touch()
   call('HDEL', head, 'touched')

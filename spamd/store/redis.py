@@ -39,6 +39,7 @@ from spamd.store.interface import (
     Store,
     Swap,
     encode_news,
+    key_of,
     new_mark,
 )
 from spamd.store.redis_values import (
@@ -47,6 +48,7 @@ from spamd.store.redis_values import (
     field_of,
     position_of,
     restoring_commands,
+    summed_cells,
     swap_arguments,
 )
 from spamd.store.table import Table
@@ -70,6 +72,8 @@ _FORMAT_1_KEYS = ("recent:features", "recent:details", "activity", "activity:age
 _SEARCHED_AT_ONCE = 2_000
 _BURST = 16
 """Swaps sent at once. Other clients get their turn between two bursts."""
+_SUMMED = 250
+"""New lessons added in one step, which keeps Redis busy for about a tenth of a second."""
 _REPLICA_LAG, _REPLICA_SECONDS = 16 << 20, 60
 """A batch waits up to this long for a replica that is this far behind. Redis drops one at 256 MB."""
 _STAGING_SECONDS = 120
@@ -137,13 +141,9 @@ class RedisStore(Store):
             self._let_replicas_catch_up()
         marks = [new_mark() for _ in swaps]
         records: Sequence[tuple[object, ...]] = history or [()] * len(swaps)
-        arguments = (
-            [*swap_arguments(mark, *swap), *record]
-            for mark, swap, record in zip(marks, swaps, records, strict=True)
-        )
-        answers = []
-        for _ in range(0, len(swaps) or 1, _BURST):
-            answers += self._swap_each(list(itertools.islice(arguments, _BURST)))
+        steps, answers = list(zip(marks, swaps, records, strict=True)), []
+        for start in range(0, len(steps) or 1, _SUMMED):
+            answers += self._swap_some(steps[start : start + _SUMMED])
         return [
             Change(answer[1].decode(), Position(int(answer[0]), mark), *swap) if answer else None
             for answer, mark, swap in zip(answers, marks, swaps, strict=True)
@@ -163,18 +163,33 @@ class RedisStore(Store):
                     return
                 time.sleep(0.1)
 
-    def _swap_each(self, arguments: list[list[object]]) -> list[Any]:
-        commands = [self._command("swap", *each, more_keys=self._keys_of(HISTORY)) for each in arguments]
+    def _swap_some(self, steps: Sequence[tuple[str, Swap, tuple[object, ...]]]) -> list[Any]:
+        def arguments(with_places: bool) -> list[list[object]]:
+            return [[*swap_arguments(mark, *swap, with_places), *record] for mark, swap, record in steps]
+
+        swaps, history = [swap for _, swap, _ in steps], self._keys_of(HISTORY)
+        if len({key_of(swap) for swap in swaps if not swap[0]}) == len(swaps) > _BURST:
+            # New lessons share most of their cells, and Redis spends its time on cells.
+            rows = arguments(with_places=False)
+            values = summed_cells(swaps), len(rows[0]), *itertools.chain(*rows)
+            if added := self._send_confirmed([self._command("add_lessons", *values, more_keys=history)])[0]:
+                return list(added)
+        commands = [self._command("swap", *each, more_keys=history) for each in arguments(with_places=True)]
+        bursts = (commands[start : start + _BURST] for start in range(0, len(commands) or 1, _BURST))
+        return [answer for burst in bursts for answer in self._send_confirmed(burst)]
+
+    def _send_confirmed(self, commands: list[tuple[object, ...]]) -> list[Any]:
+        confirming = []
         if replicas := self._settings.wait_for_replicas:
             # WAIT covers only its own connection's writes. This one makes it cover a repeated lesson too.
-            commands.append(self._command("touch"))
-            commands.append(("WAIT", replicas, int(self._settings.timeout_seconds * 500)))
-        answers = self._send(commands) if commands else []
+            wait = "WAIT", replicas, int(self._settings.timeout_seconds * 500)
+            confirming = [self._command("touch"), wait]
+        answers = self._send(commands + confirming) if commands or confirming else []
         if replicas and answers[-1] < replicas:
             raise StoreUnavailable(
                 f"{self.name}: only {answers[-1]} of {replicas} replicas confirmed the change"
             )
-        return answers[: len(arguments)]
+        return answers[: len(commands)]
 
     def read_table(self) -> tuple[Position, Table]:
         table, position = Table(), Position()

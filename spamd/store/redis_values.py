@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from spamd.core import SLOTS, Lesson
 from spamd.store import codec
-from spamd.store.cells import SLOT_BYTES, cell_step
-from spamd.store.interface import CHANGES_KEPT, PAGE, POOLS, Change, Key, Position, key_of, pool_of
+from spamd.store.cells import SLOT_BYTES, cell_step, cell_steps
+from spamd.store.interface import CHANGES_KEPT, PAGE, POOLS, Change, Key, Position, Swap, key_of, pool_of
 from spamd.store.table import Table, totals_of
 
 RANGE = 1 << 16
 """Slots read or written at once: 768 KiB."""
+_CELL_BITS = 48
 
 
 def field_of(key: Key) -> bytes:
@@ -31,7 +33,9 @@ def change_of(name: bytes, entry: list[bytes]) -> Change:
     return Change(follows.decode(), position, codec.decode_optional(old), codec.decode_optional(new))
 
 
-def swap_arguments(mark: str, removed: Lesson | None, added: Lesson | None) -> list[object]:
+def swap_arguments(
+    mark: str, removed: Lesson | None, added: Lesson | None, with_places: bool
+) -> list[object]:
     key = key_of((removed, added))
     totals = (totals_of(added) - totals_of(removed)).tolist()
     words = " ".join(f"INCRBY i64 #{index} {step}" for index, step in enumerate(totals) if step)
@@ -48,11 +52,21 @@ def swap_arguments(mark: str, removed: Lesson | None, added: Lesson | None) -> l
             arguments += ["", "", "", ""]
             continue
         places = b""
-        if lesson.weight:
-            bits = (lesson.slots.astype(np.int64) * 2 + lesson.label) * 48
-            places = msgspec.json.encode(bits.tolist())[1:-1].replace(b",", b" ")
+        if lesson.weight and with_places:
+            places = _words((lesson.slots.astype(np.int64) * 2 + lesson.label) * _CELL_BITS)
         arguments += [codec.encode_lesson(lesson), pool_of(lesson), sign * cell_step(lesson), places]
     return arguments
+
+
+def summed_cells(swaps: Iterable[Swap]) -> bytes:
+    """Each place that these swaps change, followed by the sum of their steps there."""
+    cells, steps = cell_steps(swaps)
+    firsts = np.flatnonzero(np.diff(cells, prepend=-1))
+    return _words(np.column_stack((cells[firsts] * _CELL_BITS, np.add.reduceat(steps, firsts))).ravel())
+
+
+def _words(numbers: NDArray[np.int64]) -> bytes:
+    return msgspec.json.encode(numbers.tolist())[1:-1].replace(b",", b" ")
 
 
 def restoring_commands(

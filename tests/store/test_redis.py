@@ -278,6 +278,16 @@ def test_an_import_sends_a_replica_its_own_changes_and_never_the_table(tmp_path)
         assert audit(store).passed
 
 
+def test_new_lessons_are_summed_unless_one_of_them_is_there_already(redis_server):
+    lessons = [lesson(number, number % 2, size=100) for number in range(80)]
+    with opened(redis_server.url) as store:
+        assert all(store.swap([(None, each) for each in lessons[:40]]))
+        assert redis_server.client.info("commandstats")["cmdstat_evalsha"]["calls"] < 10
+        changes = store.swap([(None, each) for each in (lesson(0, 1), *lessons[40:])])
+        assert changes[0] is None and all(changes[1:])
+        assert store.census().lessons == (40, 40) and audit(store).passed
+
+
 def test_an_import_waits_for_a_replica_that_has_fallen_behind_and_one_lesson_does_not(tmp_path):
     with replicated(tmp_path) as (primary, replica), opened(primary.url) as store:
         replica.freeze()

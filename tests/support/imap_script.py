@@ -95,6 +95,7 @@ class _Session(socketserver.StreamRequestHandler):
         first = int(span.partition(":")[0])
         found = ([uid for uid in uids if uid >= first] or uids[-1:]) if by_uid else uids[first - 1 :]
         self.say(" ".join(["* SEARCH", *map(str, [] if "DELETED" in criteria else found)]))
+        return None
 
     def fetch(self, _, request):
         for uid in map(int, request.partition(" ")[0].split(",")):

@@ -51,7 +51,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 # Installing again builds the kernels again.
-KERNELS = $(shell find spamd -name "*.pyx" -o -name "*.pxi")
+KERNELS = $(shell find spamd -name "*.pyx")
 
 $(VENV)/.runtime: pyproject.toml $(KERNELS) | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .

@@ -1,5 +1,6 @@
 """Builds the optional kernels. Everything else about the package is in pyproject.toml."""
 
+import os
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -20,4 +21,4 @@ kernels = cythonize(
 for kernel in kernels:
     kernel.optional = True  # With no compiler the install still succeeds.
 
-setup(ext_modules=kernels)
+setup(ext_modules=kernels, options={"build_ext": {"parallel": os.cpu_count()}})

@@ -5,15 +5,11 @@ import re
 import tempfile
 from pathlib import Path
 
-from spamd import kernels
 from spamd.errors import SettingsError
 from spamd.mail.bidi import REVERSE, as_shown
-from spamd.mail.blocks import to_lf
 from spamd.mail.budget import MAX_WORK, Budget
-from spamd.mail.header.scanner import leading_fields, ordinary_fields
 from spamd.mail.header.syntax import BLOCK, BOM, MBOX_LINE
 from spamd.mail.header.values import decode_value, encode_value, parameters
-from spamd.mail.header.verdicts import EVERY_VERDICT, OUR_VERDICT, without_verdicts
 from spamd.mail.html.reader import render
 from spamd.mail.mime.transfer import DECODERS, decode_whole
 from spamd.mail.reader import read_mail
@@ -108,17 +104,6 @@ def reversals_and_redirects(data: bytes) -> None:
     "".join(redirect_targets(f"?a=https%3a{text}&b=aHR0c{text}")).encode()
 
 
-def scanners(data: bytes) -> None:
-    """Where the kernels are built, they give what the Python code gives."""
-    calls = [(ordinary_fields, b"\n" + data), (to_lf, data)]
-    calls += [(leading_fields, b"\n" + data, owner) for owner in ("message", "part", "attached message")]
-    calls += [
-        (without_verdicts, b"\n" + data, names, len(data) % 2 == 0) for names in (EVERY_VERDICT, OUR_VERDICT)
-    ]
-    for scan, *arguments in calls:
-        assert scan(*arguments) == kernels.references.get(scan, scan)(*arguments)
-
-
 def styles(data: bytes) -> None:
     """No style loses a word: it is either seen or hidden."""
     css = data.decode(errors="replace").replace("<", " ")
@@ -167,7 +152,6 @@ CHECKS = (
     values,
     html,
     reversals_and_redirects,
-    scanners,
     styles,
     encodings,
     attachments,

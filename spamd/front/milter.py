@@ -69,9 +69,12 @@ async def _serve(connection: StreamConnection, context: FrontContext) -> None:
     try:
         while data := await connection.read(session.awaits_smtp_client and not packets.is_mid_packet):
             for command, payload in packets.feed(data):
-                if command is Command.QUIT:
+                if command is Command.MACROS:  # Half of all packets are these.
+                    session.take_macros(payload)
+                elif command is Command.QUIT:
                     return
-                await session.handle(command, payload)
+                else:
+                    await session.handle(command, payload)
     except MilterError as error:
         raise Refused("malformed", str(error)) from error
     finally:
@@ -181,12 +184,6 @@ class _MilterSession:
             case Command.BODY:
                 self._current().add_body(data)
                 await self._context.pacer.wait(self._current().content.size)
-            case Command.MACROS:
-                self._queue_id = wire.macro(data, b"i")[:64] or self._queue_id
-                if data.startswith(b"M"):
-                    self._login = wire.macro(data, b"auth_authen")
-                elif data.startswith(b"R"):
-                    self._mailer = wire.macro(data, b"rcpt_mailer")
             case Command.CONNECT:
                 self._peer, self._helo = wire.client_address(data), ""
                 self._is_pickup = wire.is_pickup(data)
@@ -210,6 +207,16 @@ class _MilterSession:
         if command not in self._terms.unanswered:
             await self._connection.write(reply)
         return None
+
+    def take_macros(self, data: bytes) -> None:
+        """Their first byte names the event that follows."""
+        letter = data[:1]
+        if letter == b"M":
+            self._login = wire.macro(data, b"auth_authen")
+        elif letter == b"R":
+            self._mailer = wire.macro(data, b"rcpt_mailer")
+        if letter not in b"LB" or not self._queue_id:  # Postfix repeats it with every header and chunk.
+            self._queue_id = wire.macro(data, b"i")[:64] or self._queue_id
 
     def drop_message(self) -> None:
         if self._message:

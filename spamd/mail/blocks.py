@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from spamd.kernels import kernel
 from spamd.mail.header.syntax import BLOCK, BOM, MBOX_LINE, ends_lines_with_cr
 
 
@@ -45,7 +44,6 @@ class Blocks:
         return b"\n" + data[mbox_line.end() if mbox_line else 0 :]
 
 
-@kernel
 def to_lf(data: bytes) -> bytes:
     """Several CRs count as one, as a file that was converted twice has them."""
     # Two searches for one byte are several times faster than one for two.

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
-from typing import Self
+from functools import lru_cache
 
 from spamd.wire.peers import ip_address
 
@@ -43,13 +43,22 @@ class Command(IntEnum):
     UNKNOWN = ord("U")
 
 
+_COMMANDS = {command.value: command for command in Command}
+_LENGTH = struct.Struct("!I")
+
+
 class Option(IntFlag):
-    """The protocol options that spamd asks for, if the mail server offers them."""
+    """The protocol options that spamd asks for, if the mail server offers them.
+
+    DATA is answered although nothing is decided there. Postfix sends its macros in any case, and without
+    a reply TCP may hold the header back until it has acknowledged them, which takes 40 ms.
+    """
 
     NO_REPLY_TO_HEADER = 0x80
     SKIP_UNKNOWN = 0x100
     NO_REPLY_TO_CONNECT = 0x1000
     NO_REPLY_TO_HELO = 0x2000
+    NO_REPLY_TO_MAIL = 0x4000
     NO_REPLY_TO_END_OF_HEADERS = 0x40000
     NO_REPLY_TO_BODY = 0x80000
     LEADING_SPACE = 0x100000
@@ -59,6 +68,7 @@ _NEVER_ANSWERED = {Command.ABORT, Command.MACROS, Command.NEXT_CLIENT, Command.Q
 _SILENCED_BY = {
     Command.CONNECT: Option.NO_REPLY_TO_CONNECT,
     Command.HELO: Option.NO_REPLY_TO_HELO,
+    Command.MAIL: Option.NO_REPLY_TO_MAIL,
     Command.HEADER: Option.NO_REPLY_TO_HEADER,
     Command.END_OF_HEADERS: Option.NO_REPLY_TO_END_OF_HEADERS,
     Command.BODY: Option.NO_REPLY_TO_BODY,
@@ -93,17 +103,15 @@ class Packets:
         buffer = self._buffer
         buffer += data
         while len(buffer) >= 4:
-            length = int.from_bytes(buffer[:4])
+            [length] = _LENGTH.unpack_from(buffer)
             if not 0 < length <= MAX_PACKET_BYTES:
                 raise MilterError(f"a packet's length is not from 1 to {MAX_PACKET_BYTES} bytes")
-            if len(buffer) < 4 + length:
+            if len(buffer) < (end := 4 + length):
                 return
-            try:
-                command = Command(buffer[4])
-            except ValueError:
-                raise MilterError("unknown command") from None
-            payload = bytes(buffer[5 : 4 + length])
-            del buffer[: 4 + length]
+            if not (command := _COMMANDS.get(buffer[4])):
+                raise MilterError("unknown command")
+            payload = bytes(buffer[5:end])
+            del buffer[:end]
             yield command, payload
 
 
@@ -119,10 +127,14 @@ class Terms:
     may_choose_macros: bool = False
 
     @classmethod
-    def negotiate(cls, offer: bytes) -> Self:
+    def negotiate(cls, offer: bytes) -> "Terms":
         if len(offer) < 12:
             raise MilterError("the negotiation is cut short")
-        version, actions, offered = struct.unpack_from("!III", offer)
+        return cls._agreed_to(*struct.unpack_from("!III", offer))
+
+    @classmethod
+    @lru_cache(maxsize=8)
+    def _agreed_to(cls, version: int, actions: int, offered: int) -> "Terms":
         if version < _OLDEST_VERSION:
             raise MilterError("protocol version 2 or later is needed; set milter_protocol = 6")
         if not (actions & _ADD_HEADERS and actions & _CHANGE_HEADERS):

@@ -4,7 +4,6 @@ import re
 from itertools import repeat
 from typing import Literal
 
-from spamd.kernels import kernel
 from spamd.mail.header.syntax import FIELD_NAME, VERDICT_NAME
 
 MAX_FIELD = 8 << 10
@@ -23,14 +22,12 @@ _FIELDS_OF = {
 }
 
 
-@kernel
 def leading_fields(data: bytes, owner: Owner) -> tuple[int, bytes]:
     """Where the fields at the start of `data` end, and those fields unfolded, each after a line end."""
     end = found.end() if (found := _FIELDS_OF[owner].match(data)) else 0
     return end, data[:end].replace(b"\n ", b" ").replace(b"\n\t", b" ")
 
 
-@kernel
 def ordinary_fields(data: bytes) -> tuple[int, list[tuple[bytes, bytes]]] | None:
     """Where the fields end, and their lower-case names with their unfolded values.
 

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from spamd.kernels import kernel
 from spamd.mail.header.syntax import VERDICT_NAME, is_decided
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
@@ -15,19 +14,16 @@ _OURS = rb"(?=(?i:x-spamd-(?!(?:result|bar)[ \t]{0,90}:)))"
 class VerdictNames:
     """Which of the X-Spam* fields are meant."""
 
-    only_ours: bool
-    field_start: re.Pattern[bytes]
-    """From the line end before such a field to its colon."""
-    run_end: re.Pattern[bytes]
-    """The line end after the last of several such fields in a row."""
+    fields: re.Pattern[bytes]
+    """One or more of them in a row, each with the line end before it."""
 
     @classmethod
     def of(cls, only_ours: bool) -> "VerdictNames":
         name = _OURS + VERDICT_NAME if only_ours else VERDICT_NAME
-        return cls(only_ours, re.compile(rb"\n" + name), re.compile(rb"\n(?![ \t]|%s)" % name))
+        return cls(re.compile(rb"\n%s[^\n]*+(?:\n(?:[ \t]|%s)[^\n]*+)*+" % (name, name)))
 
     def has(self, name: bytes) -> bool:
-        return bool(self.field_start.match(b"\n%s:" % name.lstrip()))
+        return bool(self.fields.match(b"\n%s:" % name.lstrip()))
 
 
 EVERY_VERDICT, OUR_VERDICT = VerdictNames.of(only_ours=False), VerdictNames.of(only_ours=True)
@@ -66,20 +62,10 @@ class VerdictStripper:
         return kept
 
 
-@kernel
 def without_verdicts(data: bytes, names: VerdictNames, is_dropping: bool) -> tuple[bytes, bool]:
     """What is kept of all but the first byte, and whether the data ends in a field that is dropped."""
-    kept = []
-    position = 0
-    while True:
-        if is_dropping:
-            end = names.run_end.search(data, position)
-            if not end or end.end() == len(data):
-                break
-            position, is_dropping = end.start(), False
-        verdict = names.field_start.search(data, position)
-        kept.append(data[position + 1 : verdict.start() + 1 if verdict else None])
-        if not verdict:
-            break
-        position, is_dropping = verdict.end(), True
-    return b"".join(kept), is_dropping
+    # A made-up name carries on the field that was being dropped. A space at the end would continue any field,
+    # so it goes exactly if the last field does.
+    pieces = names.fields.split((b"\nX-Spamd-Rest:" if is_dropping else b"") + data + b" ")
+    kept = b"".join(pieces)
+    return (kept[1:-1], False) if pieces[-1] else ((kept + b"\n")[1:], True)

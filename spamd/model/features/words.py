@@ -9,7 +9,6 @@ import re
 import unicodedata
 from itertools import pairwise
 
-from spamd.kernels import kernel
 from spamd.model.features.lookalikes import may_be_masked, unmask
 
 WORD = re.compile(r"[0-9A-Za-z$\x80-\U0010ffff]+")
@@ -88,7 +87,6 @@ def fold(text: str) -> str:
     return " ".join(_CLUSTER.split(text)) if _ANY_CLUSTERED.search(sample) else text
 
 
-@kernel
 def squeezed(folded: str) -> str:
     """Folded text with one space between words, and none at its ends."""
     return " ".join(folded.split())

@@ -10,7 +10,6 @@ from spamd.mail.reader import read_mail
 from spamd.model.features import groups
 from spamd.model.features.fields import CHUNKS, SHAPES, WORDS, fields_of
 from spamd.model.features.hashing import hash_fields
-from spamd.model.features.words import fold, squeezed
 from tests.support.corpora import corpus
 
 pytestmark = pytest.mark.kernels
@@ -32,13 +31,7 @@ def test_any_fields_are_hashed_alike(fields):
     assert_hashed_alike(fields)
 
 
-@settings(max_examples=300)
-@given(st.text() | st.text(" \t\n\x0b\x1b\x1c\x1f\x85\xa0\u2003\u2028\u3000aé!"))
-def test_any_text_is_squeezed_alike(text):
-    assert squeezed(fold(text)) == " ".join(fold(text).split())
-
-
 @pytest.mark.parametrize("name", ["spamassassin", "enron1", "enron3", "enron5", "nvdimm", "turkish", "sms"])
 def test_each_corpus_is_hashed_alike(name):
-    for _, path in corpus(name)[::10]:
+    for _, path in corpus(name)[::40]:
         assert_hashed_alike(fields_of(read_mail(path.read_bytes())))

@@ -151,6 +151,22 @@ tests:
             exp_annotations:
               summary: clamd keeps failing, so mail is deferred or is not scanned for viruses.
 
+  - name: a few slow zones are quiet and a dead resolver is not
+    interval: 1m
+    input_series:
+      - series: spamd_dns_questions_total{job="spamd", instance="a", result="failed"}
+        values: 0+5x60
+      - series: spamd_dns_questions_total{job="spamd", instance="a", result="answered"}
+        values: 0+20x30 600x30
+    alert_rule_test:
+      - {eval_time: 30m, alertname: SpamdDnsFailing, exp_alerts: []}
+      - eval_time: 58m
+        alertname: SpamdDnsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: spamd, instance: a}
+            exp_annotations:
+              summary: Most DNS look-ups fail, so senders are not checked.
+
   - name: a DNS list that is briefly away is quiet and one that stays away is not
     interval: 1m
     input_series:

@@ -103,6 +103,15 @@ groups:
         annotations:
           summary: Users are sending spam-like mail, so an account may be stolen. The log names the user.
 
+      - alert: SpamdDnsFailing
+        expr: >-
+          sum by (job, instance) (rate(spamd_dns_questions_total{result="failed"}[10m]))
+          > sum by (job, instance) (rate(spamd_dns_questions_total{result="answered"}[10m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Most DNS look-ups fail, so senders are not checked.
+
       - alert: SpamdBlocklistLeftOut
         expr: max by (job, list) (spamd_blocklist_left_out) == 1
         for: 15m

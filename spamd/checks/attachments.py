@@ -87,8 +87,7 @@ def _is_project(files: list[File]) -> bool:
     """Whether an archive holds source code, among which scripts are to be expected."""
     names = [base_name(file.name).lower() for file in files]
     sources = [
-        name
-        for name in names
-        if name.rpartition(".")[2] in _SOURCE or name.removesuffix(".txt") in _PAPERS or name in _BUILD_FILES
+        name for name in names if name.rpartition(".")[2] in _SOURCE or name.removesuffix(".txt") in _PAPERS
     ]
-    return len(files) > 2 and (len(sources) > 1 or not _BUILD_FILES.isdisjoint(names))
+    has_modules = sum(name.endswith(".js") for name in names) > 1
+    return not _BUILD_FILES.isdisjoint(names) or (len(files) > 2 and len(sources) + has_modules > 1)

@@ -6,6 +6,7 @@ from spamd.checks.check import Case, Check, Findings, Site
 from spamd.config.rules import RuleSettings, matcher, plain
 from spamd.core import Finding, Sign
 from spamd.mail.content import Mail
+from spamd.mail.files.names import base_name
 from spamd.mail.links import link_targets, links_in_text
 
 
@@ -66,6 +67,7 @@ class _Texts(dict[str, bytes]):
             case "link":
                 return [unquote(link) for link in links_in_text(mail) + link_targets(mail)]
             case "attachment":
-                return [part.filename for part in mail.parts]
+                names = [part.filename for part in mail.parts]
+                return list(dict.fromkeys(names + [base_name(file.name) for file in mail.files]))
         verdicts = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in mail.verdict_fields]
         return [value for name, value in (*mail.headers, *verdicts) if name == place[:-1]]

@@ -21,10 +21,10 @@ class Lookups:
         self._tasks: dict[Question, asyncio.Task[Answer]] = {}
         self._deadline: float | None = None
 
-    @property
-    def failures(self) -> int:
-        """How many of its questions went unanswered."""
-        return sum([answer.failed for answer in self._answers.values()])
+    def outcomes(self) -> list[str]:
+        """One for each question that the cache could not answer."""
+        asked = [self._answers[question] for question in self._tasks if question in self._answers]
+        return ["failed" if answer.failed else "answered" for answer in asked]
 
     def cached(self, name: str, kind: RecordType) -> Answer | None:
         """The answer, if it can be had without waiting. A message always gets the same one."""

@@ -91,7 +91,7 @@ def _without_model(
     score: float, findings: Sequence[Finding], policy: PolicySettings
 ) -> tuple[Kind, float, str]:
     total = _weight_of(findings)
-    strong = [each for each in findings if abs(each.weight) >= _STRONG_FROM and not _is_weak(each)]
+    strong = list(filter(_is_strong, findings))
     if (kind := kind_of(total, policy)) in ["spam" if each.weight > 0 else "ham" for each in strong]:
         return kind, total, "the model is not trained yet, so the findings alone decide"
     return "unscored", score + total, ""
@@ -103,6 +103,12 @@ def _firm_score(score: float, findings: Sequence[Finding], policy: PolicySetting
     return score + _weight_of(
         [each for each in findings if each.weight < 0 or (is_spam and each.can_refuse and not _is_weak(each))]
     )
+
+
+def _is_strong(finding: Finding) -> bool:
+    """Before training only marks are counted, and people mark only mistakes. So the prior counts too."""
+    prior = finding.sign.prior if finding.sign else 0
+    return max(abs(finding.weight), abs(prior)) >= _STRONG_FROM and not _is_weak(finding)
 
 
 def _is_weak(finding: Finding) -> bool:

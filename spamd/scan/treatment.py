@@ -33,10 +33,10 @@ class Treatment(msgspec.Struct, frozen=True):
 
 
 def treatment_of(verdict: Verdict, settings: Settings, is_leaving: bool = False) -> Treatment:
-    """Mail that leaves the site gets no verdict. It too loses any that its writer has put in."""
+    """Mail that leaves the site gets no verdict, unless it has a virus. It too loses any that it brought."""
     policy, server_id = settings.policy, own_id(settings.senders)
     removes = OUR_VERDICT if policy.shadow else EVERY_VERDICT
-    if is_leaving:
+    if is_leaving and verdict.reason != "virus":
         return Treatment(removes, action=verdict.action, server_id=server_id)
     headers = verdict_headers(verdict, policy)
     if results := own_results(verdict, settings):

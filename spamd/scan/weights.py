@@ -13,8 +13,9 @@ from spamd.core import Finding, Sign
 _CONTRARY_FINDINGS, _MOST_M = 5, 300
 """A prior counts as m findings: enough to expect five of them in the wrong class, and at most 300."""
 _MOST_GAIN = 3.0
-_BROKEN_RATE, _BROKEN_SPARE = 0.15, 50
-"""A sign counts for nothing if it shows on that share of the wrong class, with 50 clean messages added."""
+_BROKEN_RATE, _BROKEN_SPARE = 0.15, 60
+"""A sign counts for nothing if it shows on that share of the wrong class, with 60 clean messages added.
+That takes more findings than the marks of one user can be."""
 _REST_OF_FAMILY = 0.1
 
 

@@ -29,6 +29,9 @@ _HOPS = [
         rf"\[{_IP}\](?::\d++)?\s++\((?:port=\d++\s++)?helo=(?P<helo>[^\s()]*+)",  # Exim, with no name
     )
 ]
+# Postfix takes a HELO of any length, and then breaks the line wherever 998 bytes end: even in the address.
+_OVERLONG_HELO = re.compile(r"from\s++\S{256}", re.I | re.A)
+_WITHOUT_SPACES = re.compile(rf"from(?P<helo>[^()]{{255}})[^()]*+\([^()\[]*+\[{_IP}\]", re.I | re.A)
 
 
 class Client(NamedTuple):
@@ -63,8 +66,10 @@ def is_inside(address: IpAddress) -> bool:
 
 def read_hop(received: bytes) -> Client | None:
     """From whom the server that wrote this Received field got the message."""
-    text = received[:1000].decode("latin-1").lstrip()
-    for form in _HOPS:
+    text, forms = received.decode("latin-1").lstrip(), _HOPS
+    if _OVERLONG_HELO.match(text):
+        text, forms = re.sub(r"[ \t\r\n]", "", text), [_WITHOUT_SPACES]
+    for form in forms:
         if found := form.match(text):
             address = _parse(found["ip"])
             return Client(address, normal_domain(found["helo"])) if address else None

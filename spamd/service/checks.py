@@ -29,6 +29,9 @@ class CheckOperations(Operations):
         super().__init__(filter, threads)
         self._unwritten: deque[tuple[str, Sighting]] = deque(maxlen=_SIGHTINGS_A_SECOND)
         self._faults: dict[str, str] = {}
+        self._questions = metrics.counter(
+            "dns_questions", "Look-ups that the cache could not answer.", result=("answered", "failed")
+        )
         self._left_out = metrics.gauge(
             "blocklist_left_out", "1 while a DNS list fails its test points.", "livemax", "list"
         )
@@ -40,6 +43,8 @@ class CheckOperations(Operations):
     def count(self, judged: Judged) -> None:
         """It never waits."""
         case = judged.case
+        for outcome in case.dns.outcomes():
+            self._questions.labels(outcome).inc()
         if case.looked_for or (case.findings and any(finding.sign for finding in case.findings)):
             sighting = Sighting.of(case, self._filter.pipeline.class_by_model(judged))
             self._unwritten.append((case.mail.identity, sighting))

@@ -27,7 +27,8 @@ async def verify(
 ) -> tuple[Verified, list[Result]]:
     """What was found, and the results to believe. `authors` are the domains in From.
 
-    Without the envelope SPF cannot be checked. It might have passed, so then DMARC cannot fail.
+    Without the envelope SPF cannot be checked. It might have passed, so then DMARC cannot fail. An envelope
+    that names no domain is not unknown, as a forger can send a bounce without a HELO.
     """
     message = SignedMessage(chunks)
     signatures = signatures_to_check(message, authors)
@@ -44,7 +45,7 @@ async def verify(
     vouched_for, judged = chain.authors_vouched_for(sealers), []
     for policy in (each.result() for each in finding):
         outcome = policy.outcome(results)
-        if outcome == "fail" and not spf_domain:
+        if outcome == "fail" and sender is None:
             outcome = "none"
         judged.append((Result("dmarc", outcome, policy.author), policy.request))
     # Of several authors a reader may see any, so the worst result stands for the message.
@@ -61,7 +62,7 @@ async def verify(
     )
     for each, _ in judged:
         results.append(each._replace(outcome="pass") if each.domain in vouched_for else each)
-    if not spf_domain:
+    if sender is None:
         results = [each for each in results if each.outcome == "pass"]
     return verified, results
 

@@ -2,7 +2,9 @@
 
 import pytest
 
+from spamd.core import Arrival
 from spamd.errors import SettingsError
+from tests.support.attached import carrying, scanned, zipped
 from tests.support.evidence import filter_with, found, judge, settings_from
 from tests.support.learner import message
 from tests.support.samples import sample
@@ -52,6 +54,12 @@ def test_the_first_rule_with_a_verdict_decides_and_is_explained(verdict, outcome
     result = judge(filter_with(f"[policy]\nreject_threshold = 0.99\n{rules}"), offer(), "").explained()
     assert (result.kind, result.action, result.reason) == (*outcome, "rule")
     assert result.explanation.clues[0].token == 'the rule "cards" matches body "gift card"'
+
+
+def test_a_rule_sees_the_names_inside_an_archive():
+    raw = carrying("a.zip", zipped({"bills/invoice.one": b"inert"}))
+    site = filter_with(rule("attachment = '^invoice.one$'\nregex = true\nverdict = 'spam'"))
+    assert site.classify(scanned(raw), Arrival(), lambda: [raw]).verdict.reason == "rule"
 
 
 def test_a_stated_weight_is_added_to_the_first_message():

@@ -122,6 +122,14 @@ async def test_one_client_and_one_lying_user_count_only_so_often(site):
     assert rule_in(site).counts.ham_found == PER_CLIENT + MARKS_PER_USER
 
 
+async def test_before_training_one_users_marks_do_not_switch_a_strong_check_off_for_everyone():
+    await receive(site := filter_with(SITE), spam := flagged("spam", range(40)))
+    for raw in spam:
+        mark(site, raw, Label.HAM, "liar")
+    assert rule_in(site).counts.ham_found == MARKS_PER_USER
+    assert judge(site, flagged("spam", [99])[0]).verdict.kind == "spam"
+
+
 async def test_a_sign_that_shows_on_much_ham_counts_for_nothing_on_any_node_and_after_a_restore(
     site, tmp_path
 ):

@@ -1,5 +1,6 @@
 """Files that a double click would run are spam, however they are named or packed."""
 
+import binascii
 import gzip
 import json
 import lzma
@@ -146,6 +147,10 @@ CARRIERS = {
     "uuencode": lambda: message(
         b"Content-Type: image/png\nContent-Transfer-Encoding: x-uuencode\n\nbegin 644 a\n&35J0````\n`\nend\n"
     ),
+    "uuencode in the text": lambda: HEADER + b"\nSee this.\n" + uuencoded("a.js", b"inert"),
+    "uuencode after a long text": lambda: message(
+        TEXT + b"word\n" * 99_999 + uuencoded("a.txt", b"x") + uuencoded("a.zip", zipped(SCRIPT))
+    ),
     "many parts first": lambda: message(*[TEXT] * 1500, part("a.exe")),
     "parts past the limit": lambda: message(*[b"\n"] * 20_001, part("a.exe")),
     "a large part first": lambda: message(part("a.bin", bytes(3 << 20)), part("a.zip", zipped(SCRIPT))),
@@ -155,6 +160,11 @@ CARRIERS = {
 
 def encrypted(files):
     return by_bsdtar(files, "--format=zip", "--options=zip:encryption=zipcrypt", "--passphrase", "secret")
+
+
+def uuencoded(name, content):
+    lines = [binascii.b2a_uu(content[start : start + 45]) for start in range(0, len(content), 45)]
+    return b"begin 644 %s\n%s`\nend\n" % (name.encode(), b"".join(lines))
 
 
 def bomb():
@@ -173,6 +183,9 @@ ORDINARY = {
     "text that starts like a program": lambda: carrying("a.txt", b"MZ is a make of motorcycle.\n" * 9),
     "a source tarball": lambda: carrying("p-1.0.tar.gz", tarred(PROJECT)),
     "a source zip": lambda: carrying("p.zip", zipped(PROJECT)),
+    "a small package": lambda: carrying("p.tgz", tarred({"p/index.js": b"x", "p/package.json": b"{}"})),
+    "a few modules": lambda: carrying("p.zip", zipped(dict.fromkeys(["a.js", "b.js", "README.md"], b"x"))),
+    "talk of uuencode": lambda: HEADER + b"\nIt starts with\nbegin 644 setup.exe\nand so on.\n",
     "a DMARC report": lambda: carrying("a.com!b.com!1!2.xml.gz", gzip.compress(b"<feedback/>")),
     "documents": lambda: message(part("a.pdf", pdf(["Hello"])), part("a.docx", docx("Hello"))),
     "a message about a site": lambda: message(

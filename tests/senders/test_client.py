@@ -38,6 +38,13 @@ def test_nothing_is_believed_below_a_hop_that_is_inside_or_cannot_be_read(hop):
     assert client_of("203.0.113.1") is None
 
 
+@pytest.mark.parametrize("form", ["{} (unknown [192.0.2.1])", "[192.0.2.1] (helo={})"])
+def test_a_client_behind_a_relay_cannot_hide_behind_a_helo_so_long_that_the_line_is_broken(form):
+    for length in 300, *range(940, 990), 1500:
+        hop = form.format("[10.0.0.1]" + "a" * length)
+        assert client_of("203.0.113.1", f"{hop[:983]} {hop[983:]}")[0] == "192.0.2.1"
+
+
 @pytest.mark.parametrize(
     "form",
     [

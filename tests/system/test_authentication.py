@@ -105,6 +105,23 @@ def test_over_http_the_caller_names_the_client(daemon):
     assert daemon.request("POST", "/v1/classify?client=bank.example", SIGNED)[0] == 400
 
 
+def test_doctor_notices_a_gateway_until_it_is_named_and_asks_for_no_other_checker(dns, tmp_path):
+    with Daemon(tmp_path, dns=dns.settings, senders={"own_domains": ["example.org"]}) as daemon:
+        daemon.post("/v1/lists/allow?entry=bank.example")
+        for _ in range(10):
+            daemon.post(f"/v1/classify?client={GATEWAY}&sender=help@bank.example", BANKS)
+    report = daemon.run("doctor").stdout
+    assert f"10 of the last 10 messages came from {GATEWAY}" in report and "authserv_ids" not in report
+    assert "came from" not in Daemon(tmp_path, senders={"relays": [GATEWAY]}).run("doctor").stdout
+
+
+def test_a_dead_resolver_shows_in_the_metrics(tmp_path):
+    with Daemon(tmp_path, dns={"servers": [f"127.0.0.1:{free_port()}"]}) as daemon:
+        assert daemon.post(f"/v1/classify?client={STRANGER}&sender=", BANKS)["verdict"] == "unscored"
+        assert daemon.metric("spamd_dns_questions_total", result="failed") > 0
+        assert daemon.metric("spamd_dns_questions_total", result="answered") == 0
+
+
 def test_exim_gets_the_same_checks(daemon):
     with NextHop() as hop, Exim(hop.port, daemon.ports["spamc"]) as exim:
         forged = exim.receive(hop, FORGED + BANKS, STRANGER, **AS_BANK)

@@ -11,6 +11,7 @@ from spamd.config.attachments import ClamavSettings
 from spamd.config.schema import LimitSettings, Settings
 from spamd.core import Arrival
 from spamd.filter import Filter
+from spamd.scan.treatment import treatment_of
 from spamd.store.sqlite import ScratchStore
 from tests.support.attached import carrying, message, part, pdf, scanned, zipped
 from tests.support.clamd import MARKER, STREAM_MAX_LENGTH, clamd
@@ -58,6 +59,11 @@ def test_clamd_takes_it_for_mail_however_it_starts(addresses, start):
 def test_a_virus_does_not_leave_the_site_either(addresses):
     outgoing = Arrival(recipients=("kim@elsewhere.example",), direction="outbound", login="ann")
     assert verdict_on(INFECTED, addresses[0], outgoing).action == "reject"
+
+
+def test_an_outgoing_virus_is_flagged_for_a_front_that_cannot_refuse_it(addresses):
+    verdict = verdict_on(INFECTED, addresses[0], Arrival(direction="outbound"))
+    assert ("X-Spam-Flag", "YES") in treatment_of(verdict, Settings(), is_leaving=True).headers
 
 
 @pytest.mark.parametrize("transport", [0, 1], ids=["tcp", "unix"])

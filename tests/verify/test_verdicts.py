@@ -80,6 +80,14 @@ def test_a_forger_gains_nothing_by_adding_a_field(site, top):
     assert judge(site(), top + BANKS, **BY_LIST).kind == "spam"
 
 
+@pytest.mark.parametrize(("sender", "helo"), [("", ""), ("", "."), ("a@", "out.example"), ("a@.", "")])
+def test_a_forger_gains_nothing_by_an_envelope_without_a_domain(site, sender, helo):
+    assert summary(judge(site(), BANKS, sender=sender, helo=helo)) == ("spam", {"dmarc_reject"})
+    assert (
+        judge(site(own_domains=("bank.example",)), BANKS, sender=sender, helo=helo).reason == "impersonation"
+    )
+
+
 def test_mail_that_a_list_has_changed_is_not_flagged_for_that(site):
     posted = b"List-Id: Talk <talk.list.example>\r\n" + POSTED
     assert summary(judge(site(), posted, **BY_LIST)) == ("unscored", {"dmarc_list", "dkim_fail"})

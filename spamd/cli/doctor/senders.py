@@ -1,16 +1,17 @@
-"""Whether the Authentication-Results that the settings count on do arrive."""
+"""Whether senders are authenticated as the settings expect: here, or by another checker."""
 
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from spamd.cli.doctor.gateway import examine_clients
 from spamd.cli.doctor.result import Result
 from spamd.cli.filters import open_filter
 from spamd.cli.journals import open_journal
 from spamd.config.paths import is_missing
 from spamd.config.schema import Settings
 from spamd.errors import SpamdError
-from spamd.journal.rows import Query
+from spamd.journal.rows import Query, Row
 from spamd.mail.domains import normal_domain
 from spamd.senders.author import Author
 from spamd.store.urls import parse_url
@@ -20,38 +21,40 @@ _RECIPES = "docs/connect/authentication.md has recipes"
 
 def examine_senders(settings: Settings) -> Iterator[Result]:
     senders = settings.senders
-    authors, needs_proof = _read_store(settings)
+    rows = _recent_mail(settings)
+    if senders.checks_here or settings.blocklist:
+        yield from examine_clients({(row.id, row.time): row.client for row in rows}.values(), senders.relays)
     if senders.authserv_ids:
+        authors = list({row.id: row.authorship for row in rows}.values())
         yield from (_examine_id(normal_domain(each), authors) for each in senders.authserv_ids)
-    elif senders.own_domains or needs_proof:
+    elif not senders.verify and (senders.own_domains or _has_allows_that_need_proof(settings)):
         unused = "own_domains catches no forgery" if senders.own_domains else "allow entries can never match"
-        fact = f"[senders] authserv_ids is empty, so {unused}"
-        yield Result("warn", fact, f"name the server that writes Authentication-Results; {_RECIPES}")
+        fact = f"[senders] verify is off and authserv_ids is empty, so {unused}"
+        yield Result("warn", fact, f"turn verify on, or name your checker in authserv_ids; {_RECIPES}")
     if senders.protected_names and not senders.own_domains:
         fact = "[senders] own_domains is empty, so the real bearers of protected_names count as outsiders"
         yield Result("warn", fact, "list the site's domains there")
 
 
-def _read_store(settings: Settings) -> tuple[list[Author], bool]:
-    """The authors of recent mail, and whether an allow entry needs authentication."""
+def _has_allows_that_need_proof(settings: Settings) -> bool:
     try:
         place = parse_url(settings.store.url)
         if isinstance(place, Path) and is_missing(place):
-            return [], False
+            return False
         with open_filter(settings) as filter:
             allowed = (each for each in filter.lists.entries() if each.action == "allow")
-            return _recent_authors(settings), any(not each.unauthenticated for each in allowed)
+            return any(not each.unauthenticated for each in allowed)
     except SpamdError:  # The check of the store says why.
-        return [], False
+        return False
 
 
-def _recent_authors(settings: Settings) -> list[Author]:
+def _recent_mail(settings: Settings) -> list[Row]:
     try:
         with open_journal(settings) as journal:
             rows = journal.newest(Query(with_checked=True, with_outbound=False), 2_000)
     except SpamdError:  # The check of the journal says why.
         return []
-    return list({row.id: row.authorship for row in rows if row.direction == "inbound"}.values())
+    return [row for row in rows if row.direction == "inbound"]
 
 
 def _examine_id(server_id: str, authors: list[Author]) -> Result:

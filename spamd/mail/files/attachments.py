@@ -5,7 +5,7 @@ The reader of the text keeps only excerpts, and stops at a budget. Neither may h
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import IO
 
@@ -18,8 +18,8 @@ from spamd.mail.header.block import Header
 from spamd.mail.header.scanner import MAX_FIELD
 from spamd.mail.header.values import decode_value, last_parameter, parameters
 from spamd.mail.mime.entity import Entity
-from spamd.mail.mime.texts import has_text
-from spamd.mail.mime.transfer import UUENCODINGS, decoder_for, uudecoded
+from spamd.mail.mime.texts import has_text, is_bare_text
+from spamd.mail.mime.transfer import UU_BEGIN, UUENCODINGS, decoder_for, uudecoded
 from spamd.mail.mime.tree import MAX_DEPTH, MESSAGE_TYPES, Splitter
 
 MAX_PARTS = 20_000
@@ -67,6 +67,7 @@ class _Cutter:
         self.defects: set[str] = set()
         self._scratch = scratch
         self._budget = Budget(_MAX_WORK)
+        self._uuencoded = 0
         self._header = Header()
         self._splitter: Splitter | None = None
 
@@ -80,7 +81,7 @@ class _Cutter:
         if final:
             self.defects |= self._splitter.defects | ({"too-costly"} if self._budget.fell_short else set())
 
-    def _open(self, entity: Entity) -> "_Content | None":
+    def _open(self, entity: Entity) -> "_Content | _FilesInText | None":
         if entity.has_cut_field:
             self.defects.add("long-field")
         names = self._names(entity)
@@ -88,8 +89,16 @@ class _Cutter:
             names = [f"{name.removesuffix('.eml')}.eml" for name in names or ["message"]]
         elif not names and entity.content_type in _PROGRAM_TYPES:
             names = [_PROGRAM_TYPES[entity.content_type]]
-        is_file = names or not has_text(entity)
-        return _Content(entity.encoding, names, self._scratch, self.attachments) if is_file else None
+        if names or not has_text(entity):
+            return _Content(entity.encoding, names, self._scratch, self.attachments)
+        return _FilesInText(self._open_uuencoded) if is_bare_text(entity) else None
+
+    def _open_uuencoded(self, name: bytes) -> "_Content | None":
+        self._uuencoded += 1
+        if self._uuencoded > MAX_PARTS:
+            self.defects.add("too-many-parts")
+            return None
+        return _Content("uuencode", [name.decode("latin-1")], self._scratch, self.attachments)
 
     def _names(self, entity: Entity) -> list[str]:
         """Every name that some mail program would take: of either field, first or last, plain or extended."""
@@ -112,9 +121,9 @@ class _Content:
     def feed(self, piece: bytes) -> None:
         self._write(self._decoder.decode(piece))
 
-    def close(self, preamble: bool) -> None:
+    def close(self, preamble: bool, if_empty: bool = True) -> None:
         self._write(self._decoder.flush())
-        if not preamble:
+        if not preamble and (self._start or if_empty):
             size = self._scratch.tell() - self._offset
             file = describe(self._names, self._start)
             self._found.append(Attachment(file, self._names, self._offset, size))
@@ -122,6 +131,30 @@ class _Content:
     def _write(self, data: bytes) -> None:
         self._start += data[: START - len(self._start)]
         self._scratch.write(data)
+
+
+class _FilesInText:
+    """The uuencoded files in plain text. Each runs from its `begin` line to the next, or to the end."""
+
+    def __init__(self, open_file: Callable[[bytes], _Content | None]) -> None:
+        self._open_file = open_file
+        self._file: _Content | None = None
+
+    def feed(self, piece: bytes) -> None:
+        position = 0
+        for begin in UU_BEGIN.finditer(piece):
+            if self._file:
+                self._file.feed(piece[position : begin.start()])
+            self.close(preamble=False)
+            self._file, position = self._open_file(begin[1]), begin.end()
+            if not self._file:
+                return
+        if self._file:
+            self._file.feed(piece[position:])
+
+    def close(self, preamble: bool) -> None:
+        if self._file:
+            self._file.close(preamble, if_empty=False)
 
 
 class _Uudecoder:

@@ -10,9 +10,10 @@ from spamd.mail.header.values import decode_value
 from spamd.mail.mime.alternatives import mark_fallbacks
 from spamd.mail.mime.entity import Entity
 from spamd.mail.mime.excerpt import MAX_PAGE_TEXT, MAX_PART_TEXT, Excerpt
-from spamd.mail.mime.texts import has_text, is_html, is_message, text_part
+from spamd.mail.mime.texts import has_text, is_bare_text, is_html, is_message, text_part
 from spamd.mail.mime.transfer import (
     MAX_REPAIRS,
+    UU_BEGIN,
     UUENCODINGS,
     Base64WithFooter,
     decode_whole,
@@ -105,6 +106,7 @@ class _Leaves:
     def _add_text(self, leaf: "_TextPart") -> None:
         self.all.append((leaf.entity, leaf))
         self.texts.append(leaf)
+        self.has_files |= leaf.has_uuencoded_file
         leaf.excerpt.shrink(self._room_per_part)
         self._kept += len(leaf.excerpt)
         while self._kept > MAX_TEXT:
@@ -118,6 +120,7 @@ class _TextPart:
     def __init__(self, entity: Entity, keep: Callable[["_TextPart"], None], budget: Budget) -> None:
         self.entity = entity
         self.excerpt = Excerpt(MAX_PAGE_TEXT if is_html(entity) else MAX_PART_TEXT)
+        self.has_uuencoded_file = False
         self._keep: Callable[[_TextPart], None] | None = keep
         self._budget = budget
         self._repairs = repairs = max(min(MAX_REPAIRS, budget.left), _FREE_REPAIRS)
@@ -126,6 +129,8 @@ class _TextPart:
 
     def feed(self, piece: bytes) -> None:
         self.excerpt.add(self._decoder.decode(piece))
+        if is_bare_text(self.entity) and UU_BEGIN.search(piece):
+            self.has_uuencoded_file = True
 
     def close(self, preamble: bool) -> None:
         if rest := self._decoder.flush():

@@ -7,6 +7,7 @@ from spamd.mail.budget import Budget
 from spamd.mail.charsets import choose_codec, codec_of, decode_as
 from spamd.mail.content import Part
 from spamd.mail.mime.entity import Entity
+from spamd.mail.mime.transfer import DECODERS
 from spamd.mail.mime.tree import MESSAGE_TYPES
 from spamd.mail.redirects import redirect_targets
 
@@ -27,6 +28,11 @@ _DECLARED_CHARSET = re.compile(
 def has_text(entity: Entity) -> bool:
     """Mail programs open a file by its name, whatever type it is given."""
     return entity.content_type.startswith(_TEXT_TYPES) or entity.filename.lower().endswith(_TEXT_FILES)
+
+
+def is_bare_text(entity: Entity) -> bool:
+    """Whether it is where mail programs look for uuencoded files."""
+    return entity.content_type == "text/plain" and entity.encoding not in DECODERS
 
 
 def is_html(entity: Entity) -> bool:

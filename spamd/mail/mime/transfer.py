@@ -8,6 +8,8 @@ from spamd.mail.budget import Budget
 
 MAX_REPAIRS = 4096
 UUENCODINGS = ("x-uuencode", "uuencode", "x-uue", "uue")
+UU_BEGIN = re.compile(rb"begin (?<![^\n]begin )[0-7]{3,4} ++([^\n]{1,900})")
+"""The line that starts a uuencoded file in plain text. Mail programs show that as an attachment."""
 
 _ALPHABET = (string.ascii_letters + string.digits + "+/=").encode()
 _NOT_BASE64 = bytes(byte for byte in range(256) if byte not in _ALPHABET)

@@ -1,7 +1,9 @@
 """How findings are weighed, how the weights follow the site's mail, and spam traps."""
 
 import random
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 from spamd.config.schema import PolicySettings
 from spamd.core import Arrival, Label, Recipient, Sign
 from spamd.filter import Filter
+from spamd.journal.journal import Journal
 from spamd.learning.history import Selection
 from spamd.learning.planning import TRAPS
 from spamd.learning.sightings import MARKS_PER_USER, PER_CLIENT
@@ -78,12 +81,14 @@ def site():
 
 async def receive(site, messages, **arrival):
     """Each message comes from a client of its own, unless one is given."""
-    service, rng = Service(site, Metrics()), random.Random(repr(messages[0]))
-    for raw in messages:
-        given = {"peer": f"2001:db8:{rng.getrandbits(16):x}:{rng.getrandbits(16):x}::1"} | arrival
-        await service.mail.scan(arrived(raw), Arrival(**given))
-    await service.flush()
-    service.close()
+    rng = random.Random(repr(messages[0]))
+    with tempfile.TemporaryDirectory() as folder, Journal(Path(folder) / "journal.db") as journal:
+        service = Service(site, Metrics(), journal)
+        for raw in messages:
+            given = {"peer": f"2001:db8:{rng.getrandbits(16):x}:{rng.getrandbits(16):x}::1"} | arrival
+            await service.mail.scan(arrived(raw), Arrival(**given))
+        await service.flush()
+        service.close()
 
 
 def flagged(label, numbers):

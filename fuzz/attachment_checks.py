@@ -3,6 +3,8 @@
 import contextlib
 import io
 
+import msgspec
+
 from fuzz.seeds import MESSAGE
 from spamd.mail.content import File
 from spamd.mail.files.attachments import cut_out
@@ -10,9 +12,11 @@ from spamd.mail.files.contents import Member
 from spamd.mail.files.helpers import NotRead
 from spamd.mail.files.markup import read_svg
 from spamd.mail.files.names import describe
+from spamd.mail.files.opening import Opener
 from spamd.mail.files.tnef import read_tnef
 from spamd.mail.reader import read_mail
 from spamd.wire import clamd
+from tests.support.attached import docx, ole, tarred
 
 ATTACHMENT_SEEDS = (
     MESSAGE,
@@ -21,10 +25,15 @@ ATTACHMENT_SEEDS = (
     b"\2\5\x90\6\0\x14\0\0\0\1\0\0\0\x1e\0\7\x37\1\0\0\0\4\0\0\0b.js\0\0",
     b'<svg><a href="http://example.org/"><text>a<tspan y="1">b</tspan></text></a><script>c</script></svg>',
     b"stream: Some.Name FOUND\0",
+    b"\nbegin 644 a.js\n#35J0\n`\nend\n",
+    rb'{\rtf1 {\field{\*\fldinst HYPERLINK "http://example.org/"}}\u-10179?\'e9 text}',
+    docx("some words", "http://example.org/"),
+    ole({"\1Ole10Native": b"\0\0\0\0\2\0a.vbs\0"})[:2048],
+    tarred({"a.js": b"x"}),
 )
 
 
-def attachments(data: bytes) -> None:
+def cut_out_files(data: bytes) -> None:
     """Where the chunks are cut makes no difference, and the reader of the text overlooks no attachment."""
     whole, pieces = io.BytesIO(), io.BytesIO()
     found, limits_passed = cut_out([data], whole)
@@ -48,10 +57,17 @@ def svg(data: bytes) -> None:
         list(read_svg(File("a.svg"), data))
 
 
+def opened_files(data: bytes) -> None:
+    """A fault of any parser becomes a remark, and all that is found can be sent back from a helper."""
+    for kind in ("zip", "gz", "ole", "rtf", "eml"):
+        for found in Opener().open(File("a", kind=kind), data):
+            msgspec.msgpack.encode(found)
+
+
 def clamd_reply(data: bytes) -> None:
     result = clamd.result_of(data)
     assert result.detail.isprintable()
     assert result.kind != "clean" or b"OK" in bytes(byte for byte in data if 32 <= byte < 127)
 
 
-CHECKS = (attachments, file_names, tnef, svg, clamd_reply)
+CHECKS = (cut_out_files, file_names, tnef, svg, opened_files, clamd_reply)

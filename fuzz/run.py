@@ -33,6 +33,7 @@ _AREAS = [
     (console_checks.CHECKS, console_checks.CONSOLE_SEEDS),
 ]
 TARGETS = {check.__name__: (check, seeds) for checks, seeds in _AREAS for check in checks}
+assert len(TARGETS) == sum(len(checks) for checks, _ in _AREAS), "two targets have one name"
 _CAPS = ("-max_len=4096", "-timeout=20", "-rss_limit_mb=1024")
 
 

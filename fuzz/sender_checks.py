@@ -9,9 +9,12 @@ from spamd.config.schema import SenderSettings, Settings
 from spamd.config.users import Users
 from spamd.core import Arrival, Recipient
 from spamd.errors import SettingsError
+from spamd.mail.links import link_domains
+from spamd.mail.other_filters import other_verdict
 from spamd.mail.reader import read_mail
 from spamd.senders.entries import read_entry
 from spamd.senders.letters import Letter
+from spamd.senders.list_files import read_list_file
 from spamd.senders.outgoing import header_addresses, read_outgoing
 from spamd.senders.results import read_dmarc_pass, read_report
 
@@ -21,6 +24,7 @@ SENDER_SEEDS = [
     '"Jаne \\"D\\" Doe" <jane+x@bücher.example>, =?utf-8?q?b=40example.net?= (c) \u202eeoD'.encode(),
     b"from a (b [IPv6:2001:db8::1]) by mx.example.net; <one@example.net> <two @example.net>",
     b"mailto:*@*.example.co.uk",
+    b'blacklist_from *@a.example\n192.0.2 REJECT no\n"Lee, Ann" <ann@b.example>; c.example # old',
 ]
 _FIELDS = b"Received Received Authentication-Results From To Message-ID References Auto-Submitted".split()
 _SENDERS = SenderSettings(
@@ -79,4 +83,18 @@ def list_entries(data: bytes) -> None:
         assert " " not in entry and entry.encode()
 
 
-CHECKS = (authors, quoted_results, short_cut, list_entries)
+def list_files(data: bytes) -> None:
+    with contextlib.suppress(SettingsError):
+        entries = read_list_file(data.decode(errors="replace"), "block").entries
+        assert all(read_entry(entry) == entry for entry in entries)
+
+
+def links_and_flags(data: bytes) -> None:
+    """The domains that go to the DNS lists, and another filter's verdict."""
+    value = data.replace(b"\n", b" ")
+    mail = read_mail(b"X-Spam-Status: %s\nX-Spam: %s\n\nhttp://%s" % (value, value, data))
+    other_verdict(mail)
+    assert not any(set(domain) & set("/@ ") for domain in link_domains(mail))
+
+
+CHECKS = (authors, quoted_results, short_cut, list_entries, list_files, links_and_flags)

@@ -1,10 +1,15 @@
 """What must hold of the parsers of SPF, DKIM, DMARC, ARC and Received, for any bytes."""
 
 import asyncio
+import contextlib
 import ipaddress
+from typing import get_args
+
+import dns.message
 
 from spamd.config.dns import DnsSettings
-from spamd.dns.answer import Answer
+from spamd.dns.answer import Answer, RecordType
+from spamd.dns.exchange import read_response
 from spamd.dns.lookups import Lookups
 from spamd.dns.resolver import Resolver
 from spamd.senders.client import Client, read_hop
@@ -18,6 +23,7 @@ VERIFY_SEEDS = [
     b"v=DKIM1; k=ed25519; t=s; p=" + b"A" * 43 + b"=",
     b"v=1; a=ed25519-sha256; c=relaxed/simple; d=a.example; s=s; h=from:to; l=1; x=9; cv=none; bh=AA; b=AA",
     b"from a.example ([IPv6:2001:db8::1]:25 helo=b) by m\r\nAuthentication-Results: (a) mx; none\r\n\tb \r\n",
+    b"\0\1\x81\x80\0\1\0\1\0\0\0\0\1a\0\0\x10\0\1\xc0\x0c\0\x10\0\1\0\0\0\x3c\0\3\2hi",
 ]
 _CLIENT = Client(ipaddress.ip_address("198.51.100.1"), "out.a.example")
 
@@ -34,6 +40,16 @@ def dns_records(data: bytes) -> None:
     raw = b"DKIM-Signature: %s\nFrom: a@a.example\n\n" % VERIFY_SEEDS[3].replace(b" x=9;", b"")
     for start in (b"", b"v=spf1 ", b"v=DMARC1; "):
         _verify(raw, start + data, "a-b@a.example")
+
+
+def dns_responses(data: bytes) -> None:
+    """The library reads the packet, and may refuse it. What it takes, we must be able to use."""
+    with contextlib.suppress(dns.exception.DNSException):
+        response = dns.message.from_wire(data)
+        if len(response.question) == 1 and response.question[0].rdclass == dns.rdataclass.IN:
+            kind = dns.rdatatype.to_text(response.question[0].rdtype)
+            if kind in get_args(RecordType):
+                assert all(isinstance(each, str) for each in read_response(response, kind)[0].records)
 
 
 def signatures(data: bytes) -> None:
@@ -57,4 +73,4 @@ def hops(data: bytes) -> None:
     read_hop(data)
 
 
-CHECKS = (dns_records, signatures, cut_anywhere, hops)
+CHECKS = (dns_records, dns_responses, signatures, cut_anywhere, hops)

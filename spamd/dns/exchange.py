@@ -67,7 +67,7 @@ async def _ask(query: dns.message.Message, kind: RecordType, server: NameServer)
             response = await _over_udp(query, server)
         except dns.message.Truncated:
             response = await dns.asyncquery.tcp(query, server.host, port=server.port)
-        return _read(response, kind)
+        return read_response(response, kind)
     except (OSError, EOFError, dns.exception.DNSException):
         return FAILED, 0
 
@@ -88,7 +88,7 @@ async def _over_udp(query: dns.message.Message, server: NameServer) -> dns.messa
             await asyncio.sleep(0)  # A flood of stray datagrams must not hold the loop.
 
 
-def _read(response: dns.message.Message, kind: RecordType) -> tuple[Answer, int]:
+def read_response(response: dns.message.Message, kind: RecordType) -> tuple[Answer, int]:
     code = response.rcode()
     if code not in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN):
         return FAILED, 0

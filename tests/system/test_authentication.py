@@ -43,7 +43,13 @@ def dns():
 
 @pytest.fixture(scope="module")
 def running():
-    with StockHost() as host:
+    host = StockHost()
+    shutil.copy(PROJECT / "deploy/dovecot/file-spam.sieve", host.folder)
+    with open(host.etc / "dovecot/local.conf", "a") as conf:
+        conf.write("auth_username_format = %Ln\nprotocol lmtp {\n mail_plugins = sieve\n}\n")
+        conf.write(f"plugin {{\n sieve_after = {host.folder}/file-spam.sieve\n")
+        conf.write(f" sieve = {host.folder}/none.sieve\n sieve_global_extensions = +special-use\n}}\n")
+    with host:
         host.stop("opendkim")
         yield host
 
@@ -66,12 +72,6 @@ def daemon(dns, tmp_path_factory):
 
 def test_the_readme_takes_a_stock_postfix_to_a_forgery_in_junk_and_an_allow_that_works(host, dns, tmp_path):
     host.run(f"postconf mailbox_transport=lmtp:unix:{host.lmtp_socket}")
-    shutil.copy(PROJECT / "deploy/dovecot/file-spam.sieve", host.folder)
-    with open(host.etc / "dovecot/local.conf", "a") as conf:
-        conf.write("auth_username_format = %Ln\nprotocol lmtp {\n mail_plugins = sieve\n}\n")
-        conf.write(f"plugin {{\n sieve_after = {host.folder}/file-spam.sieve\n")
-        conf.write(f" sieve = {host.folder}/none.sieve\n sieve_global_extensions = +special-use\n}}\n")
-    host.restart("dovecot")
     with Daemon(tmp_path, dns=dns.settings) as daemon:
         host.run(re.sub(".*spamd learn.*", "", printed_commands("README.md", "Filtering Postfix")), daemon)
         assert host.send(BANKS, recipients=["nobody@mx.example.org"], **AS_BANK).startswith("250")

@@ -27,7 +27,7 @@ def test_a_wrong_length_or_command_is_refused_without_waiting_for_more(stream):
 
 def test_only_what_was_offered_is_asked_for():
     assert Terms.negotiate(VERSION_2_OFFER).acceptance() == b"\0\0\0\x0dO" + struct.pack("!III", 2, 0x11, 0)
-    with_macros = struct.pack("!IIII", 6, 0x111, 0x1C3180, 2) + b"i {auth_authen}\0"
+    with_macros = struct.pack("!IIII", 6, 0x111, 0x1C7180, 2) + b"i {auth_authen}\0"
     assert Terms.negotiate(POSTFIX_OFFER).acceptance() == b"\0\0\0\x21O" + with_macros
 
 

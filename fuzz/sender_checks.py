@@ -50,9 +50,8 @@ def authors(data: bytes) -> None:
     value = data.replace(b"\n", b" ").replace(b"\r", b" ")
     for names in (_FIELDS, _FIELDS[2:]):
         mail = read_mail(b"".join(b"%s: %s\n" % (name, value) for name in names) + b"\ntext\n")
-        case = Case(
-            mail, Arrival(recipients=("ann",)), tuple, [Recipient("ann", "ann")], math.inf, None, None
-        )
+        recipients = [Recipient("ann", "ann")]
+        case = Case(mail, Arrival(recipients=("ann",)), tuple, recipients, math.inf, None, None, recipients)
         _RUNNER.run_blocking(case)
         assert not case.unfinished
         author = case.author

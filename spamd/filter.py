@@ -101,7 +101,7 @@ class Filter:
         if users != self.copy.users:
             self.copy.users = users
         self.copy.trusted = frozenset(map(users.resolve, settings.users.trusted))
-        self.sightings.adopt(self.history, self.copy.trusted)
+        self.sightings.adopt(self.history, self.copy.trusted, planner.voter)
         self._holdings = Holdings(self.store, self.copy.trusted)
         self.copy.layers.budget = self.settings.users.cache_megabytes << 20
 

@@ -64,6 +64,8 @@ class Case:
     client: Client | None
     """The machine outside the site that handed it in. If none is known, nothing may be looked up."""
     dns: Lookups
+    inbound_for: Sequence[Recipient]
+    """The recipients to whom it comes from outside: all of inbound mail, and other customers of outgoing."""
     fields: dict[bytes, bytes] = field(init=False)
     """The first value of each header field."""
     sender: From = field(init=False)

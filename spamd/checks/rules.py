@@ -1,35 +1,59 @@
-"""The site's own rules. All those with a weight count, and of those with a verdict the first that matches."""
+"""The rules of the site and its domains.
 
+All those with a weight count. Of those with a verdict the first that matches does, and a domain's come first.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 from urllib.parse import unquote
 
 from spamd.checks.check import Case, Check, Findings, Site
+from spamd.config.owners import domain_owner
 from spamd.config.rules import RuleSettings, matcher, plain
-from spamd.core import Finding, Sign
+from spamd.core import SITE, Finding, Sign
 from spamd.mail.content import Mail
 from spamd.mail.files.names import base_name
 from spamd.mail.links import link_targets, links_in_text
 
 
 class Rules(Check):
+    sees_outgoing_mail = True
+
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self._rules = [
-            (_finding_of(rule), [(place, matcher(pattern, rule.regex)) for place, pattern in rule.patterns()])
-            for rule in site.settings.rule
-        ]
-        self.signs = [finding.sign for finding, _ in self._rules if finding.sign]
+        self._rules: dict[str, list[tuple[Finding, list[tuple[str, Callable[[bytes], object]]]]]] = {}
+        """By owner: an @domain, or the site."""
+        for rule in site.settings.rule:
+            tests = [(place, matcher(pattern, rule.regex)) for place, pattern in rule.patterns()]
+            owner = domain_owner(rule.domain) if rule.domain else SITE
+            self._rules.setdefault(owner, []).append((_finding_of(rule), tests))
+        self.signs = [finding.sign for rules in self._rules.values() for finding, _ in rules if finding.sign]
 
     @property
     def is_on(self) -> bool:
         return bool(self._rules)
 
     def run(self, case: Case) -> Findings:
-        case.looked_for.update(self.signs)
-        texts, is_settled = _Texts(case.mail), False
-        for finding, tests in self._rules:
-            if (finding.sign or not is_settled) and all(test(texts[place]) for place, test in tests):
-                is_settled |= not finding.sign
-                yield finding
+        texts = _Texts(case.mail)
+
+        @cache
+        def matches(owner: str) -> list[Finding]:
+            rules = self._rules.get(owner, [])
+            case.looked_for.update(finding.sign for finding, _ in rules if finding.sign)
+            return [finding for finding, tests in rules if all(test(texts[place]) for place, test in tests)]
+
+        if case.arrival.direction == "inbound" and self._rules.keys() == {SITE}:
+            yield from _counting(matches(SITE))
+            return
+        for recipient in case.inbound_for:
+            found = [each for owner in self.site.users.owners(recipient.address) for each in matches(owner)]
+            yield from (replace(finding, recipient=recipient) for finding in _counting(found))
+
+
+def _counting(matches: list[Finding]) -> list[Finding]:
+    first_verdict = next((each for each in matches if not each.sign), None)
+    return [each for each in matches if each.sign or each is first_verdict]
 
 
 def _finding_of(rule: RuleSettings) -> Finding:

@@ -14,17 +14,30 @@ _LOGIN = re.compile(r"[^,;<>@*]+")
 
 def check_owners(settings: Settings, users: Users) -> None:
     """Of the names in the settings, refuse those that are surely wrong, and warn of those that may be."""
-    for typed in settings.policy.user_thresholds:
-        owner = users.owner(typed)
+    named = [("[policy] user_thresholds", users.owner(each)) for each in settings.policy.user_thresholds]
+    domains = [
+        ("[senders] protected_names_by_domain", each) for each in settings.senders.protected_names_by_domain
+    ]
+    domains += [(f'[[rule]] "{rule.name}"', rule.domain) for rule in settings.rule if rule.domain]
+    for where, domain in domains:
+        if not _ADDRESS_OR_DOMAIN.fullmatch(owner := domain_owner(domain)):
+            raise SettingsError(f'{where}: "{domain}" is no domain; give one such as example.org')
+        named.append((where, owner))
+    for where, owner in named:
         if fault := fault_in(owner, settings, users):
-            raise SettingsError(f"[policy] user_thresholds: {fault}")
+            raise SettingsError(f"{where}: {fault}")
         if doubt := doubt_about(owner, settings, users):
-            log.warning("[policy] user_thresholds: %s", doubt)
+            log.warning("%s: %s", where, doubt)
     for owner in map(users.owner, settings.users.trusted):
         if owner.startswith("@"):
             raise SettingsError(f'[users] trusted: "{owner}" is a whole domain; name each user')
         if fault := fault_in(owner, settings, users):
             raise SettingsError(f"[users] trusted: {fault}")
+
+
+def domain_owner(domain: str) -> str:
+    """A domain from the settings, as `Users.owners` names it."""
+    return "@" + normal_domain(domain.strip().removeprefix("*@").strip("@."))
 
 
 def doubt_about(owner: str, settings: Settings, users: Users) -> str:

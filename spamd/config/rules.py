@@ -29,6 +29,8 @@ class RuleSettings:
     regex: bool = False
     verdict: Literal["spam", "ham", "reject"] | None = None
     weight: Weight = 0.0
+    domain: str | None = None
+    """The one domain for whose users it holds."""
 
     def patterns(self) -> list[tuple[str, str]]:
         """Each with the place where it must match. A header's place is its name and a colon."""

@@ -143,6 +143,7 @@ class SenderSettings:
     authserv_ids: tuple[ServerId, ...] = ()
     own_domains: tuple[Domain, ...] = ()
     protected_names: tuple[PersonName, ...] = ()
+    protected_names_by_domain: Mapping[str, tuple[PersonName, ...]] = field(default_factory=dict, hash=False)
     exempt_recipients: tuple[Mailbox, ...] = ()
     spam_traps: tuple[Mailbox, ...] = ()
     remember_days: Annotated[float, Between(0, 3_650)] = 180.0
@@ -168,6 +169,7 @@ class UserSettings:
     aliases_file: Path | None = None
     local_domains: tuple[Domain, ...] = ()
     recipient_delimiter: Delimiters = "+"
+    separate_domains: bool = False
     trusted: tuple[str, ...] = ()
     cache_megabytes: Annotated[int, Between(1, 1_000_000)] = 32
 

@@ -73,6 +73,11 @@ class Users:
             homes = []
         return (*dict.fromkeys(filter(None, (user, *homes, domain))), SITE)
 
+    def domain_of(self, address: str) -> str:
+        """That of the user behind it. The local domains share their users, so the first stands for all."""
+        user = self.resolve(address)
+        return user.rpartition("@")[2] if "@" in user else "".join(self.local_domains[:1] if user else ())
+
     def former_names(self, address: str) -> list[str]:
         """Other names that version 1.1 may have given this user. It knew one delimiter, and no IDNs."""
         if (

@@ -42,6 +42,8 @@ class Delivery(NamedTuple):
     """Those behind the verdicts, in any order. Mail that was not judged has none."""
     other: str
     is_shadow: bool
+    inbound_for: Sequence[Recipient] = ()
+    """Of outgoing mail, the recipients who are other customers."""
 
 
 def describe(delivery: Delivery, users: Users, keeps_content: bool, batch: Batch) -> None:
@@ -55,7 +57,6 @@ def describe(delivery: Delivery, users: Users, keeps_content: bool, batch: Batch
         "message_id": bare_message_id(message_id.decode(errors="replace")),
         "client": storable(arrival.peer),
         "helo": storable(arrival.helo),
-        "login": login and storable(login),
         "sender": arrival.sender and storable(arrival.sender),
         "author": storable(author.address),
         "other": delivery.other,
@@ -63,19 +64,23 @@ def describe(delivery: Delivery, users: Users, keeps_content: bool, batch: Batch
     }
     judgements = {id(each.verdict): each for each in delivery.judgements} if keeps_content else {}
     contents: dict[int, tuple[Content, str]] = {}
-    author_json = as_json_text(author)
+    author_json, other_customers = as_json_text(author), set(() if is_inbound else delivery.inbound_for)
+    # Anyone can claim an envelope sender, and must not put mail before that domain's administrator by it.
+    writer = login if login and "@" in login else arrival.sender or login or ""
     for (address, user), verdict, outcome, queue_id in zip(
         delivery.recipients, delivery.verdicts, delivery.outcomes, delivery.queue_ids, strict=True
     ):
         is_leaving = address in delivery.leaving
+        arrives = is_inbound or (not is_leaving and (address, user) in other_customers)
         findings = [(storable(each.name), each.weight) for each in verdict.findings[:_FINDINGS]]
         row = Row(
             id=verdict.identity,
             queue_id=storable(queue_id),
-            direction="inbound" if is_inbound else "outbound" if is_leaving else "internal",
+            direction="inbound" if arrives else "outbound" if is_leaving else "internal",
+            login=None if arrives else login and storable(login),
             recipient=storable(address),
             user=storable(user),
-            domain=domain_of((arrival.sender or login or "") if is_leaving else address, users),
+            domain=domain_of(writer if is_leaving else address, users),
             verdict=verdict.kind,
             reason=verdict.reason,
             score=verdict.score,

@@ -112,6 +112,13 @@ class Planner:
             return Taught("renewed", is_held=lesson.is_held), lesson
         return Taught("relabelled" if old else "learned", corrects, is_held=lesson.is_held), lesson
 
+    def voter(self, user: str) -> str:
+        """Who has one vote: a user under whichever name, or where domains are separate, a whole domain."""
+        users = self.copy.users
+        if user == SITE or user in self.copy.trusted or not self.settings.users.separate_domains:
+            return users.resolve(user)
+        return "@" + users.domain_of(user)
+
     def _is_guarded(self, lesson: Lesson) -> bool:
         """Whether the shared model is other people's work, which this lesson's user must not spoil."""
         if lesson.user == TRAPS:
@@ -158,11 +165,15 @@ class Planner:
         return replace(lesson, weight=how.weight, tally=how.tally, groups=b"", time=lesson.time + 1e-6)
 
     def _contradicts(self, lesson: Lesson, shared: Assessment) -> bool:
-        """An unsure verdict takes a user's word, unless most of that user's lessons are held."""
+        """An unsure verdict takes a user's word, unless most of that user's lessons are held.
+
+        Where domains are separate it does not, or one customer's users could decide it for the others.
+        """
         said = kind_of(shared.score, self.settings.policy)
         if lesson.user == TRAPS:  # Anyone can send to a trap, so its word alone is never taken.
             return True
-        if said == "unsure" and (layer := self.copy.personal(lesson.user, may_be_stale=True)):
+        takes_word = said == "unsure" and not self.settings.users.separate_domains
+        if takes_word and (layer := self.copy.personal(lesson.user, may_be_stale=True)):
             return layer.held > sum(layer.shared) + _SPARE_HELD
         return is_trained(shared.counts.lessons, self.settings) and said != str(lesson.label)
 

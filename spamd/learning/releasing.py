@@ -17,7 +17,7 @@ from spamd.replica.model_copy import ModelCopy
 from spamd.store.interface import WITHDRAWN, Store
 
 QUORUM = 3
-"""This many users who agree on a wave release it."""
+"""This many users, or separate domains, who agree on a wave release it."""
 REVIEWED_AT_ONCE = 200
 
 
@@ -63,8 +63,8 @@ class Releaser:
         return released
 
     def _votes(self, wave: Iterable[Lesson]) -> list[Lesson]:
-        """Each user's last lesson, under whichever name. Traps have no vote, as anyone can send to one."""
-        return list({self.copy.users.resolve(e.user): e for e in wave if e.user != TRAPS}.values())
+        """Each voter's last lesson. Traps have no vote, as anyone can send to one."""
+        return list({self.planner.voter(e.user): e for e in wave if e.user != TRAPS}.values())
 
     def _is_withdrawn(self, lesson: Lesson) -> bool:
         """Once an approval is undone, only another one releases that lesson."""

@@ -11,7 +11,7 @@ import threading
 import time
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 
 import msgspec
@@ -137,8 +137,8 @@ class Sightings:
         self._counts: dict[int, SignCounts] = {}
         self._lock = threading.Lock()
 
-    def adopt(self, history: History, trusted: Collection[str]) -> None:
-        self._history, self._trusted = history, trusted
+    def adopt(self, history: History, trusted: Collection[str], voter: Callable[[str], str]) -> None:
+        self._history, self._trusted, self._voter = history, trusted, voter
         self._read_at = self._loaded_at = -math.inf
 
     def counts_of(self, sign: Sign) -> SignCounts:
@@ -169,9 +169,13 @@ class Sightings:
             if self._sightings:
                 has_changed |= self._take_marks(since)
             if has_changed or is_reload:
-                pairs = [(each, self._marks.get(key)) for key, each in reversed(self._sightings.items())]
+                pairs = [(each, self._votes_on(key)) for key, each in reversed(self._sightings.items())]
                 self._counts = count_signs(pairs, self._trusted)
             self._read_at, self._loaded_at = started, started if is_reload else self._loaded_at
+
+    def _votes_on(self, identity: str) -> Marks | None:
+        marks = self._marks.get(identity)
+        return marks and {self._voter(user): label for user, label in marks.items() if label is not None}
 
     def _take(self, records: list[Record]) -> bool:
         decode, has_changed = msgspec.msgpack.Decoder(Sighting).decode, False

@@ -2,14 +2,15 @@
 
 from spamd.config.schema import Settings
 from spamd.config.users import Users
-from spamd.core import Arrival
+from spamd.core import Arrival, Recipient
 from spamd.mail.domains import normal_domain
+from spamd.senders.authentication import Standing
 from spamd.senders.providers import is_public_provider
 
 
 class Locality:
     def __init__(self, settings: Settings, users: Users) -> None:
-        self._users = users
+        self._users, self._are_separate = users, settings.users.separate_domains
         named = (*settings.senders.own_domains, *settings.users.local_domains)
         self._domains = frozenset(normal_domain(each.strip("@.")) for each in named)
 
@@ -22,9 +23,19 @@ class Locality:
             if address in arrival.known_local or "@" not in address or _domain(address) in domains
         ]
 
-    def is_own_address(self, login: str, address: str) -> bool:
-        """Whether signing in proves this From address, as DKIM would for mail from outside."""
-        return bool(login and address) and self._users.resolve(login) == self._users.resolve(address)
+    def other_customers(self, login: str, recipients: list[Recipient]) -> list[Recipient]:
+        """Anyone can claim a sender, so without a login the writer is nobody's colleague."""
+        if not self._are_separate:
+            return []
+        home = self._users.domain_of(login)
+        return [each for each in recipients if not home or self._users.domain_of(each.address) != home]
+
+    def standing_of(self, login: str, address: str) -> Standing:
+        """What signing in proves of a From address, as DKIM would for mail from outside."""
+        if login and address and self._users.resolve(login) == self._users.resolve(address):
+            return "passed"
+        home = self._users.domain_of(login) if self._are_separate else ""
+        return "unvouched" if home and self._users.domain_of(address) != home else "unknown"
 
 
 def _domains_of_writer(arrival: Arrival) -> frozenset[str]:

@@ -39,9 +39,11 @@ class Pipeline:
         recipients = [Recipient(address, self._site.users.resolve(address)) for address in addresses]
         client = outside_client(arrival, mail.fields, self._site.settings.senders.relays)
         deadline, dns = time.monotonic() + DEADLINE_SECONDS, Lookups(self._site.resolver)
-        case = Case(mail, arrival, chunks, recipients or _NOBODY, deadline, client, dns)
-        if not is_inbound and self._locality.is_own_address(arrival.login, case.sender.address):
-            case.standing = "passed"
+        everyone = recipients or _NOBODY
+        inbound_for = everyone if is_inbound else self._locality.other_customers(arrival.login, recipients)
+        case = Case(mail, arrival, chunks, everyone, deadline, client, dns, inbound_for)
+        if not is_inbound:
+            case.standing = self._locality.standing_of(arrival.login, case.sender.address)
         return case
 
     async def run(self, case: Case) -> Judged:
@@ -68,7 +70,7 @@ class Pipeline:
     def _judge(self, case: Case) -> Judged:
         tokens, settings = tokenise(case.mail), self._site.settings
         # The check that did not finish might have spoken for the message.
-        may_reject = case.arrival.direction == "inbound" and not case.unfinished
+        may_reject = len(case.inbound_for) >= max(1, len(case.arrival.recipients)) and not case.unfinished
         may_reject |= case.virus_scan == "virus"  # Nothing could speak for that.
         found: dict[Recipient | None, list[Finding]] = {None: []}
         for finding in case.findings:

@@ -35,6 +35,11 @@ class Letter(NamedTuple):
         holder = sent.holder_of(login or users.resolve("".join(outgoing.sent_as[:1])))
         return cls(outgoing, writers, list(names), recipients, is_spam, holder)
 
+    def within_its_domain(self, users: Users) -> "Letter":
+        """So that writing under another customer's address earns nobody that customer's trust."""
+        homes = set(map(users.domain_of, self.users))
+        return self._replace(names=[name for name in self.names if users.domain_of(name) in homes])
+
     @property
     def makes_correspondents(self) -> bool:
         """A robot writes to spammers too, and a stolen account writes to strangers."""

@@ -183,6 +183,7 @@ class MailOperations:
                 judgements,
                 other,
                 is_shadow,
+                judged.case.inbound_for if judged else (),
             )
             self._recorder.add(delivery)
         except Exception:
@@ -223,6 +224,8 @@ class MailOperations:
             recipients = header_addresses(mail) if by_header else envelope_addresses(arrival.recipients)
             outgoing = read_outgoing(mail, arrival)
             letter = Letter.of(outgoing, arrival, recipients, verdict.kind == "spam", self._filter.users)
+            if self._filter.settings.users.separate_domains:
+                letter = letter.within_its_domain(self._filter.users)
             if letter.is_spam:
                 user = letter.users[0] if letter.users else None
                 event("outgoing spam", WARNING, id=verdict.identity, user=user, recipients=len(recipients))

@@ -1,7 +1,6 @@
 """A user's lesson that contradicts the shared verdict is held, until others or the postmaster agree."""
 
 import json
-import random
 from dataclasses import replace
 
 import pytest
@@ -16,18 +15,11 @@ from spamd.replica import held as held_lessons
 from spamd.scan.policy import log_odds
 from spamd.store import codec
 from tests.support.daemon import Daemon
-from tests.support.learner import Learner, mail_of, message
+from tests.support.learner import Learner, mail_of, wave
 from tests.support.lessons import add, ledger, lesson
 from tests.support.ports import wait_until
 from tests.support.samples import sample
 from tests.support.stores import KINDS, store_maker
-
-
-def wave(copy, name="wave", style="ham"):
-    """Copies of a message in the style of the site's ham or spam, with some words of its own."""
-    familiar = sample(style, 0).partition(b"\r\n\r\n")[2].decode().split()
-    own = [f"{name}{each}x" for each in random.Random(name).sample(range(1_000), 60)]
-    return message(" ".join([*familiar, *own, f"copy{copy}x"]), f"About {name}", f"{name}@example.com")
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The real filter on a scratch store, taught and asked with raw messages."""
 
+import random
 from email.message import EmailMessage
 from functools import cache
 
@@ -17,6 +18,13 @@ def message(text, subject="hello", sender="someone@example.net", subtype="plain"
     built["From"], built["To"], built["Subject"] = sender, "alice@example.org", subject
     built.set_content(text, subtype=subtype, **content)
     return built
+
+
+def wave(copy, name="wave", style="ham"):
+    """Copies of a message in the style of the site's ham or spam, with some words of its own."""
+    familiar = sample(style, 0).partition(b"\r\n\r\n")[2].decode().split()
+    own = [f"{name}{each}x" for each in random.Random(name).sample(range(1_000), 60)]
+    return message(" ".join([*familiar, *own, f"copy{copy}x"]), f"About {name}", f"{name}@example.com")
 
 
 def mail_of(given):

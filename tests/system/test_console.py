@@ -10,9 +10,11 @@ import pytest
 
 from spamd.cli.demo import samples
 from tests.support.daemon import TOKEN, Daemon
+from tests.support.nexthop import NextHop
 from tests.support.ports import need, wait_until
 from tests.support.redis import RedisServer
 from tests.support.samples import sample, train
+from tests.support.smtpclient import Client
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -510,3 +512,71 @@ def test_every_page_fits_320_pixels_with_long_names(visit, site):
         open_page(page, name)
         assert page.evaluate(sticking_out) == [], name
     site.post(f"/v1/lists/unlist?entry={user}&user={user}")
+
+
+@pytest.fixture(scope="module")
+def provider(tmp_path_factory):
+    """Two customers. Each has had mail, has a list entry, and has an account that has reached its limit."""
+    with NextHop() as hop:
+        sections = {"smtp": {"relay": hop.port}, "outgoing": {"max_spam_recipients": 1}}
+        sections["access"] = {"outgoing_networks": ["192.0.2.0/24"]}
+        with train(Daemon(tmp_path_factory.mktemp("provider"), **sections)) as daemon:
+            for number, user in enumerate(("ann@ours.example", "bob@theirs.example")):
+                daemon.post(f"/v1/lists/block?entry=foe{number}.example&user={user}")
+                daemon.post(f"/v1/feedback/spam?user={user}", sample("ham", number))
+                with Client(daemon.ports["smtp"]) as client:
+                    client.send(f"Subject: For {user}\r\n\r\nhello\r\n".encode(), recipients=[user])
+                    client.say("XFORWARD ADDR=192.0.2.7")
+                    client.send(sample("spam"), sender=user, recipients=["out@far.example"])
+            yield daemon
+
+
+def test_a_domains_administrator_gets_the_console_for_that_domain_alone(visit, provider):
+    page = visit(provider, provider.run("token", "create", "--domain", "ours.example").stdout.strip())
+    expect(page.locator("#state")).to_have_text("Filtering · ours.example")
+    expect(page.get_by_role("link", name=re.compile("Compare|Checks"))).to_have_count(0)
+    row = row_of(page, "For ann@ours.example")
+    row.get_by_role("button", name="Ham", exact=True).click()
+    expect(page.locator("#toast")).to_contain_text("Marked as ham for ann@ours.example")
+    for tab, own in [
+        ("Mail", "For ann"),
+        ("Teaching", "of @ours.example"),
+        ("Report", "Mail for ours.example"),
+        ("Accounts", "limited"),
+        ("Lists", "foe0.example"),
+    ]:
+        page.get_by_role("link", name=tab, exact=True).click()
+        expect(page.locator("main:visible")).to_contain_text(own)
+        expect(page.get_by_role("button", name=re.compile("Approve|Lift|Exempt"))).to_have_count(0)
+        assert "theirs.example" not in page.content() and "whole site" not in page.inner_text("#console")
+
+    page.get_by_label("Address or domain").fill("pest.example")
+    page.get_by_label("Whose list").fill("bob@theirs.example")
+    page.get_by_role("button", name="Add", exact=True).click()
+    expect(page.locator("#toast")).to_contain_text("This token is only for @ours.example")
+    page.get_by_label("Whose list").fill("")
+    page.get_by_role("button", name="Add", exact=True).click()
+    expect(page.locator("#toast")).to_contain_text("Allowed for @ours.example")
+
+    provider.run("token", "revoke", provider.run("token", "list").stdout.split()[0])
+    expect(page.get_by_role("alert")).to_contain_text("The session has ended")
+    sign_in(page, TOKEN)
+    expect(page.locator("#entries")).to_contain_text("bob@theirs.example")
+    page.get_by_role("link", name="Checks").click()
+    expect(page.locator("#weights")).to_contain_text("dmarc_reject")
+
+
+def test_the_postmaster_lifts_and_exempts_an_account_on_a_phone(visit, provider):
+    page = visit(provider, **PHONE)
+    page.get_by_role("link", name="Accounts").click()
+    row = page.locator("#outgoing tr", has_text="bob@theirs.example")
+    for button, state in ("Lift for an hour", "lifted"), ("Exempt", "exempt"):
+        row.get_by_role("button", name=button).click()
+        expect(row.locator(".toned")).to_have_text(state)
+    assert re.search("exempt .* bob@theirs.example", provider.run("accounts").stdout)
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+    row.get_by_role("button", name="Limit again").click()
+    expect(row).to_have_count(0)
+    page.get_by_label("Another user").fill("news@theirs.example")
+    page.keyboard.press("Enter")
+    expect(page.locator("#outgoing tr", has_text="news@").locator(".toned")).to_have_text("exempt")

@@ -102,6 +102,35 @@ def test_each_way_filters_incoming_mail_and_leaves_outgoing_mail_signed(host, da
     assert host.settings() == before
 
 
+@pytest.mark.parametrize("heading", ["Milter", "After the queue", "Before the queue"])
+def test_each_way_stops_a_stolen_account_and_loses_none_of_its_mail(host, daemon, heading):
+    host.run(printed_commands("docs/connect/postfix.md", heading), daemon)
+    host.run("spamd accounts reset alice@example.org", daemon)
+    alerts = daemon.metric("spamd_outgoing_limits_total")
+    victims = [f"victim{number}@example.com" for number in range(100)]
+    assert host.send(spam_from("alice@example.org"), port=587, recipients=victims, **AS_ALICE).startswith(
+        "250"
+    )
+    wait_until(lambda: daemon.metric("spamd_outgoing_limits_total") == alerts + 1, "the alert")
+    wait_until(lambda: sum(len(each.rcpts) for each in host.outside.delivered) == 100, "the first message")
+
+    host.outside.delivered.clear()
+    more, deferrals = spam_from("alice@example.org", 1), host.log().count("451 4.7.1")
+    reply = host.send(more, port=587, user=AS_ALICE["user"], sender="another@example.org")
+    assert reply.startswith("250" if heading == "After the queue" else "451"), reply
+    wait_until(lambda: host.log().count("451 4.7.1") > deferrals or reply.startswith("451"), "the deferral")
+    assert host.deliver(sample("ham"), port=587, **AS_ALICE).data.endswith(sample("ham")[-40:])
+    assert len(host.outside.delivered) == 1
+    assert re.match(
+        r"limited +100 +- +alice@example.org", host.run("spamd accounts", daemon).stdout.split("\n")[1]
+    )
+
+    host.run("spamd accounts lift alice@example.org; postqueue -f", daemon)
+    if reply.startswith("451"):
+        assert host.send(more, port=587, **AS_ALICE).startswith("250")
+    assert host.outside.wait_for(2)[1].data.endswith(more[-40:])
+
+
 def test_lmtp_delivers_to_system_users_once_dovecot_knows_their_addresses(host, daemon):
     refusal = host.run("spamd postfix lmtp", daemon, check=False)
     assert (refusal.returncode, refusal.stdout) == (1, "")
@@ -127,6 +156,16 @@ def test_lmtp_delivers_to_system_users_once_dovecot_knows_their_addresses(host, 
     asked = "spamd doctor --test-recipient nobody@mx.example.org"
     assert b"X-Spamd-Reason: test" in stored(lambda: host.run(asked, daemon))
     assert host.outside.delivered == []
+
+    # Over LMTP, the limit on a stolen account covers its mail to the site's own mailboxes.
+    host.run("spamd accounts reset nobody", daemon)
+    deferrals, many = host.log().count("451 4.7.1"), [f"nobody+{each}@mx.example.org" for each in range(100)]
+    host.send(SPAM, port=587, user="nobody", recipients=many)
+    wait_until(lambda: "limited" in host.run("spamd accounts", daemon).stdout, "the limit")
+    host.send(SPAM, port=587, user="nobody", **local)
+    wait_until(lambda: host.log().count("451 4.7.1") > deferrals, "the deferral")
+    host.run("spamd accounts lift nobody; postqueue -f", daemon)
+    wait_until(lambda: "queue is empty" in host.run("postqueue -p").stdout, "the deferred mail to go out")
 
 
 def test_a_milter_for_sendmail_knows_mail_written_here_from_mail_passed_on(host, daemon):

@@ -25,7 +25,9 @@ async def _classify(request: BaseRequest, context: FrontContext) -> Response:
     arrival, explain = arrival_of(request), switch(request, "explain")
     with Message(context.settings.limits.spool_folder) as message:
         await read_message(request, context, message)
-        scan = await context.service.mail.scan(message, arrival, explain=explain)
+        # What a user or a domain makes up must not move the checks' weights for everyone.
+        is_counted = scope_of(request).role in ("site", "scan")
+        scan = await context.service.mail.scan(message, arrival, explain=explain, record=is_counted)
     context.service.mail.checked(scan)
     log_message("http", scan.verdict, None, started, "200", arrival)
     return as_json(scan.verdict.as_json())

@@ -3,7 +3,7 @@
 from functools import partial
 
 from spamd.front.http.assets import FILES, serve_file
-from spamd.front.http.console import accounts, compare, mail, marks, report, session, teaching
+from spamd.front.http.console import accounts, checks, compare, mail, marks, report, session, teaching
 from spamd.front.http.routing import Route
 
 
@@ -19,4 +19,5 @@ def routes() -> list[Route]:
         *compare.ROUTES,
         *report.ROUTES,
         *accounts.ROUTES,
+        *checks.ROUTES,
     ]

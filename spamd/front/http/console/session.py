@@ -32,7 +32,7 @@ async def _sign_in(request: BaseRequest, context: FrontContext) -> Response:
         raise OutOfScope(scope, "the console needs the site's token or a domain's")
     event("console sign-in", peer=request.remote or None, by=scope.actor)
     session = new_session(context.token, "" if scope.role == "site" else key_of(token))
-    response = as_json({"proof": session.proof})
+    response = as_json({"proof": session.proof, "domain": scope.owner[1:] or None})
     # Behind a proxy that ends TLS, only the browser knows the scheme.
     secure = request.headers.get("Origin", "").startswith("https:")
     response.set_cookie(
@@ -64,7 +64,7 @@ async def _overview(request: BaseRequest, context: FrontContext) -> Response:
     model = {"store_up": health.store_up, "trained": health.trained, "lessons": lessons}
     journal |= {"journal_failure": failure, "keeps_content": recorder.keeps_content}
     daemon = {"version": __version__, "now": time.time(), "shadow": context.settings.policy.shadow}
-    facts = daemon | model | journal | {"domain": scope.owner[1:] or None}
+    facts = daemon | model | journal
     if scope.role != "site":  # These tell of other domains' teaching, and of the site's servers.
         facts |= {"lessons": None, "journal_failure": failure and "the journal is away"}
     return as_json(facts)

@@ -1,6 +1,7 @@
 // Calls to the daemon. Paths are relative, so the console also works under a reverse proxy's prefix.
 
 import { sentence } from "./dom.js";
+import { changeScope } from "./scope.js";
 
 const PROOF = "spamd-proof";
 const PATIENCE_MS = 60_000;
@@ -23,11 +24,13 @@ export const announce = (name, detail) => events.dispatchEvent(new CustomEvent(n
 
 export const hasSession = () => localStorage.getItem(PROOF) !== null;
 
+// Says whether the page must be loaded again.
 export async function signIn(token) {
   const answer = await send("console/sign-in", {}, token).catch((error) => {
     throw [401, 413].includes(error.status) ? new Error("That is not this daemon's token.") : error;
   });
   localStorage.setItem(PROOF, answer.proof);
+  return changeScope(answer.domain);
 }
 
 export async function signOut() {
@@ -45,7 +48,7 @@ export async function call(path, query = {}, body = undefined) {
   } catch (error) {
     // A late refusal of an earlier session says nothing about the one that has begun since.
     const isCurrent = [proof, null].includes(localStorage.getItem(PROOF));
-    if (isCurrent && (error.status === 401 || error.status === 403)) {
+    if (isCurrent && (error.status === 401 || (error.status === 403 && !error.isOutOfScope))) {
       localStorage.removeItem(PROOF);
       announce("signed-out");
     }
@@ -81,5 +84,6 @@ async function send(path, query, body) {
   if (response.ok) return answer;
   const { status } = response;
   const reason = IN_PLAIN_WORDS[status] ?? sentence(answer?.error ?? `the request was refused (${status})`);
-  throw Object.assign(new Error(reason), { status, passes: status === 409 || status >= 500 });
+  const isOutOfScope = response.headers.get("WWW-Authenticate")?.includes("insufficient_scope");
+  throw Object.assign(new Error(reason), { status, isOutOfScope, passes: status === 409 || status >= 500 });
 }

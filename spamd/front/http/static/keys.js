@@ -42,7 +42,7 @@ const ACTIONS = {
   r: () => reloadPage(true),
   c: () => byId("source").focus(),
   "/": () => byId(`${currentPage()}-page`).querySelector("[type=search]")?.focus(),
-  ...Object.fromEntries([0, 1, 2, 3, 4].map((index) => [index + 1, () => goTo(index)])),
+  ...Object.fromEntries(Array.from({ length: 9 }, (_, index) => [index + 1, () => goTo(index)])),
   "?": () => byId("keys").showModal(),
 };
 

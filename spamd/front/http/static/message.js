@@ -5,6 +5,7 @@ import { events } from "./daemon.js";
 import { element, moment } from "./dom.js";
 import { add } from "./lists.js";
 import { mark } from "./marks.js";
+import { domain } from "./scope.js";
 import { inTurn } from "./toast.js";
 
 const NOT_AUTHENTICATED =
@@ -47,12 +48,14 @@ export function messageRow(message, open = false) {
   return row;
 }
 
-const whom = ({ user }) => `for ${user || "the whole site"}`;
+const whom = ({ user }) => `for ${user || domain || "the whole site"}`;
 
 function button(message, label, text) {
   // Without its features a message cannot be taught, though a mark on it can still be forgotten.
-  const disabled = Boolean(label) && message.has_content === false;
-  const title = disabled ? "Too little is kept of this message. Drop its file on this page." : whom(message);
+  const hindrance =
+    (label && message.has_content === false && "Too little is kept of this message. Drop its file on this page.") ||
+    (domain && !message.user && "Say for which user to check it.");
+  const [title, disabled] = [hindrance || whom(message), Boolean(hindrance)];
   const onclick = () => mark(message, label);
   return element("button", { className: label ?? "forget", title, disabled, onclick }, text);
 }
@@ -112,7 +115,7 @@ function whyFor(message) {
 
 function actions(message) {
   const { id, from: entry, user, authenticated } = message;
-  const title = `${entry}, for ${user || "the whole site"}`;
+  const title = `${entry}, ${whom(message)}`;
   const listing = (action, text, note) =>
     entry && element("button", { title, onclick: () => inTurn(() => add({ action, entry, user }, note)) }, text);
   return element(

@@ -1,5 +1,6 @@
 // Signing in and out, and the daemon's state, which is polled while the page is in view.
 
+import "./accounts.js";
 import { drawCharts } from "./charts.js";
 import "./check.js";
 import "./compare.js";
@@ -8,8 +9,10 @@ import { byId, element, sentence } from "./dom.js";
 import "./keys.js";
 import { noteOverview } from "./recent.js";
 import "./report.js";
+import { domain } from "./scope.js";
 import { showPage } from "./tabs.js";
 import "./teaching.js";
+import "./weights.js";
 
 const [POLL_MS, RETRY_MS] = [5000, 2000];
 let newest;
@@ -41,8 +44,8 @@ function pollIn(delay) {
   nextPoll = setTimeout(poll, delay);
 }
 
-function showState({ store_up, trained, lessons: { ham, spam, needed }, version }) {
-  const taught = `${ham.toLocaleString()} ham and ${spam.toLocaleString()} spam lessons`;
+function showState({ store_up, trained, lessons, version }) {
+  const taught = domain ?? `${lessons.ham.toLocaleString()} ham and ${lessons.spam.toLocaleString()} spam lessons`;
   byId("version").textContent = `spamd ${version}`;
   if (!store_up) {
     const meanwhile = trained ? "Mail is still scored" : "Mail passes unscored";
@@ -52,9 +55,10 @@ function showState({ store_up, trained, lessons: { ham, spam, needed }, version 
       `The store is away. ${meanwhile}, and marking has to wait until it is back.`,
     );
   } else if (!trained) {
-    const advice =
-      `Mail passes unscored until there are ${needed} lessons each of ham and spam. ` +
-      'Mark mail here, or teach whole mailboxes with "spamd learn".';
+    const advice = domain
+      ? "Mail passes unscored until the filter has been taught enough ham and spam."
+      : `Mail passes unscored until there are ${lessons.needed} lessons each of ham and spam. ` +
+        'Mark mail here, or teach whole mailboxes with "spamd learn".';
     setState("unsure", `Learning · ${taught}`, advice);
   } else {
     setState("ham", `Filtering · ${taught}`, "");
@@ -96,7 +100,7 @@ function show(isSignedIn, problem = "") {
 byId("sign-in").onsubmit = async (event) => {
   event.preventDefault();
   try {
-    await signIn(byId("token").value);
+    if (await signIn(byId("token").value)) return location.reload();
     byId("token").value = "";
     show(true);
   } catch (error) {

@@ -12,7 +12,7 @@ export const whenOpened = (name, load) => loaders.set(name, load);
 
 export const reloadPage = (isAfresh) => loaders.get(currentPage())(isAfresh);
 
-export const goTo = (number) => links[number].click();
+export const goTo = (number) => links[number]?.click();
 
 export function showPage() {
   for (const link of links) {

@@ -2,6 +2,7 @@
 
 import { call, events, save } from "./daemon.js";
 import { byId, count, element, fillTable, moment, sentence } from "./dom.js";
+import { domain } from "./scope.js";
 import { currentPage, loader, pager, whenOpened } from "./tabs.js";
 import { inTurn, tell } from "./toast.js";
 import { loadUsers, nameOf, whose } from "./users.js";
@@ -56,13 +57,14 @@ function batchCells({ name, source, ham, spam, forgotten, last }) {
   ];
 }
 
-function changeCells({ event, id, time, user, source, was, label, contradicts, undone, subject }) {
+function changeCells({ event, id, time, user, source, actor, was, label, contradicts, undone, subject }) {
   const what = !label ? `forgot ${was}` : was && was !== label ? `${was} → ${label}` : label;
   return [
     messageCell(id, subject),
     nameOf(user),
     element("span", { className: `toned ${label ?? "unscored"}` }, what, contradicts && ", against the model"),
     source,
+    element("bdi", {}, actor),
     moment(time),
     undoButton(!undone, "Undo", () => undoAll({ event }, `“${what}” by ${user || "the site"} on ${subject ?? id.slice(0, 12)}`)),
   ];
@@ -74,7 +76,7 @@ function heldCells({ id, user, label, time, subject }) {
     nameOf(user),
     element("span", { className: `toned ${label}` }, label),
     moment(time),
-    element("button", { onclick: () => approve(user, id) }, "Approve"),
+    !domain && element("button", { onclick: () => approve(user, id) }, "Approve"),
   ];
 }
 

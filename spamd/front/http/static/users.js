@@ -2,6 +2,7 @@
 
 import { announce, call } from "./daemon.js";
 import { byId, element } from "./dom.js";
+import { domain } from "./scope.js";
 
 const [MARK_FOR, REACH] = ["spamd-mark-for", "spamd-reach"];
 // No user's name starts with a space.
@@ -45,7 +46,7 @@ function showReach() {
       : "A shared mark also teaches the site, as the recipient’s own reports do.";
 }
 
-byId("mark-for").value = sessionStorage.getItem(MARK_FOR) ?? "site";
+byId("mark-for").value = domain ? "recipient" : (sessionStorage.getItem(MARK_FOR) ?? "site");
 byId("reach").elements[sessionStorage.getItem(REACH) === "shared" ? 1 : 0].checked = true;
 showReach();
 byId("mark-for").onchange = () => {

@@ -49,6 +49,7 @@ def test_commands_that_only_read_change_nothing(site, old, format):
         ["lists"],
         ["checks"],
         ["accounts"],
+        ["token", "list"],
         ["verify"],
         ["undo", "--dry-run"],
         ["backup", "saved"],

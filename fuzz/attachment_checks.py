@@ -2,17 +2,20 @@
 
 import contextlib
 import io
+import zipfile
 
 import msgspec
 
 from fuzz.seeds import MESSAGE
 from spamd.mail.content import File
+from spamd.mail.files.archives import read_compressed, read_message, read_zip
 from spamd.mail.files.attachments import cut_out
 from spamd.mail.files.contents import Member
 from spamd.mail.files.helpers import NotRead
+from spamd.mail.files.kinds import START
 from spamd.mail.files.markup import read_svg
 from spamd.mail.files.names import describe
-from spamd.mail.files.opening import Opener
+from spamd.mail.files.office import read_ole, read_rtf
 from spamd.mail.files.tnef import read_tnef
 from spamd.mail.reader import read_mail
 from spamd.wire import clamd
@@ -58,10 +61,19 @@ def svg(data: bytes) -> None:
 
 
 def opened_files(data: bytes) -> None:
-    """A fault of any parser becomes a remark, and all that is found can be sent back from a helper."""
-    for kind in ("zip", "gz", "ole", "rtf", "eml"):
-        for found in Opener().open(File("a", kind=kind), data):
-            msgspec.msgpack.encode(found)
+    """A parser may give up, but what it finds until then can be sent back from a helper.
+
+    libarchive is left out, and so are the zip archives that go to it. Only a helper survives its crashes.
+    """
+    parsers = [read_compressed, read_ole, read_rtf, read_message]
+    with contextlib.suppress(Exception), zipfile.ZipFile(io.BytesIO(data)):
+        parsers.append(read_zip)
+    for parser in parsers:
+        found = []
+        with contextlib.suppress(Exception):
+            for each in parser(File("a", kind="gz"), data):
+                found.append(describe(each.names, each.read(START)) if isinstance(each, Member) else each)
+        msgspec.msgpack.encode(found)
 
 
 def clamd_reply(data: bytes) -> None:

@@ -107,16 +107,14 @@ def test_each_way_stops_a_stolen_account_and_loses_none_of_its_mail(host, daemon
     host.run(printed_commands("docs/connect/postfix.md", heading), daemon)
     host.run("spamd accounts reset alice@example.org", daemon)
     alerts = daemon.metric("spamd_outgoing_limits_total")
-    victims = [f"victim{number}@example.com" for number in range(100)]
-    assert host.send(spam_from("alice@example.org"), port=587, recipients=victims, **AS_ALICE).startswith(
-        "250"
-    )
+    to_many = AS_ALICE | {"recipients": [f"victim{number}@example.com" for number in range(100)]}
+    assert host.send(spam_from("alice@example.org"), port=587, **to_many).startswith("250")
     wait_until(lambda: daemon.metric("spamd_outgoing_limits_total") == alerts + 1, "the alert")
     wait_until(lambda: sum(len(each.rcpts) for each in host.outside.delivered) == 100, "the first message")
 
     host.outside.delivered.clear()
     more, deferrals = spam_from("alice@example.org", 1), host.log().count("451 4.7.1")
-    reply = host.send(more, port=587, user=AS_ALICE["user"], sender="another@example.org")
+    reply = host.send(more, port=587, **AS_ALICE | {"sender": "another@example.org"})
     assert reply.startswith("250" if heading == "After the queue" else "451"), reply
     wait_until(lambda: host.log().count("451 4.7.1") > deferrals or reply.startswith("451"), "the deferral")
     assert host.deliver(sample("ham"), port=587, **AS_ALICE).data.endswith(sample("ham")[-40:])

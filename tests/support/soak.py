@@ -1,8 +1,9 @@
 """Sends numbered mail and feedback through Postfix while everything that can break is broken in turn.
 
 Half of the senders use a before-queue Postfix and half an after-queue one. Both pass mail to one daemon
-with two workers, whose store is Redis with a replica and Sentinel. It also checks senders, and watches an
-account on Dovecot. It needs root, to start Postfix.
+with two workers, whose store is Redis with a replica and Sentinel. It checks senders in the DNS, scans for
+viruses, reads attachments, keeps its journal in PostgreSQL, and watches an account on Dovecot.
+It needs root, to start Postfix.
 """
 
 import contextlib
@@ -27,6 +28,7 @@ from tests.support.ports import wait_until
 from tests.support.postfix import Postfix
 from tests.support.samples import sample
 from tests.support.soak_faults import STORE_SECONDS, WORKERS, Faults
+from tests.support.soak_neighbours import Neighbours
 from tests.support.soak_traffic import LISTED, TRAINING, USERS, Arrivals, Traffic, message
 from tests.support.stores import Sentinel, replicated
 
@@ -35,12 +37,17 @@ _SHORTEST_SECONDS = 20
 _MEMORY_GROWTH, _DESCRIPTOR_GROWTH = 1.15, 8 * WORKERS
 """What counts as flat. A worker's threads may still be opening their connections to each Redis."""
 _MEASURE = "measure memory and descriptors"
-_POSTFIX = "enable_long_queue_ids = yes\nmax_use = 100000\ninitial_destination_concurrency = 10"
+_POSTFIX = """
+enable_long_queue_ids = yes
+max_use = 100000
+initial_destination_concurrency = 10
+smtpd_authorized_xclient_hosts = 127.0.0.1
+"""
 
 
 def soak(folder, messages, seed, say=print):
     """Run it, and return each check's description with whether it passed."""
-    arrivals = Arrivals()
+    arrivals, neighbours = Arrivals(), Neighbours(folder)
     with contextlib.ExitStack() as stack:
         enter = stack.enter_context
         servers = enter(replicated(folder))
@@ -58,12 +65,12 @@ def soak(folder, messages, seed, say=print):
             store={"url": url, "timeout_seconds": STORE_SECONDS, "wait_for_replicas": 1},
             limits={"relay_seconds": 1},
             senders={
-                "authserv_ids": ["mx.example.org"],
                 "own_domains": ["example.org"],
                 "protected_names": ["Jane Doe"],
                 "exempt_recipients": ["postmaster@"],
             },
             imap=[{"url": dovecot.url(mover.name), "password_file": folder / "secret"}],
+            **enter(neighbours).settings,
         )
         enter(daemon)
         postfixes = [
@@ -74,6 +81,7 @@ def soak(folder, messages, seed, say=print):
         traffic = enter(Traffic(ports, arrivals, daemon, seed, messages / _SHORTEST_SECONDS))
         traffic.train()
         faults = Faults(daemon, hop, servers, sentinel, traffic, random.Random(seed))
+        faults.others |= neighbours.faults(daemon, traffic)
 
         def usage_at_rest():
             traffic.flow(False)
@@ -88,7 +96,7 @@ def soak(folder, messages, seed, say=print):
             wait_until(lambda due=due: len(traffic.accepted) >= due, "mail to flow", 600)
             say(f"{time.monotonic() - started:6.1f} s {len(traffic.accepted):7} accepted   {name}")
             if name == _MEASURE:
-                midway = usage_at_rest()
+                midway, numbered_midway = usage_at_rest(), traffic.numbered
                 traffic.flow(True)
             else:
                 (faults.kills | faults.others)[name]()
@@ -102,6 +110,8 @@ def soak(folder, messages, seed, say=print):
         logs = "".join(postfix.log() for postfix in postfixes)
         return {
             **_mail_checks(traffic, arrivals, logs),
+            **_check_checks(arrivals, daemon),
+            **_journal_checks(range(numbered_midway, traffic.numbered), daemon),
             **_daemon_checks(traffic, daemon),
             **_sender_checks(traffic, daemon),
             **_imap_checks(mover, daemon),
@@ -140,6 +150,23 @@ def _mail_checks(traffic, arrivals, logs):
         f"permanent refusals: {refused} (temporary: {deferrals})": not refused,
         f"duplicates: {sum(duplicated.values())}, not allowed by SMTP: {len(unexplained)}": not unexplained,
     }
+
+
+def _check_checks(arrivals, daemon):
+    clean, flagged = daemon.metric("spamd_virus_scans_total", result="clean"), arrivals.flagged_by_checks
+    return {
+        f"senders that passed: {dict(arrivals.passed)}": {"spf", "dkim", "dmarc"} <= arrivals.passed.keys(),
+        f"messages that ClamAV found clean since the last kill: {clean:.0f}": clean > 0,
+        f"wanted mail that a check flagged: {len(flagged)}": not flagged,
+    }
+
+
+def _journal_checks(numbers, daemon):
+    """A worker that is killed takes its waiting rows with it, so these are the numbers since then."""
+    rows = map(json.loads, daemon.run("trace", "--json").stdout.splitlines())
+    delivered = {row["sender"] for row in rows if row["outcome"] == "delivered"}
+    missing = [number for number in numbers if f"m{number}@example.com" not in delivered]
+    return {f"deliveries that the journal lacks: {len(missing)} of {len(numbers)}": numbers and not missing}
 
 
 def _daemon_checks(traffic, daemon):

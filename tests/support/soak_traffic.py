@@ -7,10 +7,13 @@ import re
 import threading
 import time
 from collections import Counter
+from functools import cache
 
+from tests.support.attached import multipart, part, pdf
 from tests.support.postfix import without_received
 from tests.support.samples import sample
-from tests.support.smtpclient import Client, stuffed, without_verdict
+from tests.support.signing import signed
+from tests.support.smtpclient import Client, for_smtp, stuffed, without_verdict
 
 USERS = [f"user{number}@example.org" for number in range(8)]
 TRAINING = 60
@@ -18,19 +21,29 @@ TRAINING = 60
 
 LISTED = [f"listed{number}.example" for number in range(10)]
 """The domains that are blocked and unlisted again and again."""
+CLIENT, CLIENT_NAME, SIGNER = "192.0.2.1", "client.example", "office.example"
 
 _SENDERS = 8
 _MESSAGES_PER_SESSION = 10
 _MESSAGES_PER_FEEDBACK = 50
 _MOST_QUEUED = 500
-_RESULTS = b"Authentication-Results: mx.example.org; dkim=pass header.d=office.example\r\n"
+_OUR_RESULTS = re.compile(rb"Authentication-Results: .*\n(?:[ \t].*\n)*")
 
 
 def message(number):
     """With leading dots and 8-bit text. One in two hundred is large enough for the spool file."""
+    if number % 30 == 0:
+        return _signed_with_a_pdf(number)
     bulk = b"bulk " * 15 + b"\r\n"
     tail = b".\r\n..\r\nnumber %d \xc3\xa9\xff\r\n" % number + bulk * 5_000 * (number % 200 == 7)
-    return _RESULTS + sample("spam" if number % 3 else "ham", 10_000 + number) + tail
+    return sample("spam" if number % 3 else "ham", 10_000 + number) + tail
+
+
+@cache  # A signature holds the time.
+def _signed_with_a_pdf(number):
+    header, _, text = sample("ham", 10_000 + number).partition(b"\r\n\r\n")
+    body = multipart(b"\n" + text, part("notes.pdf", pdf([f"Minutes of meeting {number}"])))
+    return signed(for_smtp(header + b"\n" + body), SIGNER)
 
 
 class Arrivals:
@@ -38,6 +51,10 @@ class Arrivals:
 
     def __init__(self):
         self.copies, self.verdicts, self.damaged = Counter(), Counter(), []
+        self.passed = Counter()
+        """How often SPF, DKIM and DMARC each passed."""
+        self.flagged_by_checks = []
+        """The numbers of wanted mail that a check made spam."""
         self._lock = threading.Lock()
 
     def keep(self, delivery):
@@ -48,12 +65,18 @@ class Arrivals:
             found
             and len(verdict) == 1
             and delivery.recipients == [USERS[number % len(USERS)]]
-            and without_received(without_verdict(delivery.data)) == message(number)
+            and without_received(_OUR_RESULTS.sub(b"", without_verdict(delivery.data), 1)) == message(number)
         )
         with self._lock:
             if is_intact:
                 self.copies[number] += 1
                 self.verdicts[verdict[0]] += 1
+                self.passed.update(
+                    re.findall(r"(\w+)=pass", "".join(delivery.header("Authentication-Results")))
+                )
+                is_by_check = delivery.header("X-Spamd-Reason")[0] in ("checks", "attachment", "virus")
+                if number % 3 == 0 and verdict == ["spam"] and is_by_check:
+                    self.flagged_by_checks.append(number)
             else:
                 self.damaged.append(delivery.mail)
 
@@ -125,6 +148,8 @@ class Traffic:
         number = self._next_number()
         while not self._is_over:
             with contextlib.suppress(OSError), Client(port) as client:
+                client.say(f"XCLIENT ADDR={CLIENT} NAME={CLIENT_NAME}")
+                client.say(f"EHLO {CLIENT_NAME}")
                 for _ in range(_MESSAGES_PER_SESSION):
                     due = time.monotonic() + self._pause
                     if number is None or not self._attempt(client, number):

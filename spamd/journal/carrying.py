@@ -61,7 +61,8 @@ def carry_over(store: Store, journal: Journal, users: Users, keeps_content: bool
     store.put("recent", [])
     if not any(map(store.count, _KINDS)):
         return
-    entries = {each.key: kind for kind in ("disagreements", "recent") for each in store.records(kind)}
+    found = [(it.time, it.key, kind) for kind in ("disagreements", "recent") for it in store.records(kind)]
+    entries = {identity: kind for _, identity, kind in sorted(found)}
     batches = itertools.chain([_counts(store)], _mail(store, entries, users, keeps_content))
     for number, batch in enumerate(batches):
         journal.write(batch, _WRITER, number)
@@ -101,11 +102,11 @@ def _counts(store: Store) -> Batch:
 
 
 def _mail(store: Store, entries: dict[str, str], users: Users, keeps_content: bool) -> Iterator[Batch]:
-    """`entries` has the kind of record for each message."""
+    """`entries` has the kind of record for each message, oldest first."""
     deliveries: dict[str, list[str]] = {}
     for each in store.records("deliveries"):
         deliveries.setdefault(each.key.partition(":")[0], []).append(each.key)
-    identities = sorted(entries)
+    identities = list(entries)
     for start in range(0, len(identities), _AT_ONCE):
         batch = Batch()
         for identity in identities[start : start + _AT_ONCE]:
@@ -114,7 +115,8 @@ def _mail(store: Store, entries: dict[str, str], users: Users, keeps_content: bo
                 found = store.fetch("deliveries", deliveries[identity]) if identity in deliveries else []
                 batch.rows += _rows(entry, list(filter(None, found)), users, keeps_content)
                 if keeps_content:
-                    batch.messages[identity] = entry.time, entry.seal, entry.author.address, record.detail
+                    moment = batch.rows[-1].time
+                    batch.messages[identity] = moment, entry.seal, entry.author.address, record.detail
         yield batch
 
 

@@ -21,7 +21,7 @@ def erase_from_journal(journal: Journal, person: Person) -> int:
 
     Others' rows that quote their address, as a clue may, lose their content.
     """
-    search = select(copies.c.number, copies.c.id, *_PARTIES, *_TEXTS).where(_may_name(person))
+    search = select(copies.c.number, copies.c.time, *_PARTIES, *_TEXTS).where(_may_name(person))
     search, deleted, last = search.order_by(copies.c.number).limit(_AT_ONCE), 0, 0
     while True:
         with journal.database.transaction() as db:
@@ -31,7 +31,7 @@ def erase_from_journal(journal: Journal, person: Person) -> int:
             return deleted
         theirs = [row.number for row in found if _is_party(row, person)]
         quoting = [row.number for row in found if _quotes(row, person)]
-        _remove(journal, theirs, quoting, [row.id for row in found])
+        _remove(journal, theirs, quoting, [row.time for row in found])
         deleted, last = deleted + len(theirs), found[-1].number
 
 
@@ -53,10 +53,11 @@ def _quotes(row: Any, person: Person) -> bool:
     return any(map(person.is_called, _ADDRESS.findall(f"{row.content_json} {row.author_json}")))
 
 
-def _remove(journal: Journal, theirs: Sequence[int], quoting: Sequence[int], ids: Sequence[str]) -> None:
+def _remove(journal: Journal, theirs: Sequence[int], quoting: Sequence[int], times: Sequence[float]) -> None:
     blank = {"content_json": None, "words": None, "author_json": "{}"}
-    still_shown = select(copies.c.id).where(copies.c.id == messages.c.id, copies.c.content_json.is_not(None))
+    is_its_row = copies.c.time == messages.c.time, copies.c.id == messages.c.id
+    still_shown = select(copies.c.id).where(*is_its_row, copies.c.content_json.is_not(None))
     with journal.database.transaction(write=True) as db:
         db.execute(copies.delete().where(copies.c.number.in_(theirs)))
         db.execute(copies.update().where(copies.c.number.in_(quoting)).values(blank))
-        db.execute(messages.delete().where(messages.c.id.in_(ids), ~still_shown.exists()))
+        db.execute(messages.delete().where(messages.c.time.in_(times), ~still_shown.exists()))

@@ -15,7 +15,6 @@ from sqlalchemy import (
     Executable,
     Select,
     Table,
-    Text,
     func,
     literal_column,
     select,
@@ -24,11 +23,13 @@ from sqlalchemy import (
 
 from spamd.journal.databases import database_at
 from spamd.journal.rows import Batch, Gap, Query, Row, Teachable
-from spamd.journal.tables import copies, gaps, hours, messages, totals, writers
+from spamd.journal.tables import PART_ROWS, copies, gaps, hours, key_of, messages, part, totals, writers
 from spamd.store import codec
 
-_PAGE = 1_000
+_PAGE, _ID_DIGITS = 1_000, 8
+_SEARCHED = ("id", "queue_id", "message_id", "user", "sender", "domain")
 _FIELDS = Row.__struct_fields__
+_ROWS = select(*(copies.c[name] for name in _FIELDS))
 _IS_DELIVERY = copies.c.outcome != "checked"
 _ALL = Query(with_checked=True)
 
@@ -41,10 +42,10 @@ class Journal:
         self._inserts = {
             copies: copies.insert().inline(),
             gaps: gaps.insert(),
-            messages: _replacing(database.insert(messages)),
+            messages: messages.insert().inline(),
             totals: _adding(database.insert(totals)),
             hours: _adding(database.insert(hours)),
-            writers: _replacing(database.insert(writers), if_greater="batch"),
+            writers: _if_later(database.insert(writers)),
         }
 
     def write(self, batch: Batch, writer: str, number: int) -> None:
@@ -52,10 +53,10 @@ class Journal:
         with self.database.transaction(write=True) as db:
             if not self._insert(db, writers, [(writer, number, time.time())]):
                 return
-            self._insert(db, copies, [msgspec.structs.astuple(row)[:-1] for row in batch.rows])
+            self._insert(db, copies, [msgspec.structs.astuple(row)[:-1] + _keys(row) for row in batch.rows])
             self._insert(db, gaps, [tuple(batch.gap)] if batch.gap else [])
+            self._insert(db, messages, [(key, *rest) for key, rest in batch.messages.items()])
             # In one order, so that two machines never wait for each other's rows.
-            self._insert(db, messages, sorted((key, *rest) for key, rest in batch.messages.items()))
             self._insert(db, totals, sorted((*key, count) for key, count in batch.totals.items()))
             self._insert(db, hours, sorted((*key, count) for key, count in batch.hours.items()))
 
@@ -70,36 +71,53 @@ class Journal:
 
     def newest(self, query: Query, most: int) -> list[Row]:
         """Newest first."""
-        order = copies.c.time.desc(), copies.c.number.desc()
-        rows = self._rows([each.order_by(*order).limit(most) for each in _searches(query)])
-        return rows[::-1][:most]
+        order = (part, copies.c.number) if _keyed(query) else (copies.c.time, copies.c.number)
+        backwards = [each.desc() for each in order]
+        rows = self._rows([each.order_by(*backwards).limit(most) for each in self._searches(query)])
+        return sorted(rows, key=_by_time, reverse=True)[:most]
 
     def every(self, query: Query) -> Iterator[Row]:
-        """Oldest first, a page at a time."""
+        """Oldest first, a page at a time. In a search by key, a row that was written late may come late."""
+        pages = self._pages_by_number(query) if _keyed(query) else self._pages_by_time(query)
+        return (row for page in pages for row in sorted(page, key=_by_time))
+
+    def _pages_by_number(self, query: Query) -> Iterator[list[Row]]:
+        last = 0
+        while True:
+            later = [each.where(copies.c.number > last) for each in self._searches(query, last)]
+            rows = self._rows([each.order_by(part, copies.c.number).limit(_PAGE) for each in later])[:_PAGE]
+            if not rows:
+                return
+            yield rows
+            last = rows[-1].number
+
+    def _pages_by_time(self, query: Query) -> Iterator[list[Row]]:
         order, last = (copies.c.time, copies.c.number), (-math.inf, 0)
         while True:
-            searches = _searches(replace(query, since=max(query.since, last[0])))
-            pages = [each.where(tuple_(*order) > last).order_by(*order).limit(_PAGE) for each in searches]
-            if not (rows := self._rows(pages)[:_PAGE]):
+            [search] = self._searches(replace(query, since=max(query.since, last[0])))
+            if not (rows := self._rows([search.where(tuple_(*order) > last).order_by(*order).limit(_PAGE)])):
                 return
-            yield from rows
-            last = rows[-1].time, rows[-1].number
+            yield rows
+            last = max(map(_by_time, rows))
 
     def numbered(self, numbers: Sequence[int], among: Query = _ALL) -> list[Row]:
         """In the order asked for, without those that have gone."""
-        search = select(copies).where(copies.c.number.in_(numbers), *_conditions(among))
+        search = _ROWS.where(copies.c.number.in_(numbers), *_conditions(among))
         found = {row.number: row for row in self._rows([search])}
         return [found[number] for number in numbers if number in found]
 
     def subjects(self, identities: Collection[str], among: Query = _ALL) -> dict[str, str]:
-        has_content = copies.c.id.in_(identities), copies.c.content_json.is_not(None), *_conditions(among)
-        newest = select(func.max(copies.c.number)).where(*has_content).group_by(copies.c.id)
-        rows = self._rows([select(copies).where(copies.c.number.in_(newest))])
+        keys = [key_of(each[:_ID_DIGITS]) for each in identities]
+        found = self._in_parts(), copies.c.id_key.in_(keys), copies.c.id.in_(identities), *_conditions(among)
+        newest = select(func.max(copies.c.number)).where(*found, copies.c.content_json.is_not(None))
+        rows = self._rows([_ROWS.where(copies.c.number.in_(newest.group_by(copies.c.id)))])
         return {row.id: content.subject for row in rows if (content := row.content)}
 
     def teachable(self, identity: str) -> Teachable | None:
-        query = select(messages.c.features, messages.c.seal, messages.c.author)
-        for features, seal, author in self._select(query.where(messages.c.id == identity)):
+        its_rows = self._in_parts(), _has_key(Query(id=identity), "sender"), copies.c.id == identity
+        is_wanted = messages.c.time.in_(select(copies.c.time).where(*its_rows)), messages.c.id == identity
+        query = select(messages.c.features, messages.c.seal, messages.c.author).where(*is_wanted)
+        for features, seal, author in self._select(query.order_by(messages.c.time.desc()).limit(1)):
             return Teachable(codec.decode_features(features), seal, author)
         return None
 
@@ -128,8 +146,7 @@ class Journal:
     def top_senders(self, query: Query, most: int) -> list[tuple[str, int, int]]:
         """From addresses, each with its number of copies and how many of those were spam."""
         count, spam = func.count(), func.count().filter(copies.c.verdict == "spam")
-        # The database should read the span, and not the whole index of authors.
-        author = _unindexed(copies.c.author).label("address")
+        author = copies.c.author
         counted = copies.c.outcome != "deferred", copies.c.author != ""
         search = select(author, count, spam).where(*_conditions(query), *counted).group_by(author)
         return [tuple(each) for each in self._select(search.order_by(count.desc(), author).limit(most))]
@@ -153,11 +170,24 @@ class Journal:
         [(oldest,)] = self._select(select(func.min(copies.c.time)))
         return None if oldest is None else float(oldest)
 
+    def _searches(self, query: Query, first: int = 0) -> list[Select[Any]]:
+        """A sender takes two searches. Joined by OR, they would have to sort all of that sender's rows."""
+        if not _keyed(query):
+            return [_ROWS.where(*_conditions(query))]
+        rows, ways = _ROWS.where(self._in_parts(first)), ("sender", "author") if query.sender else ("sender",)
+        return [rows.where(_has_key(query, way), *_conditions(query, way)) for way in ways]
+
+    def _in_parts(self, first: int = 0) -> ColumnElement[bool]:
+        """True of every row from that number on. Naming the parts lets the database use an index of keys."""
+        ends = (select(each(copies.c.number)).scalar_subquery() for each in (func.min, func.max))
+        [(lowest, highest)] = self._select(select(*ends))
+        parts = range(max(first, lowest or 0) // PART_ROWS, max(first, highest or 0) // PART_ROWS + 1)
+        return part.bool_op("IN")(literal_column(f"({','.join(map(str, parts))})"))
+
     def _rows(self, searches: Sequence[Select[Any]]) -> list[Row]:
-        """What any of them finds, oldest first."""
-        found = {each[-1]: each for search in searches for each in self._select(search)}
-        rows = [Row(**dict(zip(_FIELDS, each, strict=True))) for each in found.values()]
-        return sorted(rows, key=lambda row: (row.time, row.number))
+        """What any of them finds, in the order of writing."""
+        found = {each.number: each for search in searches for each in self._select(search)}
+        return [Row(**dict(zip(_FIELDS, found[number], strict=True))) for number in sorted(found)]
 
     def _select(self, query: Executable) -> Sequence[Any]:
         with self.database.transaction() as db:
@@ -170,11 +200,22 @@ class Journal:
         self.database.close()
 
 
-def _replacing(insert: Any, if_greater: str = "") -> Any:
-    table, new = insert.table, insert.excluded
-    others = {column.name: new[column.name] for column in table.columns if not column.primary_key}
-    where = new[if_greater] > table.c[if_greater] if if_greater else None
-    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=others, where=where)
+def _keys(row: Row) -> tuple[int | None, ...]:
+    """In the order of `tables.KEYED`. An author who is also the sender needs no key."""
+    sender = row.sender and row.sender.lower()
+    author = row.author if row.author and row.author != sender else None
+    names = row.id[:_ID_DIGITS], row.queue_id or None, row.message_id or None
+    return tuple(map(key_of, (*names, row.user, sender, author, row.domain)))
+
+
+def _by_time(row: Row) -> tuple[float, int]:
+    return row.time, row.number
+
+
+def _if_later(insert: Any) -> Any:
+    new = {name: insert.excluded[name] for name in ("batch", "time")}
+    is_later = new["batch"] > writers.c.batch
+    return insert.on_conflict_do_update(index_elements=["name"], set_=new, where=is_later)
 
 
 def _adding(insert: Any) -> Any:
@@ -182,33 +223,28 @@ def _adding(insert: Any) -> Any:
     return insert.on_conflict_do_update(index_elements=insert.table.primary_key, set_={"count": count})
 
 
-def _unindexed(text: ColumnElement[str]) -> ColumnElement[str]:
-    return text + literal_column("''", Text)
+def _keyed(query: Query) -> dict[str, str]:
+    """What it gives for the columns that have keys, the narrowest first."""
+    return {name: text for name in _SEARCHED if (text := getattr(query, name)) is not None}
 
 
-def _searches(query: Query) -> list[Select[Any]]:
-    """A sender takes two searches. Joined by OR, they would have to sort all of that sender's rows."""
-    ways = (False, True) if query.sender else (False,)
-    return [select(copies).where(*_conditions(query, by_author)) for by_author in ways]
+def _has_key(query: Query, sender_in: str) -> ColumnElement[bool]:
+    """Only the narrowest key is named, so the database takes that index even without statistics."""
+    name, text = next(iter(_keyed(query).items()))
+    if name == "sender":
+        name, text = sender_in, text.lower()
+    return copies.c[f"{name}_key"] == key_of(text[:_ID_DIGITS] if name == "id" else text)
 
 
-def _conditions(query: Query, by_author: bool = False) -> Iterator[ColumnElement[bool]]:
+def _conditions(query: Query, sender_in: str = "sender") -> Iterator[ColumnElement[bool]]:
     columns = copies.c
-    sender = columns.author if by_author else func.lower(columns.sender, type_=columns.sender.type)
-    narrowest_first = [
-        (columns.queue_id, query.queue_id),
-        (columns.message_id, query.message_id),
-        (columns.user, query.user),
-        (sender, None if query.sender is None else func.lower(query.sender)),
-        (columns.domain, query.domain),
-    ]
-    if has_index := query.id is not None:
-        yield columns.id.between(query.id.ljust(32, "0"), query.id.ljust(32, "f"))
-    for column, value in narrowest_first:
-        if value is not None:
-            # With one index left, the database takes the narrowest even without statistics.
-            yield (_unindexed(column) if has_index else column) == value
-            has_index = True
+    for name, text in _keyed(query).items():
+        if name == "id":
+            yield columns.id.startswith(text, autoescape=True)
+        elif name == "sender":
+            yield func.lower(columns[sender_in]) == func.lower(text)
+        else:
+            yield columns[name] == text
     if query.verdict:
         yield columns.verdict == query.verdict
     if query.words:

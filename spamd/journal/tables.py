@@ -1,5 +1,6 @@
 """The journal's tables, which are the same in SQLite and in PostgreSQL."""
 
+import zlib
 from typing import Any
 
 from sqlalchemy import (
@@ -14,11 +15,29 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    func,
+    literal_column,
 )
 
 FORMAT = 1
 schema = MetaData()
+
+KEYED = ("id", "queue_id", "message_id", "user", "sender", "author", "domain")
+"""The columns that can be searched. Each has a column of short hashes, and the index is on that."""
+PART_ROWS = 4_096
+"""Each such index starts with the row's part: its number divided by this.
+
+New rows then change a few pages at the end of each index, and not pages all over the file, which took more
+CPU than all else in a write. In return a search looks into every part.
+"""
+
+
+def key_of(text: str | None) -> int | None:
+    """Three bytes. Different texts may share a key, so a search compares the text as well."""
+    return None if text is None else zlib.crc32(text.encode()) >> 9
+
+
+def _number() -> Column[int]:
+    return Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
 
 
 def _texts(names: str) -> list[Column[str]]:
@@ -37,19 +56,23 @@ copies = Table(
     Column("is_shadow", Boolean),
     Column("disagrees", Boolean),
     *_texts("findings_json author_json content_json words"),
-    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    *(Column(f"{name}_key", Integer) for name in KEYED),
+    _number(),
 )
 """See `rows.Row`."""
+part = copies.c.number.op("/")(literal_column(str(PART_ROWS)))
 
 messages = Table(
     "messages",
     schema,
-    Column("id", Text, primary_key=True),
+    Column("id", Text),
     Column("time", Double, index=True),
     Column("seal", LargeBinary),
     Column("author", Text),
     Column("features", LargeBinary),
+    _number(),
 )
+"""What it takes to teach a message. It is found by the time of one of its rows in `copies`."""
 
 totals = Table(
     "totals",
@@ -85,10 +108,11 @@ def _index_of_some(name: str, which: ColumnElement[Any]) -> Index:
     return Index(f"copies_{name}", copies.c.time, sqlite_where=which, postgresql_where=which)
 
 
-# Each index ends in the time, so the newest matches are found without reading the others.
-for _name in ("id", "queue_id", "message_id", "user", "author", "domain"):
-    Index(f"copies_by_{_name}", copies.c[_name], copies.c.time)
-Index("copies_by_sender", func.lower(copies.c.sender), copies.c.time)
+for _name in KEYED:
+    _key = copies.c[f"{_name}_key"]
+    Index(
+        f"copies_by_{_name}", part, _key, sqlite_where=_key.is_not(None), postgresql_where=_key.is_not(None)
+    )
 Index("copies_by_time", copies.c.time)
 _index_of_some("with_content", copies.c.words.is_not(None))
 _index_of_some("unsure", copies.c.verdict == "unsure")

@@ -16,7 +16,9 @@ from spamd.core import Arrival, Label
 from spamd.errors import SettingsError
 from spamd.journal.journal import Journal
 from spamd.journal.place import place_of
+from spamd.journal.report import Span, report_of
 from spamd.journal.rows import DAY, Batch, JournalUnavailable, Query, Row, day_of
+from spamd.journal.tables import PART_ROWS, key_of
 from spamd.journal.tidying import tidy
 from spamd.journal.wording import story
 from spamd.mail.reader import read_mail
@@ -136,16 +138,38 @@ def test_paging_skips_none_of_many_rows_of_one_moment(journal):
     assert [int(each.recipient) for each in rows(journal, sender="a@b")] == list(range(2_500))
 
 
+def test_a_search_finds_the_newest_in_any_part_and_no_row_that_only_shares_a_key(journal):
+    twins = "plumless", "buckeroo"
+    assert key_of(twins[0]) == key_of(twins[1])
+    users = [twins[number % 2] if number % 999 == 0 else "other" for number in range(3 * PART_ROWS)]
+    journal.write(Batch([row(number, user=user) for number, user in enumerate(users)]), "w", 1)
+    wanted = [number for number, user in enumerate(users) if user == twins[0]]
+    assert [each.time for each in rows(journal, user=twins[0])] == wanted
+    assert [each.time for each in journal.newest(Query(user=twins[0]), 5)] == wanted[:-6:-1]
+
+
+async def test_every_question_of_the_console_and_the_report_is_answered(filter, journal):
+    identity = await deliver(filter, SPAM, "ann@example.org", "bob@example.net")
+    await deliver(filter, sample("ham"), "ann@example.org", fate="rejected")
+    report = report_of(journal, Span.typed(None, None, None), "example.net").as_json()
+    assert report["messages"] == {"ham": 0, "unsure": 0, "spam": 1, "unscored": 0}
+    assert report["top_senders"] == [{"sender": "sender0@deals.example", "messages": 1, "spam": 1}]
+    assert journal.subjects([identity, "f" * 32]) == {identity: read_mail(SPAM).subject}
+    assert journal.recent_users(10) == {"ann@example.org", "bob@example.net"}
+    assert sum(sum(each.values()) for each in journal.hourly_counts().values()) == 3
+
+
 def test_content_rows_and_totals_each_go_at_their_own_age(journal):
     batch, now = Batch(), time.time()
     for days in (731, 91, 8, 6):
         moment = now - days * DAY
-        batch.rows.append(row(moment, content_json="{}", words=" hello"))
-        batch.messages[str(days)] = moment, b"", "", b""
+        batch.rows.append(row(moment, id=str(days), content_json="{}", words=" hello"))
+        batch.messages[str(days)] = moment, b"", "", bytes(130)
         batch.totals[day_of(moment), "", "verdict", str(days)] = 1
     journal.write(batch, "worker", 1)
     list(tidy(journal, Settings()))
     assert [(each.content_json, each.words) for each in rows(journal)] == [(None, None), ("{}", " hello")]
+    assert journal.teachable("6")
     assert (journal.teachable("8"), totals(journal, "verdict").keys()) == (None, {"91", "8", "6"})
 
 

@@ -122,6 +122,9 @@ CARRIERS = {
     "a huge file first in a tarball": lambda: carrying("a.tgz", tarred({"a": bytes(70 << 20)} | SCRIPT)),
     "a shortcut to a share": lambda: carrying("a.url", b"[InternetShortcut]\nURL=file://host.example/a\n"),
     "a zip that is cut short": lambda: carrying("a.zip", zipped(SCRIPT)[:-30]),
+    "a zip with a name that is no UTF-8": lambda: carrying(
+        "a.zip", zipped({"éé.txt": b"x", "é.pdf": PROGRAM}).replace("éé".encode(), b"\xff" * 4)
+    ),
     "a zip with padding": lambda: carrying(
         "a.zip", zipped({f"{n}.txt": b"" for n in range(30_000)} | SCRIPT)
     ),

@@ -46,6 +46,8 @@ def running():
     host = StockHost()
     shutil.copy(PROJECT / "deploy/dovecot/file-spam.sieve", host.folder)
     with open(host.etc / "dovecot/local.conf", "a") as conf:
+        socket = host.folder / "queue/private/dovecot-lmtp"  # Postfix's LMTP client runs in a chroot.
+        conf.write(f"service lmtp {{\n unix_listener {socket} {{\n  mode = 0666\n }}\n}}\n")
         conf.write("auth_username_format = %Ln\nprotocol lmtp {\n mail_plugins = sieve\n}\n")
         conf.write(f"plugin {{\n sieve_after = {host.folder}/file-spam.sieve\n")
         conf.write(f" sieve = {host.folder}/none.sieve\n sieve_global_extensions = +special-use\n}}\n")
@@ -71,7 +73,7 @@ def daemon(dns, tmp_path_factory):
 
 
 def test_the_readme_takes_a_stock_postfix_to_a_forgery_in_junk_and_an_allow_that_works(host, dns, tmp_path):
-    host.run(f"postconf mailbox_transport=lmtp:unix:{host.lmtp_socket}")
+    host.run("postconf mailbox_transport=lmtp:unix:private/dovecot-lmtp")
     with Daemon(tmp_path, dns=dns.settings) as daemon:
         host.run(re.sub(".*spamd learn.*", "", printed_commands("README.md", "Filtering Postfix")), daemon)
         assert host.send(BANKS, recipients=["nobody@mx.example.org"], **AS_BANK).startswith("250")

@@ -23,12 +23,14 @@ from spamd.mail.saved.compression import unpacked_blocks
 _ABOUT_A_PASSWORD = re.compile("encrypt|passphrase", re.I)
 _GZIP_NAME = re.compile(rb"\x1f\x8b\x08[\x08-\x0b\x18-\x1b].{6}([^\0]{1,1000})\0", re.S)
 _ZIP_ENCRYPTED = 1
+_UTF8_FLAG = re.compile(rb"(PK(?:\x01\x02.{5}|\x03\x04.{3})).", re.S)
+"""It ends with the byte that holds this flag, in the directory or before a file (APPNOTE 4.4.4)."""
 
 
 def read_zip(file: File, data: bytes) -> Contents:
     """By the directory at its end, as Windows does. Without one, by the header before each file."""
     try:
-        archive = zipfile.ZipFile(io.BytesIO(data))
+        archive = _open_zip(data)
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
         is_misnamed = kind_of(data) not in ("zip", "")
         yield from [Member([], io.BytesIO(data).read)] if is_misnamed else read_archive(file, data)
@@ -39,6 +41,14 @@ def read_zip(file: File, data: bytes) -> Contents:
         if not entry.is_dir():
             yield Member([entry.filename, *_unicode_path(entry)], _ZipEntry(archive, entry).read)
     yield from read_package(archive)
+
+
+def _open_zip(data: bytes) -> zipfile.ZipFile:
+    """One name that claims to be UTF-8 and is not must not hide the others. Then no such claim is believed."""
+    try:
+        return zipfile.ZipFile(io.BytesIO(data))
+    except UnicodeDecodeError:
+        return zipfile.ZipFile(io.BytesIO(_UTF8_FLAG.sub(lambda found: found[1] + b"\0", data)))
 
 
 def _extension(entry: zipfile.ZipInfo) -> str:

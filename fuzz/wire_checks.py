@@ -10,9 +10,11 @@ from aiohttp.web import BaseRequest
 from yarl import URL
 
 from fuzz.mail_checks import pieces
+from spamd.access.scope import POSTMASTER
+from spamd.config.users import Users
 from spamd.front.http.answers import HttpError
-from spamd.front.http.credentials import COOKIE, bears_token, session_of
-from spamd.front.http.parameters import learner_of
+from spamd.front.http.credentials import COOKIE, equals_secret, session_of
+from spamd.front.http.parameters import SCOPE, USERS, learner_of
 from spamd.front.smtp.reports import signed_in_user
 from spamd.wire import milter_packets as milter
 from spamd.wire import smtp_data
@@ -137,15 +139,20 @@ def report_proof(data: bytes) -> None:
     assert local_submission(outsider + data) is None
 
 
+class _Request(dict):
+    """Like aiohttp's, it has both keys and attributes."""
+
+
 def http_request(data: bytes) -> None:
     """The query and the credentials, which are ours to read. The rest of HTTP is aiohttp's."""
     text = data.decode("utf-8", "surrogateescape")
     url = URL.build(path="/", query_string=text, encoded=True)
-    request = cast(BaseRequest, SimpleNamespace(query_string=text, query=url.query))
+    request = cast(BaseRequest, _Request({SCOPE: POSTMASTER, USERS: Users(frozenset(), {})}))
+    vars(request).update(query_string=text, query=url.query)
     with contextlib.suppress(HttpError):
         assert learner_of(request)[0].isprintable()
-    request = cast(BaseRequest, SimpleNamespace(headers={"Authorization": text}, cookies={COOKIE: text}))
-    assert not bears_token(request, _TOKEN) and session_of(request, _TOKEN) is None
+    request = cast(BaseRequest, SimpleNamespace(cookies={COOKIE: text}))
+    assert not equals_secret(text, _TOKEN) and session_of(request, _TOKEN) is None
 
 
 CHECKS = (milter_packets, spamc_request, smtp_replies, smtp_arguments, smtp_dots, report_proof, http_request)

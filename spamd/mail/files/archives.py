@@ -44,7 +44,7 @@ def read_zip(file: File, data: bytes) -> Contents:
 
 
 def _open_zip(data: bytes) -> zipfile.ZipFile:
-    """One name that claims to be UTF-8 and is not must not hide the others. Then no such claim is believed."""
+    """A name that falsely claims to be UTF-8 must not hide the others, so then no such claim is believed."""
     try:
         return zipfile.ZipFile(io.BytesIO(data))
     except UnicodeDecodeError:

@@ -34,6 +34,7 @@ Reason = Literal[
     "correspondent",
     "checks",
     "model",
+    "notice",
 ]
 """What a verdict comes from. Where findings disagree, the earlier reason wins."""
 Action = Literal["deliver", "defer", "reject"]

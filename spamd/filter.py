@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from spamd.access.choices import shift_of
+from spamd.access.signing import is_notice
 from spamd.access.tokens import Tokens, scans_until
 from spamd.checks.check import Site
 from spamd.config.schema import Settings
@@ -36,7 +38,7 @@ from spamd.senders.addresses import read_from
 from spamd.senders.lists import Lists, rule_of
 from spamd.senders.networks import prefix_length_in
 from spamd.store import backup
-from spamd.store.interface import LISTS, SENT, SIGNED_OUT, TOKENS, Record, Store
+from spamd.store.interface import CHOICES, LISTS, SENT, SIGNED_OUT, TOKENS, Record, Store
 
 _FEW_RECORDS = 5_000
 """A command copies a list of up to this many entries into memory, and asks the store about a longer one."""
@@ -71,6 +73,7 @@ class Filter:
         self._records = RecordCopies(store, None if only_for is None else _FEW_RECORDS)
         self._listed = self._records.lookup(LISTS, rule_of, prefix_length_in)
         self.remembered = self._records.lookup(SENT, lambda record: record.time)
+        self._shifts = self._records.lookup(CHOICES, shift_of)
         if only_for is None:
             self.scanners = self._records.lookup(TOKENS, scans_until)
             self.signed_out = self._records.lookup(SIGNED_OUT, lambda record: record.time)
@@ -90,7 +93,7 @@ class Filter:
             self.copy.has_marked,
             Resolver(settings.dns),
         )
-        self.pipeline = Pipeline(site, self.copy, model, self.sightings.counts_of)
+        self.pipeline = Pipeline(site, self.copy, model, self.sightings.counts_of, self._shifts)
         planner = Planner(self.copy, model, self.settings)
         self.releaser = Releaser(self.store, self.copy, planner, HeldLessons(self.store))
         self._teacher = Teacher(self.store, self.copy, planner, self.releaser)
@@ -147,6 +150,8 @@ class Filter:
         """For a message that was read with `learning` on. Without a label it is to be forgotten."""
         if label is not None and self.users.owner(user).startswith("@"):
             raise SettingsError("a lesson is for one user or the whole site, and cannot be for a domain")
+        if is_notice(self.store, mail):  # A digest quotes spam, so it is an example of neither class.
+            label = None
         features, user = None if label is None else tokenise(mail).features, self.users.resolve(user)
         author = read_from(mail, [value for name, value in mail.fields if name == b"from"]).address
         return Feedback(

@@ -35,6 +35,8 @@ _MODULES = {
     "lists": "lists",
     "accounts": "accounts",
     "token": "token",
+    "link": "page",
+    "digest": "page",
     "erase": "erase",
     "evaluate": "evaluate",
     "stats": "ledger",

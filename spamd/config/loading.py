@@ -178,6 +178,8 @@ def _convert(value: object, kind: Any) -> Any:
 def _conflicts(settings: Settings) -> Iterable[str]:
     policy, tls, reports = settings.policy, settings.tls, settings.reports
     yield from settings.attachments.conflicts()
+    yield from settings.page.conflicts()
+    yield from settings.notices.conflicts()
     if policy.ham_threshold > policy.threshold:
         yield "[policy] ham_threshold is above threshold; lower it"
     if policy.reject_threshold and policy.reject_threshold < policy.threshold:

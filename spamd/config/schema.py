@@ -20,10 +20,11 @@ from spamd.config.dns import DnsSettings
 from spamd.config.imap import ImapSettings
 from spamd.config.journal import JournalSettings
 from spamd.config.outgoing import OutgoingSettings
+from spamd.config.page import NoticeSettings, PageSettings
 from spamd.config.rules import RuleSettings
 from spamd.core import ModelKind
 
-FRONTS = ("smtp", "lmtp", "milter", "spamc", "reports", "http")
+FRONTS = ("smtp", "lmtp", "milter", "spamc", "reports", "http", "page")
 
 
 def Between(low: float, high: float) -> Meta:
@@ -220,6 +221,8 @@ class Settings:
     spamc: SpamcSettings = SpamcSettings()
     http: HttpSettings = HttpSettings()
     reports: ReportSettings = ReportSettings()
+    page: PageSettings = field(default_factory=PageSettings)
+    notices: NoticeSettings = field(default_factory=NoticeSettings)
     access: AccessSettings = AccessSettings()
     tls: TlsSettings = TlsSettings()
     policy: PolicySettings = PolicySettings()

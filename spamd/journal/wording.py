@@ -20,6 +20,7 @@ _REASONS = {
     "upstream": "another filter had flagged it",
     "correspondent": "the recipient has written to the sender",
     "checks": "of what the checks found",
+    "notice": "it is a digest or a sign-in link that spamd itself sent",
 }
 _LIKENESS = {
     "spam": "it is like the spam that spamd was taught",

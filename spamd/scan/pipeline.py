@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from spamd.checks.check import Case, Site
+from spamd.checks.check import Case, Lookup, Site
 from spamd.checks.runner import DEADLINE_SECONDS, Runner
 from spamd.core import SITE, Arrival, Finding, Label, Recipient, Sign
 from spamd.dns.lookups import Lookups
@@ -15,7 +15,7 @@ from spamd.model.scoring import Model
 from spamd.replica.model_copy import ModelCopy
 from spamd.scan.judging import Judged, Judgement, is_trained
 from spamd.scan.locality import Locality
-from spamd.scan.policy import decide, kind_of
+from spamd.scan.policy import decide, kind_of, log_odds
 from spamd.scan.weights import SignCounts, weighed
 from spamd.senders.client import outside_client
 
@@ -24,8 +24,15 @@ _NOBODY = (Recipient("", SITE),)
 
 class Pipeline:
     def __init__(
-        self, site: Site, copy: ModelCopy, model: Model, counts_of: Callable[[Sign], SignCounts]
+        self,
+        site: Site,
+        copy: ModelCopy,
+        model: Model,
+        counts_of: Callable[[Sign], SignCounts],
+        shifts: Lookup,
     ) -> None:
+        """`shifts` has how far each user has moved their threshold, in log-odds."""
+        self._shifts = shifts
         self._site, self._copy, self._model, self._counts_of = site, copy, model, counts_of
         self.checks = Runner(site)
         self._locality = Locality(site.settings, site.users)
@@ -56,9 +63,14 @@ class Pipeline:
         return self._judge(case)
 
     def _threshold_of(self, recipient: Recipient) -> float | None:
-        """Their own, or else their domain's."""
+        """Their own, or else their domain's, moved by how strict they have chosen to be."""
         owners = self._site.users.owners(recipient.address) if self._thresholds else ()
-        return next(filter(None, map(self._thresholds.get, owners)), None)
+        given = next(filter(None, map(self._thresholds.get, owners)), None)
+        if not (shift := self._shifts and self._shifts.get_all([recipient.user])[0]):
+            return given
+        usual = given or self._site.settings.policy.threshold
+        # Being strict never flags what is more likely to be wanted than not.
+        return max(1 / (1 + math.exp(-log_odds(usual) - shift)), min(usual, 0.5))
 
     def class_by_model(self, judged: Judged) -> Label | None:
         """The verdict of the shared model alone, if it is firm."""

@@ -14,7 +14,19 @@ from spamd.learning.owners import owners_besides, set_owners
 from spamd.senders.entries import entry_and_user
 from spamd.senders.sent import holder_of
 from spamd.service.watches import ACCOUNT_KINDS
-from spamd.store.interface import ACCOUNTS, HISTORY, IMAP_RECEIPTS, LISTS, SENT, WITHDRAWN, Key, Record
+from spamd.store.interface import (
+    ACCOUNTS,
+    CHOICES,
+    DIGESTS,
+    HISTORY,
+    IMAP_RECEIPTS,
+    LINKS_ASKED,
+    LISTS,
+    SENT,
+    WITHDRAWN,
+    Key,
+    Record,
+)
 
 
 class Erasure:
@@ -39,6 +51,9 @@ class Erasure:
         yield "records of IMAP progress", self._imap_progress()
         yield "summaries of imports", delete(TRAITS, lambda it: person.is_called(it.key.partition(" ")[2]))
         yield "tokens, links and sessions", self._filter.tokens.revoke_all(person.name)
+        yield "choices on their page", delete(CHOICES, lambda it: person.is_called(it.key))
+        yield "records of digests", delete(DIGESTS, lambda it: person.is_called(it.key))
+        yield "counts of links", delete(LINKS_ASKED, lambda it: person.is_called(it.key.removeprefix("for ")))
         yield "recent messages from before the upgrade", erase_uncarried(self._store, person)
         # Last, because a second run needs these records to find the imported lessons.
         set_owners(self._store, self._other_owners)

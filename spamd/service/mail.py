@@ -4,15 +4,17 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from logging import WARNING
 from typing import get_args
 
 import msgspec
 
+from spamd.access.signing import claims_to_be_notice, is_notice
 from spamd.checks.upstream import flags_on
 from spamd.config.schema import Settings
-from spamd.core import SITE, Arrival, Fate, Kind, Reason, Recipient, Verdict
+from spamd.core import SITE, Arrival, Fate, Finding, Kind, Reason, Recipient, Verdict
 from spamd.errors import SettingsError, StoreUnavailable
 from spamd.filter import Filter
 from spamd.journal.describing import Delivery
@@ -27,6 +29,7 @@ from spamd.scan.judging import Copies, Judged
 from spamd.scan.policy import decide
 from spamd.scan.treatment import Treatment, treatment_of
 from spamd.senders.author import Author
+from spamd.senders.client import inside_client
 from spamd.senders.letters import Letter
 from spamd.senders.outgoing import envelope_addresses, header_addresses, read_outgoing
 from spamd.service.accounts import AccountOperations, Charge
@@ -119,6 +122,8 @@ class MailOperations:
         identity, mail, started = _NO_IDENTITY, None, time.perf_counter()
         try:
             mail, identity = message.mail, message.mail.identity
+            if claims_to_be_notice(mail) and (notice := await self._as_notice(mail, arrival)):
+                return notice
             judged = await self._judge(message, arrival)
             for learner in self._learners if record else ():
                 learner(judged)
@@ -218,6 +223,8 @@ class MailOperations:
         self, message: Message, arrival: Arrival, copies: Copies, by_header: bool = False
     ) -> Scan:
         try:
+            if claims_to_be_notice(message.mail) and (notice := await self._as_notice(message.mail, arrival)):
+                return notice
             mail, judged = message.mail, (await self._judge(message, arrival)).as_carried(copies)
             assert judged.for_site
             verdict = judged.for_site.verdict
@@ -254,6 +261,22 @@ class MailOperations:
             return msgspec.structs.replace(scan, charge=charge)
         deferred = [replace(each, action="defer") for each in (scan.verdict, *scan.by_recipient)]
         return msgspec.structs.replace(scan, verdict=deferred[0], by_recipient=tuple(deferred[1:]))
+
+    async def _as_notice(self, mail: Mail, arrival: Arrival) -> Scan | None:
+        """spamd's own mail quotes spam, so it passes unread. A copy that is sent on to others does not."""
+        filter, recipients = self._filter, self._recipients(arrival)
+        # On its way from spamd, an alias may have given it other recipients.
+        is_first_hand = not arrival.login and inside_client(arrival, filter.settings.senders.relays)
+        users: set[str | None] = (
+            {None} if is_first_hand or not recipients else {each.user for each in recipients}
+        )
+        with suppress(StoreUnavailable):
+            filter.require_store()
+            if len(users) == 1 and await asyncio.to_thread(is_notice, filter.store, mail, users.pop()):
+                own = [Finding.settling("notice", "ham", "spamd itself sent it")]
+                verdict = decide(mail.identity, 0.0, False, own, filter.settings.policy)
+                return Scan(arrival, verdict, recipients, (verdict,) * len(recipients))
+        return None
 
     def _is_report(self, arrival: Arrival) -> bool:
         """A report holds spam, and is no sign of a stolen account."""

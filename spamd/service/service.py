@@ -17,6 +17,7 @@ from spamd.service.lessons import LessonOperations
 from spamd.service.lists import ListOperations
 from spamd.service.mail import MailOperations
 from spamd.service.outbox import Outbox
+from spamd.service.page import PageOperations
 from spamd.service.recorder import Recorder
 from spamd.service.traps import Traps
 from spamd.service.watches import WatchOperations
@@ -34,6 +35,7 @@ class Service:
         self.history = HistoryOperations(filter, self._asking_threads)
         self.lists = ListOperations(filter, self._asking_threads)
         self.access = AccessOperations(filter)
+        self.page = PageOperations(filter, self.recorder)
         self.watches = WatchOperations(filter, self._asking_threads)
         self._outbox = Outbox(filter, self.recorder, self.lessons)
         self.accounts = AccountOperations(filter, self._asking_threads, metrics)
@@ -53,6 +55,7 @@ class Service:
             self._background.run(),
             self._outbox.run(),
             self.access.run(),
+            self.page.run(),
             self.recorder.run(),
             self.checks.run(),
             self._traps.run(),

@@ -29,9 +29,22 @@ ACCOUNTS, TOKENS, SIGNED_OUT = "accounts", "tokens", "signed-out"
 MAILBOXES = "mailboxes"
 """Whose mail each imported lesson was."""
 IMAP_RECEIPTS = "imap-receipts"
-MIRRORED_KINDS = (LISTS, SENT, TOKENS, SIGNED_OUT)
+CHOICES, DIGESTS, LINKS_ASKED, KEYS = "choices", "digests", "links-asked", "keys"
+MIRRORED_KINDS = (LISTS, SENT, TOKENS, SIGNED_OUT, CHOICES)
 """Every write of these kinds of record is also a piece of news, which workers follow."""
-BACKED_UP_KINDS = (HISTORY, LISTS, SENT, SIGHTINGS, WITHDRAWN, ACCOUNTS, TOKENS, MAILBOXES)
+BACKED_UP_KINDS = (
+    HISTORY,
+    LISTS,
+    SENT,
+    SIGHTINGS,
+    WITHDRAWN,
+    ACCOUNTS,
+    TOKENS,
+    MAILBOXES,
+    CHOICES,
+    DIGESTS,
+    KEYS,
+)
 NEWS_KEPT = 1_024
 TICK = 1e-6
 """The least time by which a record of the history follows the one before."""

@@ -52,7 +52,7 @@ class Daemon:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.sections = {name: keys.copy() for name, keys in ({"smtp": {}, "http": {}} | sections).items()}
         self.ports, self.python, self.variables = {}, sys.executable, {}
-        for name in ("smtp", "lmtp", "milter", "spamc", "reports", "http"):
+        for name in ("smtp", "lmtp", "milter", "spamc", "reports", "http", "page"):
             if name in self.sections and "listen" not in self.sections[name]:
                 self.ports[name] = free_port()
                 self.sections[name]["listen"] = f"127.0.0.1:{self.ports[name]}"

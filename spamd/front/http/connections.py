@@ -11,13 +11,12 @@ import logging
 import socket
 import time
 from http import HTTPStatus
-from typing import Self, cast
+from typing import Protocol, Self, cast
 
 from aiohttp import StreamReader, web
 
 from spamd.front.context import NOT_ADMITTED, FrontContext
 from spamd.front.http.answers import RETRY_SOON, HttpError
-from spamd.front.http.routing import Router
 from spamd.front.listening import accept
 from spamd.logs import event
 
@@ -30,9 +29,14 @@ _DRIBBLE_SECONDS, _DRIBBLE_BYTES_A_SECOND = 2.0, 1 << 10
 _BUSY = HttpError(503, "too many connections; try again", RETRY_SOON)
 
 
+class Router(Protocol):
+    async def answer(self, request: web.BaseRequest) -> web.Response: ...
+
+
 class HttpListener:
-    def __init__(self, context: FrontContext, router: Router) -> None:
-        self.context, self._router = context, router
+    def __init__(self, context: FrontContext, router: Router, is_public: bool = False) -> None:
+        """A public one admits every address, since those in [access] networks may also relay mail."""
+        self.context, self._router, self._is_public = context, router, is_public
         self.connections: set[_HttpConnection] = set()
         self._spares: dict[_HttpConnection, None] = {}
         """The connections past the limit, oldest first."""
@@ -62,7 +66,7 @@ class HttpListener:
 
     def admit(self, transport: asyncio.Transport) -> None:
         peer, limit = transport.get_extra_info("peername"), self.context.settings.limits.max_connections
-        if self.context.check_admission("http", peer, 0):
+        if not self._is_public and self.context.check_admission("http", peer, 0):
             _refuse(transport, HttpError(403, "this address may not connect; add it to [access] networks"))
         elif self._closing:
             _refuse(transport, HttpError(503, "spamd is stopping; try again", RETRY_SOON))

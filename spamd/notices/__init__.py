@@ -1,0 +1,1 @@
+"""What spamd tells users about their own mail: the plain wording, sign-in links and digests."""

@@ -19,7 +19,7 @@ from spamd.learning.history import APPROVE, RELEASE, Event, History
 from spamd.store.interface import HISTORY
 
 _ROW = np.dtype([("id", "S24"), ("time", "f8"), ("sort", "u4")])
-_OVERLAP_SECONDS = 10
+_OVERLAP_SECONDS, _USERS_NAMED = 10, 4
 
 
 @dataclass(slots=True)
@@ -35,6 +35,8 @@ class Tally:
     undone: int = 0
     last: float = 0.0
     source: str = ""
+    users: list[str] = field(default_factory=list)
+    """The first few whose lessons these are."""
 
 
 @dataclass(slots=True)
@@ -143,3 +145,5 @@ def _add(tally: Tally, sort: _Sort, standing: int, undone: int, time: float) -> 
     tally.contradictions += standing * sort.corrects
     tally.undone += undone
     tally.last, tally.source = max((tally.last, tally.source), (time, sort.source))
+    if sort.user not in tally.users and len(tally.users) < _USERS_NAMED:
+        tally.users.append(sort.user)

@@ -1,6 +1,7 @@
 """Entries of the lists: how they are typed, and which of them apply to an address."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Literal
@@ -108,6 +109,13 @@ def _refuse_what_is_no_sender(name: str) -> None:
         )
     if _FILE_NAME.fullmatch(name):
         raise ValueError("looks like a file; to read the entries in it, use --from")
+
+
+def as_stored(typed: str) -> str:
+    """An entry or a part of one, as the lists would hold it. What can be no entry stays as it is."""
+    with suppress(ValueError):
+        return _normal_entry(typed, may_be_old=True)
+    return typed
 
 
 def is_network(entry: str) -> bool:

@@ -20,6 +20,8 @@ from spamd.senders.entries import (
     Action,
     ListEntry,
     Rule,
+    as_stored,
+    entries_for,
     entry_and_user,
     is_network,
     key_of_entry,
@@ -113,6 +115,16 @@ class Lists:
     def page_of(
         self, names: Sequence[str] | None, text: str, offset: int, limit: int
     ) -> tuple[list[ListEntry], int]:
+        """The text may be typed like an entry. A whole address also finds the entries that cover it."""
+        text = as_stored(text)
+        if "." in text.partition("@")[2]:
+            covering = set(entries_for(text))
+            found = [
+                each
+                for each in self.entries()
+                if (text in each.entry or each.entry in covering) and (names is None or each.user in names)
+            ]
+            return found[::-1][offset : offset + limit], len(found)
         records, total = self.store.newest_entries(names, text, offset, limit)
         return [_entry_of(record) for record in records], total
 
@@ -138,6 +150,8 @@ class Lists:
     def _warnings(self, new: ListEntry, old: ListEntry | None) -> Iterator[str]:
         if old and old.action != new.action:
             yield f"{new.entry} was on the {old.action} list, and has been taken off it"
+        if old and old.unauthenticated and new.action == "allow" and not new.unauthenticated:
+            yield f"{new.entry} was allowed even unauthenticated, and now needs authentication"
         if is_network(new.entry):
             if is_inside(ip_network(new.entry).network_address):
                 yield f"{new.entry} is inside the site, so it also covers what a gateway there passes on"

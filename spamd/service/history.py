@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from spamd.core import Lesson
+from spamd.core import Label, Lesson
 from spamd.errors import StoreUnavailable
 from spamd.filter import Filter
-from spamd.learning.history import Fate, Selection
+from spamd.learning.history import Event, Fate, Selection
 from spamd.learning.summary import Summary, Teachers
+from spamd.scan.judging import is_trained
 from spamd.service.operations import Operations, in_thread
 
 _UNDO_SECONDS, _UNDONE_AT_ONCE = 10, 256
@@ -38,11 +39,26 @@ class HistoryOperations(Operations):
         return bool(lesson and lesson.is_held and self._filter.releaser.approve([lesson], batch, actor))
 
     @in_thread
-    def preview_undo(self, selection: Selection) -> Counter[Fate]:
+    def preview_undo(self, selection: Selection) -> tuple[Counter[Fate], bool]:
+        """With whether it would leave too few lessons to score mail."""
         selection = self._in_any_spelling(selection)
-        fates = Counter[Fate](fate for _, fate in self._filter.history.plan_undo(selection))
+        plan = self._filter.history.plan_undo(selection)
+        fates = Counter[Fate](fate for _, fate in plan)
         fates["too old"] += self._filter.history.count_too_old(selection)
-        return fates
+        return fates, self._stops_filtering([event for event, fate in plan if fate == "undone"])
+
+    def _stops_filtering(self, newest_first: list[Event]) -> bool:
+        store, settings = self._filter.store, self._filter.settings
+        before = store.census().shared
+        if min(before) - len(newest_first) >= settings.model.min_lessons or not is_trained(before, settings):
+            return False
+        restored = {event.key: event.old_label for event in newest_first}
+        keys, after = list(restored), Counter[Label | None](dict(zip(Label, before, strict=True)))
+        after.update(restored.values())
+        for start in range(0, len(keys), _UNDONE_AT_ONCE):
+            lessons = store.look(keys[start : start + _UNDONE_AT_ONCE]).lessons
+            after.subtract(each.label for each in lessons if each and each.weight)
+        return not is_trained((after[Label.HAM], after[Label.SPAM]), settings)
 
     @in_thread
     def undo(self, selection: Selection, batch: str, actor: str = "") -> tuple[Counter[Fate], int]:

@@ -39,6 +39,7 @@ class Results(NamedTuple):
     """The rows' numbers: unsure mail without a mark, then the rest, each newest first."""
     queued: int
     """How many of them are unsure and have no mark."""
+    names_recipient: bool
 
 
 class Disagreements(NamedTuple):
@@ -104,7 +105,7 @@ class JournalOperations:
             queued = [each.row for each in marked if not each.lesson][:_MOST_QUEUED]
             rows = {row.number: row for row in (*queued, *newest(verdict, MOST_LISTED))}
             first_page = self._with_marks(list(rows.values())[:PAGE], marks_for_recipients, scope)
-            return Results(first_page, list(rows), len(queued))
+            return Results(first_page, list(rows), len(queued), any(each.user for each in queries))
 
         return await self._read(search)
 

@@ -4,7 +4,7 @@ import base64
 import os
 import re
 import signal
-from urllib.parse import quote
+import time
 
 import pytest
 
@@ -156,7 +156,7 @@ def test_search_narrows_the_list_and_a_click_shows_clues_that_add_up(visit, daem
     expect(page.locator("#no-messages")).to_contain_text("No recent mail matches")
 
 
-def test_a_click_marks_the_charts_count_it_and_undo_steps_back(visit, daemon):
+def test_a_click_marks_the_charts_count_it_and_undo_takes_back_only_the_change_in_the_bar(visit, daemon):
     page = visit(daemon)
     row, subject = row_of(page, "lucky winner"), "You are today's lucky winner!"
     for label in ("Ham", "Spam"):
@@ -166,13 +166,16 @@ def test_a_click_marks_the_charts_count_it_and_undo_steps_back(visit, daemon):
     expect(page.get_by_role("img", name=re.compile(r"Corrections: .* [1-9] wrongly flagged"))).to_be_visible()
     for period in ("14 days", "24 hours"):
         page.get_by_role("radio", name=period).check()
-        assert (
-            sum(int(text.split()[0]) for text in page.locator(".verdicts li").all_inner_texts()) == RECORDED
-        )
+        # Mail that was only checked over HTTP is no delivery.
+        assert not any(int(text.split()[0]) for text in page.locator(".verdicts li").all_inner_texts())
     page.get_by_role("button", name="Undo").click()
     expect(row.locator("[aria-pressed=true]")).to_have_text("Ham")
-    page.get_by_role("button", name="Undo").click()
+    page.keyboard.press("u")
+    expect(page.locator("#toast")).to_contain_text("Nothing to undo")
+    row.locator(".opener").click()
+    row.get_by_role("button", name="Forget mark").click()
     expect(row.locator("[aria-pressed=true]")).to_have_count(0)
+    expect(row.locator(".opener")).to_be_focused()
     assert marked(daemon) == {}
 
 
@@ -185,7 +188,15 @@ def test_the_keyboard_alone_marks_and_undoes(visit, daemon):
     assert marked(daemon) == {second: "spam", third: "ham"}
     page.keyboard.type("kf")
     expect(page.locator("[aria-pressed=true]")).to_have_count(1)
-    page.keyboard.type("uuuu")
+    page.keyboard.type("kf")
+    expect(page.locator("[aria-pressed=true]")).to_have_count(0)
+    page.keyboard.type("js")
+    expect(page.locator("[aria-pressed=true]")).to_have_count(1)
+    [fourth] = marked(daemon)
+    page.keyboard.type("uh")
+    expect(page.locator("[aria-pressed=true]")).to_have_text("Ham")
+    assert marked(daemon) == {fourth: "ham"}
+    page.keyboard.type("uu")
     expect(page.locator("#toast")).to_contain_text("Nothing to undo")
     page.keyboard.type("/shipping\n")
     expect(page.locator(".opener:focus")).to_contain_text("free shipping")
@@ -196,22 +207,22 @@ def test_the_keyboard_alone_marks_and_undoes(visit, daemon):
     assert marked(daemon) == {}
 
 
-def test_a_mark_for_one_user_is_personal_unless_shared_and_the_choice_survives_a_reload(visit, daemon):
+def test_a_search_for_a_recipient_marks_for_them_and_the_mark_is_personal_unless_shared(visit, daemon):
     page = visit(daemon)
-    page.get_by_label("Mark for").select_option("bob@example.org")
-    row, toast = row_of(page, "Bean Club"), page.locator("#toast")
+    page.get_by_label("Search").fill("bob@example.org")
+    row, toast = row_of(page, "onerror"), page.locator("#toast")
     for reach in ("personal", "shared"):
-        page.reload()
-        expect(page.get_by_label("Mark for")).to_have_value("bob@example.org")
+        expect(page.get_by_label("Mark for")).to_have_value("recipient")
         row.get_by_role("button", name="Ham", exact=True).click()
         expect(toast).to_contain_text(f"Marked as ham for bob@example.org ({reach})")
-        expect(row.locator(".reach")).to_have_text(f"{reach} mark")
-        assert (list(marked(daemon, "?user=bob@example.org").values()), marked(daemon)) == (["ham"], {})
-        rows = daemon.request("GET", "/console/recent?user=bob@example.org")[1]["messages"]
+        expect(row.locator(".reach")).to_have_text(f"{reach} mark of bob@example.org")
+        assert (list(marked(daemon, "?for_recipients=1").values()), marked(daemon)) == (["ham"], {})
+        rows = daemon.request("GET", "/console/recent?for_recipients=1")[1]["messages"]
         assert any(each["personal"] for each in rows) == (reach == "personal")
         page.get_by_role("button", name="Undo").click()
         expect(toast).to_contain_text("Undone. It has no mark")
         page.get_by_role("radio", name="Shared").check()
+        page.reload()
 
 
 def test_pasted_and_dropped_mail_is_explained_and_can_be_marked(visit, daemon):
@@ -244,13 +255,21 @@ def test_pasted_and_dropped_mail_is_explained_and_can_be_marked(visit, daemon):
     expect(page.locator("#check-problem")).to_contain_text("it is empty")
 
 
-def test_pasted_text_without_headers_is_scored_as_a_body(visit, daemon):
+@pytest.mark.parametrize(
+    ("text", "header"),
+    [
+        ("See you at lunch", ""),
+        ("Note: see you at lunch", ""),
+        ("<p>Free <b>prize</b></p>", "Content-Type: text/html; charset=utf-8\n"),
+    ],
+)
+def test_pasted_text_without_headers_is_scored_as_a_body(visit, daemon, text, header):
     wait_for_workers_to_agree(daemon)
     page = visit(daemon)
-    page.get_by_label("Message source").fill("See you at lunch")
+    page.get_by_label("Message source").fill(text)
     with page.expect_response("**/console/check") as checked:
         page.get_by_role("button", name="Check", exact=True).click()
-    assert checked.value.json() == daemon.post("/console/check", b"\nSee you at lunch")
+    assert checked.value.json() == daemon.post("/console/check", f"{header}\n{text}".encode())
 
 
 def test_on_a_phone_nothing_overflows_and_buttons_fit_a_finger(visit, daemon):
@@ -259,8 +278,10 @@ def test_on_a_phone_nothing_overflows_and_buttons_fit_a_finger(visit, daemon):
     row.locator(".opener").tap()
     spam = row.get_by_role("button", name="Spam", exact=True)
     assert min(spam.bounding_box()["width"], spam.bounding_box()["height"]) >= 40
-    spam.tap()
+    spam.tap(), spam.tap()
     expect(page.locator("#toast")).to_be_visible()
+    above = page.locator("#console").bounding_box()
+    assert above["y"] + above["height"] <= page.locator("#toast").bounding_box()["y"]
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
     page.get_by_role("button", name="Undo").tap()
     expect(page.locator("#toast")).to_contain_text("Undone")
@@ -284,6 +305,9 @@ def test_the_page_says_what_is_missing_as_the_site_starts_and_fails(visit, tmp_p
         page.get_by_role("button", name="Spam", exact=True).click()
         expect(page.locator("#toast")).to_contain_text("Not saved. The store is away")
         expect(page.locator("[aria-pressed=true]")).to_have_count(0)
+        page.get_by_label("Message source").fill(sample("ham").decode())
+        page.get_by_role("button", name="Check", exact=True).click()
+        expect(page.locator("#checked .reach")).to_have_text("mark not known just now")
 
         daemon.stop()
         refresh.click()
@@ -291,7 +315,8 @@ def test_the_page_says_what_is_missing_as_the_site_starts_and_fails(visit, tmp_p
         daemon.configure(recent={"max_messages": 0})
         redis.start()
         daemon.start()
-        expect(page.locator("#no-messages")).to_contain_text("Recent mail is not recorded")
+        expect(page.locator("#journal-notice")).to_contain_text("The settings keep no subjects")
+        expect(page.locator("#checked .reach")).to_be_empty()
         expect(notice).to_contain_text("Mail passes unscored until")
         expect(page.locator("#toast.failed")).to_have_count(0)
 
@@ -299,15 +324,24 @@ def test_the_page_says_what_is_missing_as_the_site_starts_and_fails(visit, tmp_p
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     """A trained daemon in shadow mode, for tests that each bring mail of their own."""
-    with train(Daemon(tmp_path_factory.mktemp("site"), policy={"shadow": True})) as daemon:
-        yield daemon
+    with NextHop() as hop:
+        sections = {"policy": {"shadow": True, "other_filter": "ignore"}, "smtp": {"relay": hop.port}}
+        sections["senders"] = {"own_domains": ["example.org"], "authserv_ids": ["mx.example.org"]}
+        with train(Daemon(tmp_path_factory.mktemp("site"), **sections)) as daemon:
+            yield daemon
 
 
-def arrive(daemon, label, number, user="", headers=""):
-    raw = f"{headers}Subject: case-{number}.\r\n".encode() + re.sub(
-        rb"Subject: .*\n", b"", sample(label, number)
-    )
-    return raw, daemon.post(f"/v1/classify?user={quote(user)}", raw)["id"]
+def case(label, number, headers=""):
+    replaced = b"From|Subject" if headers.startswith("From") else b"Subject"
+    rest = re.sub(rb"(?m)^(%s): .*\n" % replaced, b"", sample(label, number))
+    return f"{headers}Subject: case-{number}.\r\n".encode() + rest
+
+
+def arrive(daemon, label, number, user="alice@example.org", headers=""):
+    raw = case(label, number, headers)
+    with Client(daemon.ports["smtp"]) as client:
+        assert client.send(raw, user.split()).startswith("250")
+    return raw
 
 
 def score(daemon):
@@ -320,7 +354,7 @@ def open_page(page, name):
 
 
 def test_undo_is_exact_when_the_mark_changed_elsewhere_before_or_after(visit, site):
-    raw, _ = arrive(site, "spam", 1)
+    raw = arrive(site, "spam", 1)
     page = visit(site)
     row, toast = row_of(page, "case-1."), page.locator("#toast")
     expect(row).to_be_visible()
@@ -356,9 +390,8 @@ def test_a_save_whose_answer_is_lost_says_so_and_then_finds_out(visit, site):
 
 
 def test_a_checked_message_is_scored_again_after_a_mark_and_after_its_undo(visit, site):
-    arrive(site, "ham", 3, "cy")
     page = visit(site)
-    page.get_by_label("Mark for").select_option("cy")
+    page.get_by_label("Check for").fill("cy")
     page.get_by_label("Message source").fill(sample("spam", 3).decode())
     page.get_by_role("button", name="Check", exact=True).click()
     checked = page.locator("#checked")
@@ -366,21 +399,31 @@ def test_a_checked_message_is_scored_again_after_a_mark_and_after_its_undo(visit
     checked.get_by_role("button", name="Ham", exact=True).click()
     expect(checked.locator(".verdict b")).to_have_text("ham")
     expect(checked.locator(".reason")).to_contain_text("Reason: marked")
+    expect(page.locator("#toast")).to_contain_text("for cy")
     page.keyboard.press("u")
     expect(checked.locator(".verdict b")).to_have_text("spam")
 
 
-def test_each_recipient_has_their_own_verdict_and_clues(visit, site):
-    raw, _ = arrive(site, "spam", 4, "dee@example.org")
-    site.post("/v1/feedback/ham?user=eve@example.org&personal=1", raw)
-    site.post("/v1/classify?user=eve%2Bshop@example.org", raw)
+def test_each_row_keeps_the_verdict_that_its_copy_carried(visit, site):
+    site.post("/v1/feedback/ham?user=joann@example.org&personal=1", case("spam", 4))
+    raw = arrive(site, "spam", 4, "ann@example.org joann+shop@example.org")
+    site.post("/v1/feedback/ham?user=ann@example.org&personal=1", raw)
+    site.post("/v1/classify?user=ann@example.org", raw)
     page = visit(site)
-    page.get_by_label("Search").fill("dee@example.org")
-    expect(page.locator(".message .verdict b")).to_have_text(["spam"])
+    page.get_by_label("Search").fill("ann@")
+    expect(page.locator(".message .verdict b")).to_have_text(["ham", "spam"])
+    expect(page.locator(".message").first).to_contain_text("only checked")
+    page.get_by_label("Search").fill("joann@example.org")
+    expect(page.locator(".message .verdict b")).to_have_text(["ham"])
+    expect(page.get_by_label("Mark for")).to_have_value("recipient")
+    expect(page.locator(".reach")).to_have_text("personal mark of joann@example.org")
     page.locator(".opener").click()
-    expect(page.locator(".reason")).to_contain_text("Reason: model")
-    page.get_by_role("combobox", name="Recipient").select_option("eve+shop@example.org: ham")
     expect(page.locator(".clues")).to_contain_text("this user marked this message as ham")
+
+    page.clock.set_fixed_time(time.time() + 86_400)
+    page.get_by_label("Search").fill("ann@example.org")
+    expect(page.locator(".reach")).to_have_text(["personal mark of ann@example.org"] * 2)
+    expect(page.locator(".message time").last).to_have_text(re.compile(r"\d.*, \d+:\d\d"))
 
 
 def test_next_skips_no_unsure_mail_after_a_page_of_it_is_marked(visit, tmp_path):
@@ -395,10 +438,35 @@ def test_next_skips_no_unsure_mail_after_a_page_of_it_is_marked(visit, tmp_path)
         page.get_by_role("button", name="Next").click()
         expect(page.locator(".subject")).to_have_text(["q4", "q3", "q2", "q1", "q0"])
 
+        open_page(page, "Lists")
+        page.go_back()
+        expect(page.locator("#page")).to_have_text("Page 2 of 2")
+        page.route("**/console/**", lambda route: route.abort())
+        expect(page.locator("#state")).to_have_text("Not connected")
+        page.unroute_all(behavior="wait")
+        expect(page.locator("#state")).to_contain_text("Filtering")
+        expect(page.locator(".subject")).to_have_text(["q4", "q3", "q2", "q1", "q0"])
+
+        daemon.post("/v1/classify?user=ann@example.org", b"Subject: for ann\n\nq\n")
+        page.get_by_label("Search").fill("ann@example.org")
+        expect(page.locator("#summary")).to_have_text("1 message · 1 unsure to mark")
+
+        daemon.post("/v1/feedback/ham?user=ann@example.org&personal=1", b"Subject: for ann\n\nq\n")
+        open_page(page, "Teaching")
+        page.get_by_role("button", name="Older").click()
+        expect(page.locator("#changes tbody tr")).to_have_count(1)
+        page.locator("#changes").get_by_role("button", name="Undo").click()
+        expect(page.locator("#toast")).to_contain_text("Undid 1 change: “ham” by the site on q54")
+        expect(page.locator("#changes tbody tr")).to_have_count(1)
+        page.locator("#batches tbody tr", has_text="the site").get_by_role("button").click()
+        expect(page.locator("#undo-plan")).to_contain_text("filtering would stop")
+
 
 def test_teaching_shows_who_contradicts_the_model_and_undoes_by_user_time_and_batch(visit, site):
     def undo(count):
-        page.get_by_role("button", name=f"Undo {count} change").click()
+        expect(page.locator("#undo-plan")).to_have_text(re.compile(r"changes? would be undone\.$"))
+        with page.expect_response(lambda answer: "/teaching" in answer.url):
+            page.get_by_role("button", name=f"Undo {count} change").click()
         expect(page.locator("#toast")).to_contain_text(f"Undid {count} change")
 
     before = score(site)
@@ -413,7 +481,10 @@ def test_teaching_shows_who_contradicts_the_model_and_undoes_by_user_time_and_ba
     undo(5)
     assert score(site) == before
     page.locator("#undo").click()
-    expect(page.locator("#toast")).to_contain_text("Put back 5 changes")
+    expect(page.locator("#undo-selection")).to_contain_text("The undoing of teaching by <i>mal")
+    assert score(site) == before
+    undo(5)
+    expect(page.locator("#toast")).to_contain_text("the undoing of")
 
     page.get_by_label("Taught by").select_option("<i>mal")
     page.get_by_label("From", exact=True).fill("2001-01-01T00:00")
@@ -431,7 +502,7 @@ def test_teaching_shows_who_contradicts_the_model_and_undoes_by_user_time_and_ba
 
 
 def test_a_held_lesson_is_listed_approved_and_held_again(visit, site):
-    raw, _ = arrive(site, "spam", 25, "hal")
+    raw = arrive(site, "spam", 25, "hal")
     site.post("/v1/feedback/ham?user=hal", raw)
     before, page = score(site), visit(site)
     open_page(page, "Teaching")
@@ -450,7 +521,7 @@ def test_a_sender_is_allowed_or_blocked_from_a_message_and_from_the_lists_page(v
     def reason():
         return site.post("/console/check", raw)["reason"]
 
-    raw, _ = arrive(site, "spam", 35)
+    raw = arrive(site, "spam", 35)
     page = visit(site)
     row, toast = row_of(page, "case-35."), page.locator("#toast")
     row.locator(".opener").click()
@@ -471,12 +542,113 @@ def test_a_sender_is_allowed_or_blocked_from_a_message_and_from_the_lists_page(v
         page.get_by_role("button", name="Add", exact=True).click()
         expect(page.locator("#entry-problem")).to_be_visible(visible=" " in entry)
     expect(page.locator("#entries")).to_contain_text("allow, even unauthenticated")
+    expect(page.get_by_label("Also unauthenticated")).not_to_be_checked()
     assert reason() == "allowed"
     site.post("/v1/lists/unlist?entry=deals.example")
 
 
+def entries(daemon, text):
+    found = daemon.request("GET", f"/v1/lists?q={text}")[1]["entries"]
+    return {(each["entry"], each["action"], each["user"], each["unauthenticated"]) for each in found}
+
+
+def test_the_buttons_on_a_message_say_what_an_entry_will_not_do(visit, site):
+    failed = "Authentication-Results: mx.example.org; dmarc=fail header.from=example.org\r\n"
+    arrive(site, "ham", 36, "ida@example.org", "From: news+dec@shop.example\r\n")
+    arrive(site, "ham", 37, "ida@example.org", f"From: boss@example.org\r\n{failed}")
+    site.post("/v1/lists/block?entry=news@shop.example&user=ida@example.org")
+    page, own = visit(site), ("news@shop.example", "block", "ida@example.org", False)
+    row, toast = row_of(page, "case-36."), page.locator("#toast")
+    allow = row.get_by_role("button", name="Always allow this sender")
+    row.locator(".opener").click()
+    allow.dblclick()
+    expect(toast).to_contain_text("A block still wins: news@shop.example for ida@example.org")
+    assert entries(site, "shop") == {own, ("news@shop.example", "allow", None, False)}
+    page.locator("#undo").click()
+    expect(toast).to_contain_text("Undone")
+    assert entries(site, "shop") == {own}
+
+    site.post("/v1/lists/allow?entry=news@shop.example&unauthenticated=1")
+    allow.click()
+    expect(toast).to_contain_text("Already listed")
+    assert entries(site, "shop") == {own, ("news@shop.example", "allow", None, True)}
+    row.get_by_role("button", name="Block this sender").click()
+    expect(toast).to_contain_text("also stops that address’s real owner")
+
+    forgery = row_of(page, "case-37.")
+    forgery.locator(".opener").click()
+    expect(forgery).to_contain_text("a block could stop its real owner")
+    expect(forgery.get_by_role("button", name="Block this sender")).to_have_count(0)
+
+
+def test_lists_are_searched_as_typed_and_one_click_removes_one_entry(visit, site):
+    page = visit(site)
+    open_page(page, "Lists")
+    page.get_by_role("button", name="Sign out").focus()
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("Address or domain", exact=True)).to_be_focused()
+    page.get_by_role("radio", name="Block").check()
+    page.get_by_label("Whose list").fill("newcomer@example.org")
+    for typed in ("bücher.example", "@bulk.example", ".top"):
+        page.get_by_label("Address or domain", exact=True).fill(typed)
+        page.get_by_role("button", name="Add", exact=True).click()
+        expect(page.get_by_label("Address or domain", exact=True)).to_be_empty()
+    shown = page.locator("#entries tbody th")
+    for typed, found in [
+        (".top", "top"),
+        ("Bücher", "xn--bcher-kva.example"),
+        ("@bulk.example", "bulk.example"),
+        ("ann@shop.top", "top"),
+    ]:
+        page.get_by_label("Find an entry").fill(typed)
+        expect(shown).to_have_text([found])
+    page.get_by_label("Find an entry").fill("")
+    expect(shown.nth(1)).to_have_text("bulk.example")
+    page.get_by_role("button", name="Remove top").click()
+    expect(page.locator("#toast")).to_contain_text("Removed for newcomer@example.org: top")
+    # The second click of a double click comes once the next entry has moved under the pointer.
+    page.get_by_role("button", name="Remove bulk.example").dispatch_event("click", {"detail": 2})
+    page.locator("#undo").click()
+    expect(page.locator("#toast")).to_contain_text("Put back for newcomer@example.org: top")
+    assert entries(site, "top") and entries(site, "bulk")
+
+
+def test_two_daemons_on_one_host_keep_their_sessions_and_a_copied_one_ends_at_sign_out(visit, daemon, site):
+    first = visit(daemon)
+    expect(first.locator("#state")).to_contain_text("Filtering")
+    second = first.context.new_page()
+    second.goto(f"http://127.0.0.1:{site.ports['http']}/")
+    sign_in(second, TOKEN)
+    expect(second.locator("#state")).to_contain_text("Filtering")
+    copied = first.context.browser.new_context(storage_state=first.context.storage_state())
+    copy = copied.new_page()
+    copy.goto(second.url)
+    expect(copy.locator("#state")).to_contain_text("Filtering")
+    with second.expect_navigation():
+        second.get_by_role("button", name="Sign out").click()
+    copy.reload()
+    expect(copy.get_by_role("alert")).to_contain_text("The session has ended")
+    copied.close()
+    first.reload()
+    expect(first.locator("#state")).to_contain_text("Filtering")
+
+
+def test_the_report_page_shows_a_domains_deliveries(visit, site):
+    arrive(site, "spam", 38, "una@report.example")
+    page = visit(site)
+    open_page(page, "Report")
+    page.get_by_label("Domain", exact=True).fill("report.example")
+    page.get_by_role("button", name="Show", exact=True).click()
+    expect(page.get_by_role("region", name="Verdicts", exact=True).locator("td")).to_have_text(list("0010"))
+    expect(page.get_by_role("region", name="Top senders")).to_contain_text("sender3@deals.example")
+    expect(page.locator("#report-chart").get_by_role("img")).to_be_visible()
+
+
 def test_compare_shows_disagreements_and_which_filter_the_marks_bear_out(visit, site):
-    raw, _ = arrive(site, "ham", 40, "hal", "X-Spam: Yes\r\n")
+    site.post("/v1/feedback/ham", case("ham", 39, "X-Spam: Yes\r\n"))
+    arrive(site, "ham", 39, "hal ida", "X-Spam: Yes\r\n")
+    site.post("/v1/classify", case("ham", 43, "X-Spam: Yes\r\n"))
+    raw = arrive(site, "ham", 40, "hal", "X-Spam: Yes\r\n")
     arrive(site, "ham", 41, "hal", "X-Spam: Yes\r\n")
     arrive(site, "spam", 42, "hal", "X-Spam: Yes\r\n")
     (site.folder / "rescued.eml").write_bytes(raw)
@@ -485,30 +657,42 @@ def test_compare_shows_disagreements_and_which_filter_the_marks_bear_out(visit, 
     open_page(page, "Compare")
     rows, outcomes = page.locator("#disagreements .message"), page.locator("#outcomes tbody tr").last
     expect(rows.filter(has_text="case-40.")).to_contain_text("spamd was right")
-    expect(rows.filter(has_text="case-42.")).to_have_count(0)
-    expect(outcomes.locator("td")).to_have_text(["1", "0", "1"])
+    expect(rows.filter(has_text=re.compile("case-4[23]"))).to_have_count(0)
+    expect(outcomes.locator("td")).to_have_text(["2", "0", "1"])
     page.keyboard.type("js")
     expect(rows.first).to_contain_text("the other filter was right")
-    expect(outcomes.locator("td")).to_have_text(["1", "1", "0"])
-    expect(page.locator("#agreement")).to_contain_text("They agreed on")
+    expect(rows.filter(has_text="case-39.")).to_contain_text("spamd was right")
+    expect(outcomes.locator("td")).to_have_text(["2", "1", "0"])
     page.keyboard.press("u")
-    expect(outcomes.locator("td")).to_have_text(["1", "0", "1"])
-    assert site.metric("spamd_disagreements", flagged_by="other", right="spamd") == 1
+    expect(outcomes.locator("td")).to_have_text(["2", "0", "1"])
+    assert site.metric("spamd_disagreements", flagged_by="other", right="spamd") == 2
+
+    def figures():
+        return page.locator("#agreement, #outcomes td").all_inner_texts()
+
+    headline, *cells = before = figures()
+    agreed, compared = map(int, re.findall(r"\d+", headline)[:2])
+    assert compared - agreed == sum(map(int, cells))
+    site.stop(), site.start()
+    page.reload()
+    expect(outcomes.locator("td")).to_have_count(3)
+    assert figures() == before
 
 
 def test_every_page_fits_320_pixels_with_long_names(visit, site):
     user = "w" * 60 + "@" + "w" * 60 + ".example"
-    raw, _ = arrive(site, "spam", 50, user, "X-Spam-Flag: NO\r\n")
+    raw = arrive(site, "spam", 50, user, "X-Spam-Flag: NO\r\n")
     site.post(f"/v1/feedback/spam?user={user}&personal=1", raw)
     site.post(f"/v1/lists/block?entry={user}&user={user}")
     page = visit(site, **PHONE)
-    page.get_by_label("Mark for").select_option(user)
+    page.get_by_label("Mark for").select_option("recipient")
+    expect(row_of(page, "case-50.")).to_contain_text("personal mark")
     row_of(page, "case-50.").locator(".opener").tap()
     # Cards clip what sticks out, so the page's own width would not show it.
     sticking_out = """[...document.querySelectorAll("button, select, input, th, td, a, h2, p")]
         .filter((each) => each.getBoundingClientRect().right > 320).map((each) => each.outerHTML)"""
     assert page.evaluate(sticking_out) == []
-    for name in ("Teaching", "Lists", "Compare"):
+    for name in ("Teaching", "Lists", "Compare", "Report"):
         open_page(page, name)
         assert page.evaluate(sticking_out) == [], name
     site.post(f"/v1/lists/unlist?entry={user}&user={user}")

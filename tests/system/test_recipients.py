@@ -5,6 +5,7 @@ The submission port runs the SMTP server of Postfix 3.10 with its stock options,
 
 import json
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -98,6 +99,24 @@ def test_adding_the_postmaster_lifts_nothing_for_the_others_and_the_postmaster_s
     assert site.verdicts(sample("spam"), [ANN, POSTMASTER, BOB]) == ["spam", for_postmaster, "spam"]
     if site.way in ("milter", "before-queue"):
         assert site.host.send(sample("spam"), recipients=[ANN, BOB]).startswith("550")
+
+
+def test_each_recipients_row_says_what_the_headers_of_their_copy_say(site):
+    recipients, since = [ANN, "Bob+news@example.org", POSTMASTER], time.time()
+    copies = site.copies(ham_from("news@blocked.example", 9), recipients, sender="list@blocked.example")
+
+    def traced(query):
+        return site.daemon.request("GET", f"/v1/trace?since={since}&{query}")[1]["rows"]
+
+    wait_until(lambda: len(traced("sender=list@blocked.example")) == 3, "the rows")
+    for recipient in recipients:
+        [row], header = traced(f"recipient={recipient}"), copies[recipient].header
+        assert ([row["verdict"]], [row["id"]]) == (header("X-Spamd-Verdict"), header("X-Spamd-Id"))
+        assert [row["reason"]] == (header("X-Spamd-Reason") or ["model"])
+        assert f"score={row['score']:.1f} " in header("X-Spam-Status")[0]
+        assert (row["recipient"], row["outcome"]) == (recipient, "delivered")
+        assert f"{row['queue_id']}: " in site.host.log()
+    assert traced(f"recipient={ANN}")[0]["reason"] == "blocked"
 
 
 def test_one_users_block_holds_beside_a_second_recipient(site):

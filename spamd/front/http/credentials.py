@@ -110,11 +110,23 @@ def new_session(token: str, token_key: str = "") -> ConsoleSession:
     return _signed(f"{int(time.time()) + SESSION_SECONDS}.{secrets.token_hex(16)}.{token_key}", token)
 
 
+def cookie_name(request: BaseRequest, token: str) -> str:
+    """A browser has one set of cookies for all ports of a host, so each daemon there needs its own name."""
+    return f"{COOKIE}_{hmac.digest(_bytes(token), _bytes(f'spamd name {request.host}'), 'sha256')[:4].hex()}"
+
+
 def session_of(request: BaseRequest, token: str) -> ConsoleSession | None:
-    """The session that the request's cookie names, if it is ours and has not run out."""
-    cookie = request.cookies.get(COOKIE, "")
-    session = _signed(cookie.rpartition(".")[0], token)
-    return session if equals_secret(cookie, session.cookie) and session.expires > time.time() else None
+    """The session that one of the request's cookies names, if it is ours and has not run out.
+
+    A proxy may send each request to another machine under another Host, so any cookie's name will do.
+    """
+    cookies = [value for name, value in request.cookies.items() if name.startswith(COOKIE)]
+    signed = [(cookie, _signed(cookie.rpartition(".")[0], token)) for cookie in cookies]
+    live = [
+        each for cookie, each in signed if equals_secret(cookie, each.cookie) and each.expires > time.time()
+    ]
+    proof = request.headers.get(PROOF_HEADER, "")
+    return max(live, key=lambda each: equals_secret(proof, each.proof), default=None)
 
 
 def _signed(claim: str, token: str) -> ConsoleSession:

@@ -27,7 +27,7 @@ async def scan(web, message, user=""):
 
 async def test_signing_in_gives_a_guarded_cookie_that_does_not_hold_the_token(web):
     response = await web.call("POST", "/console/sign-in", f" {web.context.token}\n", {})
-    cookie = response.cookies[COOKIE]
+    [cookie] = response.cookies.values()
     assert (cookie["httponly"], cookie["samesite"], cookie["secure"]) == (True, "Strict", "")
     assert web.context.token not in cookie.value
     assert await teach_as(web, browser(cookie.value, response.answer["proof"])) == 200
@@ -37,7 +37,7 @@ async def test_the_cookie_is_secure_behind_tls(web):
     response = await web.call(
         "POST", "/console/sign-in", web.context.token, {"Origin": "https://example.org"}
     )
-    assert response.cookies[COOKIE]["secure"]
+    assert [each["secure"] for each in response.cookies.values()] == [True]
 
 
 @pytest.mark.parametrize("token", [b"", b"wrong", b"\xff\xfe"])

@@ -35,7 +35,8 @@ async def _recent(request: BaseRequest, context: FrontContext) -> Response:
         raise HttpError(400, "that is not a verdict")
     found = await journal.search(query.get("q", ""), verdict, for_recipients, scope)
     counts = {"order": found.order, "queued": found.queued, "has_older": len(found.order) >= MOST_LISTED}
-    return as_json({"messages": list(map(row_facts, found.first_page))} | counts)
+    messages = list(map(row_facts, found.first_page))
+    return as_json({"messages": messages, "names_recipient": found.names_recipient} | counts)
 
 
 async def _users(request: BaseRequest, context: FrontContext) -> Response:

@@ -12,7 +12,7 @@ from spamd.errors import StoreUnavailable
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.bodies import read_body
-from spamd.front.http.credentials import COOKIE, SESSION_SECONDS, new_session, session_of
+from spamd.front.http.credentials import SESSION_SECONDS, cookie_name, new_session, session_of
 from spamd.front.http.parameters import CREDENTIALS, scope_of
 from spamd.front.http.routing import ADMINISTRATORS, Route
 from spamd.journal.wording import gap_in_words
@@ -35,8 +35,9 @@ async def _sign_in(request: BaseRequest, context: FrontContext) -> Response:
     response = as_json({"proof": session.proof, "domain": scope.owner[1:] or None})
     # Behind a proxy that ends TLS, only the browser knows the scheme.
     secure = request.headers.get("Origin", "").startswith("https:")
+    name = cookie_name(request, context.token)
     response.set_cookie(
-        COOKIE, session.cookie, max_age=SESSION_SECONDS, httponly=True, samesite="Strict", secure=secure
+        name, session.cookie, max_age=SESSION_SECONDS, httponly=True, samesite="Strict", secure=secure
     )
     return response
 
@@ -45,7 +46,7 @@ async def _sign_out(request: BaseRequest, context: FrontContext) -> Response:
     if session := session_of(request, context.token):
         await context.service.access.sign_out(session.name, session.expires)
     response = as_json({})
-    response.del_cookie(COOKIE)
+    response.del_cookie(cookie_name(request, context.token))
     return response
 
 

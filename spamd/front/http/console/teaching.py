@@ -98,7 +98,8 @@ async def _undo(request: BaseRequest, context: FrontContext) -> Response:
     require_store(context)
     if is_dry:
         now = time.time()
-        return as_json(_fates(await context.service.history.preview_undo(selection)) | {"now": now})
+        fates, stops_filtering = await context.service.history.preview_undo(selection)
+        return as_json(_fates(fates) | {"now": now, "stops_filtering": stops_filtering})
     fates, left = await context.service.history.undo(selection, batch, scope_of(request).actor)
     log_event("console undo", batch=batch or None, undone=fates["undone"])
     return as_json(_fates(fates) | {"left": left, "batch": batch})

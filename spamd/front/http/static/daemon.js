@@ -3,7 +3,8 @@
 import { sentence } from "./dom.js";
 import { changeScope } from "./scope.js";
 
-const PROOF = "spamd-proof";
+// One proxy may serve several daemons, each under its own path.
+const PROOF = `spamd-proof ${location.pathname}`;
 const PATIENCE_MS = 60_000;
 
 const NOT_ANSWERING = "spamd is not answering. Check that it is running.";

@@ -41,6 +41,9 @@ function cells(listed) {
 const put = ({ action, entry, user, unauthenticated }) =>
   save(`v1/lists/${action}`, { entry, user, unauthenticated });
 
+// An entry such as "top" is taken only as it was typed, with a dot before it. Other domains may have one too.
+const putBack = (listed) => put(/[@:]|^[\d./]+$/.test(listed.entry) ? listed : { ...listed, entry: `.${listed.entry}` });
+
 const unlist = ({ action, entry, user }) => save("v1/lists/unlist", { action, entry, user });
 
 // `note` follows the daemon's own warnings.
@@ -49,14 +52,31 @@ export async function add(wanted, note = "") {
   const name = JSON.stringify([listed.action, listed.entry, listed.user, listed.unauthenticated]);
   const isSame = replaced?.action === listed.action && replaced.unauthenticated === listed.unauthenticated;
   if (isSame) return isShown(name) || report("Already listed", listed, note);
-  const step = () => (replaced ? put(replaced) : unlist(listed)).then(() => report("Undone", listed));
+  const step = () => (replaced ? putBack(replaced) : unlist(listed)).then(() => report("Undone", listed));
   const what = { allow: "Allowed", block: "Blocked", excuse: "Excused" }[listed.action];
   await report(what, listed, [...warnings.map(sentence), note].join(" ").trim(), { name, step });
 }
 
+// A sender may change the tag with each mailing, so the entry leaves it out.
+export const withoutTag = (address) => address.replace(/^([^+]+)\+.*@/, "$1@");
+
+// It never narrows an allow that is there, and names the blocks that still come first.
+export async function allowSender(address, user, note) {
+  const [entry, owner] = [withoutTag(address), user || null];
+  const { entries } = await call("v1/lists", { q: address });
+  const unauthenticated = entries.some((each) => each.entry === entry && each.user === owner && each.unauthenticated);
+  const comesFirst = (each) =>
+    each.entry === entry ? !owner && each.user : each.entry === address && (!owner || [null, owner].includes(each.user));
+  const blocks = entries.filter((each) => each.action === "block" && comesFirst(each));
+  const named = blocks.slice(0, 3).map((each) => `${each.entry} for ${each.user ?? "the site"}`);
+  const more = blocks.length > named.length ? ", and others" : "";
+  const warning = blocks.length ? `A block still wins: ${named.join(", ")}${more}. Remove it on the Lists page.` : "";
+  await add({ action: "allow", entry, user, unauthenticated }, `${warning} ${unauthenticated ? "" : note}`.trim());
+}
+
 async function remove(listed) {
   const { removed } = await unlist(listed);
-  const step = () => put(removed).then(() => report("Put back", removed));
+  const step = () => putBack(removed).then(() => report("Put back", removed));
   await report(removed ? "Removed" : "Already removed", listed, "", removed && { step });
 }
 

@@ -3,13 +3,15 @@
 import { explanation } from "./clues.js";
 import { events } from "./daemon.js";
 import { element, moment } from "./dom.js";
-import { add } from "./lists.js";
+import { add, allowSender, withoutTag } from "./lists.js";
 import { mark } from "./marks.js";
 import { domain } from "./scope.js";
 import { inTurn } from "./toast.js";
 
 const NOT_AUTHENTICATED =
   "This message was not authenticated, so mail like it will not match. To allow that too, use the Lists page.";
+const MAY_BE_FORGED =
+  "This message was not authenticated. If its address was forged, the block also stops that address’s real owner.";
 const messages = new WeakMap();
 
 const subjectOf = ({ subject }) => (subject === null ? "(subject not kept)" : subject || "(no subject)");
@@ -114,17 +116,19 @@ function whyFor(message) {
 }
 
 function actions(message) {
-  const { id, from: entry, user, authenticated } = message;
+  const { id, from, user, authenticated, reason } = message;
+  const entry = from && withoutTag(from);
   const title = `${entry}, ${whom(message)}`;
-  const listing = (action, text, note) =>
-    entry && element("button", { title, onclick: () => inTurn(() => add({ action, entry, user }, note)) }, text);
+  const listing = (text, step) => from && element("button", { title, onclick: () => inTurn(step) }, text);
+  const block = () => add({ action: "block", entry, user }, authenticated ? "" : MAY_BE_FORGED);
+  const isForged = reason === "impersonation" && !authenticated;
   return element(
     "p",
     { className: "identity quiet" },
     element("code", {}, id),
     button(message, null, "Forget mark"),
-    listing("allow", "Always allow this sender", authenticated ? "" : NOT_AUTHENTICATED),
-    listing("block", "Block this sender"),
+    listing("Always allow this sender", () => allowSender(from, user, authenticated ? "" : NOT_AUTHENTICATED)),
+    isForged ? "The address may be forged, so a block could stop its real owner." : listing("Block this sender", block),
   );
 }
 

@@ -4,7 +4,7 @@ import { call, events } from "./daemon.js";
 import { byId, count, element } from "./dom.js";
 import { messageOf, messageRow } from "./message.js";
 import { currentPage, whenOpened } from "./tabs.js";
-import { loadUsers, marksForRecipients } from "./users.js";
+import { loadUsers, markForRecipients, marksForRecipients } from "./users.js";
 
 const [PAGE, TYPING_PAUSE_MS] = [50, 200];
 const list = byId("messages");
@@ -17,6 +17,7 @@ let hasOlder = false;
 // The rows, on any page, that were unsure and unmarked when the list was made, less those marked since.
 let queued = new Set();
 let shownQuery;
+let searched;
 let typing;
 
 const rows = () => [...list.children];
@@ -45,6 +46,10 @@ async function loadRecent(wanted = null) {
     return;
   }
   if (!numbers) {
+    // Whoever looks up a recipient is answering that person's complaint.
+    const isNewSearch = query.q !== searched;
+    searched = query.q;
+    if (isNewSearch && answer.names_recipient && !query.for_recipients) return markForRecipients();
     [order, hasOlder, shownQuery] = [answer.order, answer.has_older, JSON.stringify(query)];
     queued = new Set(order.slice(0, answer.queued));
     Object.assign(byId("refresh"), { className: "", textContent: "Refresh" });

@@ -7,6 +7,7 @@ import { currentPage, loader, pager, whenOpened } from "./tabs.js";
 import { inTurn, tell } from "./toast.js";
 import { loadUsers, nameOf, whose } from "./users.js";
 
+const STOPS_FILTERING = " Too few lessons would be left, so filtering would stop and mail would pass unscored.";
 const dialog = byId("undoing");
 // The daemon's clock decides what "the last 24 hours" are.
 let clockOffset = 0;
@@ -47,9 +48,11 @@ function userCells({ name, ham, spam, forgotten, contradictions, last }) {
   ];
 }
 
-function batchCells({ name, source, ham, spam, forgotten, last }) {
+function batchCells({ name, users, source, ham, spam, forgotten, last }) {
+  const named = users.map((user, index) => (index < 3 ? user || "the site" : "others"));
   return [
     element("code", {}, name),
+    element("bdi", {}, named.join(", ")),
     source,
     ...[spam, ham, forgotten].map((number) => number.toLocaleString()),
     moment(last),
@@ -133,7 +136,7 @@ async function confirmUndo(selection, what = `teaching ${inWords(selection)}`) {
   }
   const changes = count(answer.undone, "change");
   const outlook = answer.undone ? `${changes} would be undone.` : "There is nothing to undo.";
-  plan.textContent = outlook + leftAlone(answer);
+  plan.textContent = outlook + leftAlone(answer) + (answer.stops_filtering ? STOPS_FILTERING : "");
   Object.assign(confirm, { disabled: !answer.undone, textContent: `Undo ${changes}` });
   // What is taught while the dialog is open was not counted, so it stays.
   const until = Math.min(selection.until || Infinity, answer.now);

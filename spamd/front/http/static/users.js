@@ -11,6 +11,11 @@ let offered;
 
 export const marksForRecipients = () => byId("mark-for").value === "recipient";
 
+export function markForRecipients() {
+  byId("mark-for").value = "recipient";
+  byId("mark-for").onchange();
+}
+
 export const isPersonal = () => byId("reach").querySelector(":checked").value === "personal";
 
 // The query for a box that also offers everyone and the site.

@@ -180,3 +180,16 @@ tests:
           - exp_labels: {severity: warning, job: spamd, list: bl.example}
             exp_annotations:
               summary: A DNS list fails its test points and is left out. "spamd doctor" says why.
+
+  - name: the journal is away for long
+    interval: 1m
+    input_series:
+      - {series: 'spamd_journal_up{job="spamd", instance="a"}', values: 1 0x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SpamdJournalAway}
+      - eval_time: 8m
+        alertname: SpamdJournalAway
+        exp_alerts:
+          - exp_labels: {job: spamd, instance: a, severity: warning}
+            exp_annotations:
+              summary: spamd cannot write its journal. Mail goes on, but rows will be lost once the queue is full.

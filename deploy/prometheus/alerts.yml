@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: spamd cannot reach its store. It scores from its copy of the model and refuses feedback.
 
+      - alert: SpamdJournalAway
+        expr: spamd_journal_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: spamd cannot write its journal. Mail goes on, but rows will be lost once the queue is full.
+
       - alert: SpamdUnscoredMail
         expr: |
           sum by (job, instance) (rate(spamd_messages_total{verdict="unscored"}[15m]))

@@ -332,7 +332,7 @@ def site(tmp_path_factory):
 
 
 def case(label, number, headers=""):
-    replaced = b"From|Subject" if headers.startswith("From") else b"Subject"
+    replaced = b"From|Subject" if "From:" in headers else b"Subject"
     rest = re.sub(rb"(?m)^(%s): .*\n" % replaced, b"", sample(label, number))
     return f"{headers}Subject: case-{number}.\r\n".encode() + rest
 
@@ -340,6 +340,7 @@ def case(label, number, headers=""):
 def arrive(daemon, label, number, user="alice@example.org", headers=""):
     raw = case(label, number, headers)
     with Client(daemon.ports["smtp"]) as client:
+        client.say("XFORWARD ADDR=192.0.2.7")
         assert client.send(raw, user.split()).startswith("250")
     return raw
 
@@ -554,8 +555,9 @@ def entries(daemon, text):
 
 def test_the_buttons_on_a_message_say_what_an_entry_will_not_do(visit, site):
     failed = "Authentication-Results: mx.example.org; dmarc=fail header.from=example.org\r\n"
+    failed += "Received: from far.example (far.example [192.0.2.7]) by mx.example.org (Postfix)\r\n"
     arrive(site, "ham", 36, "ida@example.org", "From: news+dec@shop.example\r\n")
-    arrive(site, "ham", 37, "ida@example.org", f"From: boss@example.org\r\n{failed}")
+    arrive(site, "ham", 37, "ida@example.org", f"{failed}From: boss@example.org\r\n")
     site.post("/v1/lists/block?entry=news@shop.example&user=ida@example.org")
     page, own = visit(site), ("news@shop.example", "block", "ida@example.org", False)
     row, toast = row_of(page, "case-36."), page.locator("#toast")

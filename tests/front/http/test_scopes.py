@@ -53,7 +53,7 @@ async def live(web, user):
 
 def queries_about(user, event=""):
     name, identity, domain = user[:3], read_mail(mail_for(user)).identity, user.partition("@")[2]
-    owners = ["", f"user={user}", f"user=@{domain}", "user=@b.example", "user=*@a.example", "site=1"]
+    owners = ["", "site=1", *(f"user={each}" for each in (user, ANN, f"@{domain}", "*@a.example"))]
     things = ["", f"id={identity}", f"id={identity}&label=forget", f"id={identity}&label=ham", "since=0"]
     things += [f"entry=foe-of-{name}.example", "entry=foe-of-all.example", f"event={event or '0' * 24}"]
     searches = [f"recipient={user}", f"domain={domain}", "domain=b.example", f"queue_id=Q{name}"]

@@ -15,20 +15,28 @@ from spamd.filter import Filter
 
 T = TypeVar("T")
 
+_SCANNER_SECONDS = 0.1
+"""A token for scanning is looked up only so often, as asking the store costs half as much as a scan."""
+
 
 class AccessOperations:
     def __init__(self, filter: Filter) -> None:
         self._filter = filter
         self._unsaved: dict[str, float] = {}
         """The sessions whose sign-out the store has not taken yet, and when each expires."""
+        self._may_scan_until: dict[str, float] = {}
 
     async def scope_of(self, key: str) -> Scope | None:
+        if (now := time.monotonic()) < self._may_scan_until.get(key, 0):
+            return Scope("scan")
         try:
             token = await self._ask(lambda: self._filter.tokens.find(key))
         except StoreUnavailable:
             if self._filter.scanners.get_all([key])[0] > time.time():
                 return Scope("scan")
             raise
+        if token and token.role == "scan":
+            self._may_scan_until[key] = now + _SCANNER_SECONDS
         return token.scope if token else None
 
     async def has_signed_out(self, session: str) -> bool:

@@ -10,7 +10,7 @@ from tests.support.samples import sample
 
 DESCRIPTION = json.loads(FILES["openapi.json"])
 EXAMPLES = {"user": "ann", "entry": "example.org", "q": "example", "site": 0, "offset": 0, "limit": 5}
-EXAMPLES |= {"action": "allow"}
+EXAMPLES |= {"action": "allow", "recipient": "ann", "domain": "example.org", "month": "2026-11"}
 EXAMPLES |= dict.fromkeys(["explain", "personal", "unauthenticated"], 1)
 
 
@@ -39,7 +39,7 @@ async def test_real_answers_are_the_described_ones(web):
         names = [
             each["name"] for each in map(_resolve, operation.get("parameters", [])) if each["in"] == "query"
         ]
-        query = "&".join(f"{name}={EXAMPLES[name]}" for name in names)
+        query = "&".join(f"{name}={EXAMPLES[name]}" for name in names if name in EXAMPLES)
         for id, body, headers in cases:
             response = await web.call(route.method, f"{route.path.format(id=id)}?{query}", body, headers)
             statuses.add(response.status)

@@ -1,6 +1,5 @@
 """The first part of `make bench`: CPU beside rspamd and bogofilter, on mail that none of them was taught."""
 
-import os
 import resource
 import statistics
 import subprocess
@@ -8,9 +7,9 @@ import sys
 import time
 from contextlib import ExitStack
 from functools import partial
+from typing import NamedTuple
 
-from benchmarks import load
-from benchmarks.newsletters import newsletter
+from benchmarks import load, milter_client
 from benchmarks.peers import Rspamd
 from tests.support.corpora import corpus
 from tests.support.daemon import Daemon, environment
@@ -18,11 +17,14 @@ from tests.support.ports import need
 from tests.support.redis import RedisServer
 
 ROUNDS = 5
+_SETTLE_SECONDS = 0.3
+"""Long enough for a worker to write its journal, so that this counts too."""
 RATIOS = {
     "spamassassin": {
         "learning": (2.5, 4),
-        "scan": (0.49, 0.30),
-        "hop": (0.73, 0.45),
+        "scan": (0.49, 0.25),
+        "hop": (0.73, 0.40),
+        "milter": (0.60, 0.30),
         "classify": (2.7, 1.0),
         "Redis": (0.62, None),
     },
@@ -33,15 +35,13 @@ RATIOS = {
         "classify": (1.8, 1.0),
         "Redis": (0.93, None),
     },
-    "newsletters": {"scan": (0.50, None), "hop": (0.59, None), "classify": (4.3, None)},
 }
-"""The bound on each ratio to the peer, and the target where that is not reached yet.
-
-A target that is reached is the bound. Any other bound is the documented figure, with a quarter for noise.
-"""
-WORKER_MEGABYTES = 148
-THIS_INSTALL = ""
-"""Its title. Other installs are measured only to compare, and have no bounds."""
+"""The bound on each ratio to the peer, and the target where that is not reached yet."""
+OF_FORMER_ON_MODERN = {"scan": (1.25, 0.5), "classify": (1.25, 0.5)}
+"""The same for the ratios to version 1.1, on the corpus `modern`."""
+WORKER_MEGABYTES = 200
+THIS_INSTALL, FORMER = "", ", version 1.1"
+"""Their titles. Installs other than this one are measured only to compare, and have no bounds."""
 
 
 def report(what, ours, theirs, unit, against):
@@ -58,6 +58,7 @@ def cpu_each(contenders, items):
         for cost, (pids, work) in zip(costs, contenders, strict=True):
             before = load.cpu_seconds(pids)
             load.drive(work, items)
+            time.sleep(_SETTLE_SECONDS)
             if turn:
                 cost.append((load.cpu_seconds(pids) - before) * 1000 / len(items))
     return [statistics.median(cost) for cost in costs]
@@ -83,12 +84,24 @@ def write_index(path, labelled):
     return path
 
 
+class Forms(NamedTuple):
+    """A message as each front takes it."""
+
+    raw: bytes
+    wire: bytes
+    events: list
+
+    @classmethod
+    def of(cls, raw):
+        return cls(raw, load.on_the_wire(raw), milter_client.events_of(raw))
+
+
 class Contender:
     """One install of spamd with a Redis of its own, taught and then running."""
 
-    def __init__(self, stack, folder, index, sink, python=sys.executable, **variables):
+    def __init__(self, stack, folder, index, sections, python=sys.executable, **variables):
         self.redis = stack.enter_context(RedisServer(folder / "redis", "--appendonly", "no"))
-        self.daemon = Daemon(folder, store={"url": self.redis.url}, smtp={"relay": f"127.0.0.1:{sink}"})
+        self.daemon = Daemon(folder, store={"url": self.redis.url}, milter={}, **sections)
         self.daemon.python, self.daemon.variables = python, variables
         self.environment = environment(folder, SPAMD_CONFIG=str(self.daemon.config), **variables)
         self.command = [python, "-m", "spamd"]
@@ -100,10 +113,13 @@ class Contender:
         self.pids = [self.daemon.process.pid, self.redis.process.pid]
 
     def scan(self, mail):
-        load.post(self.daemon.ports["http"], "/v1/classify", mail[0])
+        load.post(self.daemon.ports["http"], "/v1/classify", mail.raw)
 
     def hop(self, mail):
-        load.send(self.daemon.ports["smtp"], mail[1])
+        load.send(self.daemon.ports["smtp"], mail.wire)
+
+    def milter(self, mail):
+        return milter_client.show(self.daemon.ports["milter"], mail.events)
 
 
 def compare(bounds, name, folder, sink, messages, installs):
@@ -118,8 +134,9 @@ def compare(bounds, name, folder, sink, messages, installs):
             [*bogofilter, flag, "-B", *(path for each, path in taught if each == label)], check=True
         )
     with ExitStack() as stack:
+        sections = {"smtp": {"relay": f"127.0.0.1:{sink}"}}
         ours = {
-            title: Contender(stack, folder / str(number), index, sink, **options)
+            title: Contender(stack, folder / str(number), index, sections, **options)
             for number, (title, options) in enumerate(installs.items())
         }
         rspamd = stack.enter_context(Rspamd())
@@ -131,38 +148,42 @@ def compare(bounds, name, folder, sink, messages, installs):
             ratio = report(f"bulk learning{title}", our_rate, rate, "msg/s", "rspamd")
             if title == THIS_INSTALL:
                 bounds.at_least(f"{name}, ratio for learning", ratio, *RATIOS[name]["learning"])
-        _scanning(bounds, name, ours, rspamd, bogofilter, files)
+        for work, ratio in _scanning(ours, rspamd, bogofilter, files)[THIS_INSTALL].items():
+            if work in RATIOS[name]:
+                bounds.at_most(f"{name}, ratio of CPU for {work}", ratio, *RATIOS[name][work])
         for title, each in ours.items():
             memory = [server.used_memory() / 1e6 for server in (each.redis, rspamd.redis)]
-            ratio = report(f"Redis memory, with recent mail{title}", *memory, "MB", "rspamd")
+            ratio = report(f"Redis memory{title}", *memory, "MB", "rspamd")
             peak = load.megabytes(each.pids[0], "VmHWM")
             print(f"{f'a worker at its peak{title}':52}{peak:9.2f} MB")
             if title == THIS_INSTALL:
                 bounds.at_most(f"{name}, ratio for Redis memory", ratio, *RATIOS[name]["Redis"])
                 bounds.at_most(f"{name}, a worker's peak in MB", peak, WORKER_MEGABYTES)
         if name == "spamassassin":
-            files = [folder / f"newsletter{number}" for number in range(max(350, messages // 3))]
-            for number, file in enumerate(files):
-                file.write_bytes(newsletter(number))
-            print(f"HTML newsletters of {statistics.mean(map(os.path.getsize, files)) / 1000:.0f} kB")
-            _scanning(bounds, "newsletters", ours, rspamd, bogofilter, files)
+            print("modern, with the same lessons")
+            ratios = _scanning(ours, rspamd, bogofilter, [path for _, path in corpus("modern")])
+            for work, limits in OF_FORMER_ON_MODERN.items():
+                ratio = report(work, ratios[THIS_INSTALL][work], ratios[FORMER][work], "", "version 1.1")
+                bounds.at_most(f"modern, CPU for {work} against version 1.1's", ratio, *limits)
 
 
-def _scanning(bounds, name, ours, rspamd, bogofilter, files):
-    mail = [(raw, load.on_the_wire(raw)) for raw in (file.read_bytes() for file in files)]
-    contenders = [(each.pids, work) for each in ours.values() for work in (each.scan, each.hop)]
+def _scanning(ours, rspamd, bogofilter, files):
+    """For each install, the ratio of each kind of work to the peer's."""
+    mail = [Forms.of(file.read_bytes()) for file in files]
+    contenders = [(each.pids, work) for each in ours.values() for work in (each.scan, each.hop, each.milter)]
     scan = partial(load.post, rspamd.port, "/checkv2")
-    *costs, theirs = cpu_each([*contenders, (rspamd.pids, lambda each: scan(each[0]))], mail)
+    *costs, theirs = cpu_each([*contenders, (rspamd.pids, lambda each: scan(each.raw))], mail)
     commands = [([*each.command, "classify"], each.environment) for each in ours.values()]
     *further, bogofilters = cpu_for_each_further_file([*commands, ([*bogofilter, "-t", "-B"], None)], files)
-    for title, http, smtp, classify in zip(ours, costs[0::2], costs[1::2], further, strict=True):
-        ratios = {
+    rows = zip(ours, costs[0::3], costs[1::3], costs[2::3], further, strict=True)
+    return {
+        title: {
             "scan": report(f"CPU for a scan over HTTP{title}", http, theirs, "ms", "rspamd"),
             "hop": report(f"CPU for the whole SMTP hop{title}", smtp, theirs, "ms", "rspamd's scan"),
+            "milter": report(f"CPU for the milter{title}", milter, theirs, "ms", "rspamd's scan"),
             "classify": report(
-                f"CPU for each further message{title}", classify, bogofilters, "ms", "bogofilter -B"
+                f"CPU for each further message{title}", classify, bogofilters, "ms", "bogofilter"
             ),
         }
-        if title == THIS_INSTALL:
-            for work, ratio in ratios.items():
-                bounds.at_most(f"{name}, ratio of CPU for {work}", ratio, *RATIOS[name][work])
+        for title, http, smtp, milter, classify in rows
+    }

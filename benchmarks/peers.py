@@ -1,10 +1,12 @@
 """Private instances of the filters that spamd is measured against.
 
-Both are context managers with `probability(raw)` and `learn(raw, is_spam)`, and start untrained.
+All are context managers with `probability(raw)` and `learn(raw, is_spam)`, and start untrained.
 """
 
 import http.client
 import json
+import re
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -70,15 +72,10 @@ class Rspamd:
             name_server = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
             name_server.bind(("127.0.0.1", 0))
             self.port = free_port()
-            ports = {
-                "port": self.port,
-                "redis_port": self.redis.port,
-                "dns_port": name_server.getsockname()[1],
-            }
-            config = self.folder / "rspamd.conf"
-            config.write_text(_RSPAMD_CONFIG.format(folder=self.folder, **ports))
+            config = self._configure(name_server.getsockname()[1])
             private = [
-                f"--var={name}={self.folder}" for name in ("DBDIR", "RUNDIR", "LOGDIR", "LOCAL_CONFDIR")
+                f"--var={name}={self.folder}"
+                for name in ("CONFDIR", "DBDIR", "RUNDIR", "LOGDIR", "LOCAL_CONFDIR")
             ]
             command = [need("rspamd"), "-f", "--insecure", "-c", config, *private]
             with open(self.folder / "output.log", "wb") as log:
@@ -116,6 +113,11 @@ class Rspamd:
         status, _ = self._post("/learnspam" if is_spam else "/learnham", raw)
         return status == 200
 
+    def _configure(self, dns_port: int) -> Path:
+        config, ports = self.folder / "rspamd.conf", {"port": self.port, "redis_port": self.redis.port}
+        config.write_text(_RSPAMD_CONFIG.format(folder=self.folder, dns_port=dns_port, **ports))
+        return config
+
     def _is_up(self) -> bool:
         if self.process.poll() is not None:
             logs = "".join(log.read_text() for log in self.folder.glob("*.log"))
@@ -130,6 +132,47 @@ class Rspamd:
             return response.status, response.read()
         finally:
             connection.close()
+
+
+class StockRspamd(Rspamd):
+    """rspamd with its package's settings and modules, whose milter on `milter_port` scans by itself.
+
+    What would reach beyond loopback is off: the fuzzy hashes, rule updates and the maps that it downloads.
+    It asks only the given name server, for its DNS lists too.
+    """
+
+    def __init__(self, name_server: str) -> None:
+        self._name_server, self.milter_port = name_server, free_port()
+
+    def _configure(self, dns_port: int) -> Path:
+        shutil.copytree(
+            "/etc/rspamd", self.folder, dirs_exist_ok=True, ignore=lambda *_: ("local.d", "override.d")
+        )
+        (self.folder / "empty.map").touch()
+        for module in self.folder.glob("modules.d/*.conf"):
+            module.write_text(
+                re.sub(r'(?:sign\+)?https?://[^"\s]+', f"{self.folder}/empty.map", module.read_text())
+            )
+        overrides = {
+            "options.inc": f'dns {{ nameserver = ["{self._name_server}"]; }} disable_monitoring = true; '
+            'filters = "chartable,dkim,regexp";',
+            "fuzzy_check.conf": "enabled = false;",
+            "rspamd_update.conf": "enabled = false;",
+            "actions.conf": "reject = null; greylist = null; add_header = 6;",
+            "worker-normal.inc": "enabled = false;",
+            "worker-controller.inc": f'bind_socket = "127.0.0.1:{self.port}";',
+            "worker-proxy.inc": f'bind_socket = "127.0.0.1:{self.milter_port}"; '
+            'upstream "local" { default = yes; self_scan = yes; }',
+        }
+        additions = {
+            "classifier-bayes.conf": f'servers = "127.0.0.1:{self.redis.port}";',
+            "milter_headers.conf": 'use = ["authentication-results", "x-spam-status"];',
+        }
+        for folder, files in ("override.d", overrides), ("local.d", additions):
+            (self.folder / folder).mkdir()
+            for name, text in files.items():
+                (self.folder / folder / name).write_text(text + "\n")
+        return self.folder / "rspamd.conf"
 
 
 class Bogofilter:

@@ -18,9 +18,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import load
+from benchmarks import load, whole_filters
 from benchmarks.bounds import Bounds
-from benchmarks.cpu import THIS_INSTALL, compare, cpu_each, report, write_index
+from benchmarks.cpu import FORMER, THIS_INSTALL, compare, cpu_each, report, write_index
+from benchmarks.releases import python_of
 from spamd.config.schema import StoreSettings
 from spamd.core import SLOTS
 from spamd.store.opening import open_store
@@ -204,16 +205,14 @@ def main():
     # The last three add lessons, which would change the others.
     parts = ["spampd", "workers", "growth", "large", "store", "feedback", "latency"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=corpora + parts, default=corpora + parts)
+    everything = [*corpora, "whole", *parts]
+    parser.add_argument("--only", nargs="+", choices=everything, default=everything)
     parser.add_argument("--messages", type=int, default=1_000, help="how many are scanned in a round")
     parser.add_argument("--python-code", action="store_true", help="also measure spamd without its kernels")
-    parser.add_argument("--beside", metavar="PYTHON", help="also measure the spamd that this Python has")
     arguments = parser.parse_args()
-    installs = {THIS_INSTALL: {}}
+    installs = {THIS_INSTALL: {}, FORMER: {"python": python_of("1.1")}}
     if arguments.python_code:
         installs[", no kernels"] = {"SPAMD_KERNELS": "off"}
-    if arguments.beside:
-        installs[", the other install"] = {"python": arguments.beside}
     bounds = Bounds()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="spamd-bench-")))
@@ -221,6 +220,8 @@ def main():
         for part in arguments.only:
             if part in corpora:
                 compare(bounds, part, folder, sink, arguments.messages, installs)
+            elif part == "whole":
+                whole_filters.compare(bounds, folder / part, arguments.messages)
             else:
                 bench = bench or Bench(bounds, stack, folder, sink, arguments.messages)
                 getattr(bench, part)()

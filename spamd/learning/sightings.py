@@ -54,7 +54,6 @@ class Sighting(msgspec.Struct, array_like=True, frozen=True, gc=False):
     @classmethod
     def of(cls, case: Case, by_model: Label | None) -> "Sighting":
         found = {finding.sign for finding in case.findings if finding.sign}
-        looked_for = sorted(map(key_of_sign, case.looked_for | found))
         client = domain = 0
         if case.client:
             address = case.client.address
@@ -62,8 +61,13 @@ class Sighting(msgspec.Struct, array_like=True, frozen=True, gc=False):
         # A forger must not use up a real domain's share, unless nothing else tells senders apart.
         if case.standing == "passed" or not case.client:
             domain = zlib.crc32(f"@{organisation(domain_of(case.sender.address))}".encode(errors="replace"))
-        packed = struct.pack(f"<{len(looked_for)}I", *looked_for)
-        return cls(packed, tuple(map(key_of_sign, found)), by_model, client, domain)
+        looked_for = _packed(frozenset(case.looked_for | found))
+        return cls(looked_for, tuple(map(key_of_sign, found)), by_model, client, domain)
+
+
+@lru_cache(maxsize=64)
+def _packed(signs: frozenset[Sign]) -> bytes:
+    return struct.pack(f"<{len(signs)}I", *sorted(map(key_of_sign, signs)))
 
 
 @lru_cache(maxsize=1024)

@@ -104,13 +104,15 @@ class Pipeline:
                     )
                     if case.verified:
                         verdict = replace(verdict, verified=case.verified)
-                    alike[key] = judgement = Judgement(verdict, tokens, assessment)
-                    if len(case.recipients) > 1:
-                        plain = judge(_NOBODY[0], [each for each in own if each.reason != "marked"])
-                        judgement.impersonal = None if plain is judgement else plain
+                    alike[key] = Judgement(verdict, tokens, assessment)
                 return alike[key]
 
             judgements = [judge(each, found.get(each, [])) for each in case.recipients]
+            if len(judgements) > 1:
+                for recipient, judgement in zip(case.recipients, judgements, strict=True):
+                    unmarked = [each for each in found.get(recipient, []) if each.reason != "marked"]
+                    if (plain := judge(_NOBODY[0], unmarked)) is not judgement:
+                        judgement.impersonal = plain
             return Judged(
                 case, judgements, judge(_NOBODY[0], []) if case.arrival.direction == "outbound" else None
             )

@@ -1,7 +1,9 @@
 """The filter, with its policy and log lines."""
 
 import asyncio
+import gc
 import threading
+import weakref
 from dataclasses import replace
 
 import pytest
@@ -26,6 +28,18 @@ async def teach(filter, mail, label, user=""):
 async def teach_recent(filter, identity, label):
     taught = await filter.lessons.teach_recent(identity, label, "", "http")
     return taught and taught.outcome
+
+
+async def test_a_message_is_freed_without_waiting_for_the_garbage_collector(filter):
+    message = arrived(sample("spam"))
+    reference = weakref.ref(message)
+    gc.disable()
+    try:
+        await filter.mail.scan(message, Arrival(recipients=("ann@example.org", "bob@example.org")))
+        del message
+        assert reference() is None
+    finally:
+        gc.enable()
 
 
 async def test_mail_to_several_users_gets_the_strictest_of_their_verdicts(filter):

@@ -1,25 +1,28 @@
 """`make fit`: fit the score's constants with each corpus held out in turn, and then to all of them.
 
-It is seeded. Each round is saved in build/fit, so an interrupted run goes on where it stopped. Delete that
-folder after a change to the model, the reader or the tokeniser.
+It is seeded. The tokenised mail and each round are saved in ~/.cache/spamd-fit, so an interrupted run goes
+on where it stopped. Nothing saved is used after the code has changed.
 """
 
 import argparse
+import hashlib
 import json
 import statistics
 import sys
+from dataclasses import replace
 from multiprocessing import Pool
 
 import pytest
 
 from benchmarks.bounds import Bounds
 from benchmarks.fit import report, search
-from benchmarks.fit.sites import CORPORA, FOLDER, site, write_whole
+from benchmarks.fit.sites import CORPORA, FOLDER, MIXED, READING, digest, site, write_whole
+from spamd.model.scoring.tuning import DEFAULT
 from tests.support.corpora import NAMES
 
 HELD_OUT = [(), *((name,) for name in NAMES), ("turkish", "sms")]
 """One fit for each. The first sees every corpus, and is where the shipped constants come from."""
-REACHES = [0.4] * 3 + [0.25] * 3 + [0.15] * 3 + [0.08] * 2
+REACHES = [0.3, 0.3, 0.2, 0.15, 0.1, 0.07, 0.05]
 """The longest step in each round."""
 HELD_OUT_RATIOS = dict(zip(report.RATIOS, [(0.16, None), (0.49, 0.37), (0.45, None)], strict=True))
 """The bound on each mean over the first four corpora, and the target where that is not reached yet."""
@@ -27,7 +30,9 @@ HELD_OUT_RATIOS = dict(zip(report.RATIOS, [(0.16, None), (0.49, 0.37), (0.45, No
 
 def fit(held_out: tuple[str, ...]) -> dict:
     name = "-".join(("without", *held_out)) if held_out else "all"
-    path = FOLDER / f"{name}.json"
+    code = digest(*READING, "spamd/model/scoring/*.py", "benchmarks/fit/*.py")
+    start = hashlib.sha256(repr(replace(DEFAULT, **search.START)).encode()).hexdigest()[:12]
+    path = FOLDER / f"{name}.{code}.{start}.json"
     state = json.loads(path.read_text()) if path.exists() else {"rounds": 0, "constants": search.START}
     corpora = [corpus for corpus in CORPORA if corpus not in held_out]
     for number in range(state["rounds"], len(REACHES)):
@@ -48,6 +53,7 @@ def main() -> None:
     processes = parser.parse_args().processes
     for name in CORPORA:
         site(name)
+    site(*MIXED)
     with Pool(processes) as pool:
         shipped, *others = pool.map(fit, HELD_OUT, 1)
     print("Each column is from constants that were fitted without that corpus.")
@@ -56,6 +62,7 @@ def main() -> None:
     print("\nFitted to every corpus, for spamd/model/scoring/tuning.py:")
     print(*(f"    {name}: float = {value:.3g}" for name, value in shipped["constants"].items()), sep="\n")
     bounds = Bounds()
+    bounds.require("tuning.py has these constants", replace(DEFAULT, **shipped["constants"]) == DEFAULT)
     for title, limits in HELD_OUT_RATIOS.items():
         bounds.at_most(title, statistics.geometric_mean(held_out[name][title] for name in NAMES), *limits)
     bounds.finish()

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from benchmarks.fit import trials
+from benchmarks.fit.sites import MIXED
 from benchmarks.fit.trials import FLAGGED, UNSURE, Trial
 from spamd.cli.evaluation.measures import Scores
 from spamd.cli.evaluation.replay import Regime
@@ -28,7 +29,7 @@ _LOST_HAM = 20
 _GAIN_FROM_LESSONS = 0.5
 """Where users teach only mistakes and unsure mail, errors fall with about this power of how much that is.
 A probe keeps the lessons as they were, so without this the fit would not see that sureness has a price."""
-_SPAM_AIM, _HAM_AIM = 0.9, 0.0018
+_SPAM_AIM, _HAM_AIM = 0.92, 0.0018
 """The shares that the default threshold should flag at least, and at most."""
 _PADDING_AIMS = {
     "ham after": 0.92,
@@ -89,6 +90,14 @@ def excess(scores: Scores, _: np.ndarray, copies: np.ndarray, aim: float) -> tup
     return rounding * np.logaddexp(0, over), expit(over) * shares * flagged * (1 - flagged) / _BLUR
 
 
+def departure(scores: Scores, _: np.ndarray, copies: np.ndarray, aim: float) -> tuple[float, Scores]:
+    """Likewise, how far it is from the aim either way."""
+    shares, flagged = copies / copies.sum(), expit((scores - FLAGGED) / _BLUR)
+    gap = shares @ flagged - aim
+    distance = np.hypot(gap, 0.01)
+    return distance, gap / distance * shares * flagged * (1 - flagged) / _BLUR
+
+
 def lessons_asked(scores: Scores, is_spam: np.ndarray, copies: np.ndarray) -> tuple[float, Scores]:
     """ln(the share of mail that is not surely right), which is what users then teach."""
     shares, signs = copies / copies.sum(), np.where(is_spam, -1, 1)
@@ -103,7 +112,7 @@ def _logarithm(value: float, gradient: Scores) -> tuple[float, Scores]:
 def terms(corpora: list[str], model: Model, seed: int) -> Iterator[Term]:
     """No mail of any other corpus takes part. The seed picks the wrong labels and the random draws."""
     for name in corpora:
-        stream, padded, strange = trials.everything(name, model)
+        stream, padded, strange, notices = trials.everything(name, model)
         known = [trial for other, trial in strange.items() if other in corpora]
         for trial in known:
             yield Term(trial, [(3.5 / len(known), partial(verdicts, floor=0.2 * _LOST_HAM))])
@@ -114,6 +123,10 @@ def terms(corpora: list[str], model: Model, seed: int) -> Iterator[Term]:
             yield from _other_ways_of_teaching(name, model, seed, say)
         if name in NAMES:
             yield from _aims(stream, padded)
+        if name == "spamassassin":
+            yield Term(notices, [(2, partial(verdicts, floor=0.2 * _LOST_HAM))])
+    if set(MIXED) <= set(corpora):
+        yield Term(trials.notices_at_a_large_site(model), [(4, partial(verdicts, floor=0.2 * _LOST_HAM))])
     if "spamassassin" in corpora:
         for draw in range(100 + 2 * seed, 102 + 2 * seed):
             yield Term(trials.newsletters(model, draw), [(0.5, ranking), (0.25, surprise)])
@@ -124,8 +137,11 @@ def _other_ways_of_teaching(name: str, model: Model, seed: int, say: float) -> I
     yield Term(on_demand, [(weight, ranking)])
     yield Term(on_demand, [(-_GAIN_FROM_LESSONS * weight, lessons_asked)], on_demand.is_judged)
     yield Term(trials.streamed(name, model, Regime(wrong_labels=0.03, seed=100 + seed)), [(3 * say, ranking)])
-    after_import = trials.imported(name, model, Label(seed % 2))
-    yield Term(after_import, [(say / 2, ranking), (say / 2, surprise), (say / 4, verdicts)])
+    mixed, *in_turn = (trials.imported(name, model, first) for first in (None, *Label))
+    aim = float(np.mean(expit((mixed.by_class[1] - FLAGGED) / _BLUR)))
+    for after_import in in_turn:
+        yield Term(after_import, [(say / 4, ranking), (say / 4, surprise), (say / 8, verdicts)])
+        yield Term(after_import, [(10 * say, partial(departure, aim=aim))], after_import.is_spam)
     yield Term(trials.small_stores(name, model, range(100 + 4 * seed, 104 + 4 * seed)), [(2 * say, surprise)])
 
 

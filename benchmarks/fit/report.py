@@ -27,7 +27,7 @@ def figures(name: str, model: Model) -> Figures:
     def wrong(seed: int) -> float:
         return ratio(trials.streamed(name, model, Regime(wrong_labels=0.03, seed=seed)))
 
-    stream, padded, strange = trials.everything(name, model)
+    stream, padded, strange, _ = trials.everything(name, model)
     ham, spam = stream.by_class
     small = trials.small_stores(name, model, range(20))
     found = {

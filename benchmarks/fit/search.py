@@ -6,54 +6,51 @@ import numpy as np
 from scipy.optimize import minimize
 
 from benchmarks.fit.objective import Term, terms
+from benchmarks.fit.trials import Answer
 from spamd.model.scoring import Model
-from spamd.model.scoring.tuning import DEFAULT
+from spamd.model.scoring.calibration import doubted, prior_log_odds
+from spamd.model.scoring.pooling import pool
+from spamd.model.scoring.tally import Totals
+from spamd.model.scoring.tuning import DEFAULT, Tuning
 
 Constants = dict[str, float]
 
-START: Constants = {
+_OF_POOLING: Constants = {
     "bernoulli": 2,
     "multinomial": 10,
     "pseudo_lessons": 0.1,
     "pseudo_weight": 100,
-    "prior_lessons": 20,
+    "prior_lessons": 10,
     "common_discount": 50,
-    "opening": 3,
+    "subject": 1,
+    "opening": 5,
     "least_evidence": 100,
     "strongest": 0.1,
     "stretch_floor": -2,
-    "padded_gain": 5,
+    "padded_gain": 10,
     "padding_margin": 5,
     "brief_padding": 50,
     "half_page": 100,
-    "opening_pitch": 5,
+    "opening_pitch": 10,
+}
+START: Constants = _OF_POOLING | {
     "bias": 0,
     "novelty": 2,
     "scarce_ham": 2,
-    "unfamiliar": 1,
-    "spare": 0.2,
-    "unfamiliar_power": 6,
-    "first_lessons": 5,
-    "half_margin": 5,
-    "wrong_margin": 3,
-    "blind_weight": 0.05,
+    "spam_first": 0.5,
+    "unfamiliar": 0.5,
+    "unfamiliar_power": 10,
+    "untaught_ham": 0.2,
+    "mere_looks": 5,
+    "brevity": 5,
+    "first_lessons": 10,
 }
 """The constants that are fitted, each with the round number that every fit starts from."""
-OF_LESSONS = ("half_margin", "wrong_margin", "blind_weight")
-"""These change what is stored, so trying one takes another replay. Each round tries one of them."""
-_ADDED = {
-    "bias": 2.0,
-    "stretch_floor": 2.0,
-    "padding_margin": 4.0,
-    "half_margin": 4.0,
-    "wrong_margin": 4.0,
-    "unfamiliar": 0.4,
-    "spare": 0.15,
-}
+_ADDED = {"bias": 2.0, "stretch_floor": 2.0, "padding_margin": 4.0, "spam_first": 1.0, "unfamiliar": 0.15}
 """A step of 1 adds this much to these constants. It multiplies any other by e."""
 
-_PROBE, _LESSON_PROBE = 0.05, 0.3
-_HARDEST, _OF_THE_REST = 70, 30
+_PROBE = 0.05
+_HARDEST, _OF_THE_REST = 50, 20
 _PULL_TO_START = 0.02
 
 
@@ -63,24 +60,18 @@ def model_of(constants: Constants) -> Model:
 
 def improved(constants: Constants, corpora: list[str], seed: int, reach: float) -> tuple[Constants, float]:
     """The constants after a step of at most `reach` in each, and the loss before it."""
-    names = [name for name in constants if name not in OF_LESSONS]
-    probe = _PROBE if seed % 2 else -_PROBE
-    probes = [model_of(_moved(constants, {name: probe})) for name in names]
-    names.append(OF_LESSONS[seed % len(OF_LESSONS)])
-    lesson_probe = _LESSON_PROBE if seed // len(OF_LESSONS) % 2 else -_LESSON_PROBE
-    retaught = terms(corpora, model_of(_moved(constants, {names[-1]: lesson_probe})), seed)
-
+    names, probe = list(constants), _PROBE if seed % 2 else -_PROBE
+    tuning = replace(DEFAULT, **constants)
+    probes = {name: replace(tuning, **_moved(constants, {name: probe})) for name in names}
     linear = []
-    for term, other in zip(terms(corpora, model_of(constants), seed), retaught, strict=True):
-        chosen, copies = _telling(term, other)
+    for term in terms(corpora, model_of(constants), seed):
+        chosen, copies = _telling(term)
         if len(chosen):
-            answers, scores = [term.trial.answers[at] for at in chosen], term.trial.scores[chosen]
-            probed = [[model.assess(a.message.features, a.counts).score for a in answers] for model in probes]
-            slopes = [
-                *(np.array(probed) - scores) / probe,
-                (other.trial.scores[chosen] - scores) / lesson_probe,
-            ]
-            linear.append(_Linear(term.losses, scores, np.array(slopes), term.trial.is_spam[chosen], copies))
+            scores = term.trial.scores[chosen]
+            probed = np.array([_probed(term.trial.answers[at], tuning, probes) for at in chosen]).T
+            linear.append(
+                _Linear(term.losses, scores, (probed - scores) / probe, term.trial.is_spam[chosen], copies)
+            )
     travelled = np.array([_distance(name, constants[name]) for name in names])
 
     def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
@@ -92,7 +83,20 @@ def improved(constants: Constants, corpora: list[str], seed: int, reach: float) 
 
     still = np.zeros(len(names))
     step = minimize(loss, still, jac=True, bounds=[(-reach, reach)] * len(names), options={"maxiter": 30}).x
-    return _moved(constants, dict(zip(names, step.tolist(), strict=True))), float(loss(still)[0])
+    moved = _moved(constants, dict(zip(names, step.tolist(), strict=True)))
+    # Rounding keeps the last digits of one processor's arithmetic from steering the later rounds.
+    return {name: float(f"{value:.3g}") for name, value in moved.items()}, float(loss(still)[0])
+
+
+def _probed(answer: Answer, tuning: Tuning, probes: dict[str, Tuning]) -> list[float]:
+    """The score under each probe. Pooling is the costly part, so it is repeated only where it changes."""
+    totals, scores = Totals.of(answer.counts), []
+    given = answer.counts.cells, answer.message.features.groups, totals
+    pooled = pool(*given, tuning)
+    for name, probe in probes.items():
+        evidence, _, signs = pool(*given, probe) if name in _OF_POOLING else pooled
+        scores.append(doubted(prior_log_odds(signs.novelty, totals, probe) + evidence, signs, totals, probe))
+    return scores
 
 
 @dataclass(frozen=True)
@@ -112,9 +116,9 @@ class _Linear:
         return sum(weight * value for weight, value, _ in parts), self.slopes @ gradient
 
 
-def _telling(term: Term, other: Term) -> tuple[np.ndarray, np.ndarray]:
+def _telling(term: Term) -> tuple[np.ndarray, np.ndarray]:
     """The hardest answers of each class and an even sample of the rest, with how many each stands for."""
-    is_spam, scores = term.trial.is_spam, term.trial.scores + other.trial.scores
+    is_spam, scores = term.trial.is_spam, term.trial.scores
     order = np.argsort(np.where(is_spam, scores, -scores), kind="stable")
     order = order if term.among is None else order[term.among[order]]
     runs = []

@@ -1,5 +1,6 @@
 """Each corpus as the mail of one site, tokenised once and kept in a file."""
 
+import hashlib
 import pickle
 import random
 from dataclasses import dataclass, replace
@@ -11,15 +12,20 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import structs
 
+from benchmarks.fit.notices import notices
 from spamd.cli.evaluation.corpus import from_index
 from spamd.core import SLOTS, Features, Label
 from spamd.mail.content import Mail, Part
+from spamd.mail.reader import read_mail
 from spamd.mailboxes.index import read_index
-from spamd.model.features import VERSION, tokenise
+from spamd.model.features import tokenise
 from tests.support.corpora import NAMES, corpus_index
 
-FOLDER = Path("build/fit")
+FOLDER = Path.home() / ".cache/spamd-fit"
+READING = ("spamd/mail/**/*.py", "spamd/model/features/*.py", "benchmarks/fit/sites.py")
 CORPORA = (*NAMES, "turkish", "sms", "nvdimm")
+MIXED = ("spamassassin", "nvdimm")
+"""Together these make a large site that has old and new headers, and was never taught a notice."""
 KINDS = {name: "enron" if name.startswith("enron") else name for name in CORPORA}
 """Ham is strange to a site if it comes from a corpus of another kind."""
 TAUGHT_SHARE = 0.6
@@ -42,6 +48,7 @@ class Site:
     """The same later spam under each of PADDINGS, and under "none"."""
     strange: dict[str, list[Message]]
     """Ham by the corpus that it comes from."""
+    notices: list[Message]
 
 
 def taught_part(mail: list) -> list:
@@ -58,10 +65,11 @@ def strangers(name: str) -> list[str]:
 
 
 @cache
-def site(name: str) -> Site:
+def site(*names: str) -> Site:
     """Its slots are renumbered, the commonest first, so that a replay stays in the processor's cache."""
-    messages, padded = _tokenised(name)
-    strange = {other: _strange_ham(other) for other in strangers(name)}
+    (messages, padded), *others = map(_tokenised, names)
+    messages += [message for more, _ in others for message in more]
+    strange = {} if others else {other: _strange_ham(other) for other in strangers(names[0])}
     uses = np.bincount(np.concatenate([each.features.slots for each in messages]), minlength=SLOTS)
     used = uses.nonzero()[0]
     numbers = np.full(SLOTS, len(used), np.uint32)  # What the site never teaches can share one empty slot.
@@ -73,7 +81,12 @@ def site(name: str) -> Site:
         ]
 
     padded, strange = ({key: renumbered(some) for key, some in each.items()} for each in (padded, strange))
-    return Site(renumbered(messages), padded, strange)
+    return Site(renumbered(messages), padded, strange, renumbered(_notices()))
+
+
+@cache
+def _notices() -> list[Message]:
+    return [_message(Label.HAM, read_mail(raw)) for raw in notices()]
 
 
 @cache
@@ -83,12 +96,20 @@ def _strange_ham(name: str) -> list[Message]:
 
 
 def _tokenised(name: str) -> tuple[list[Message], dict[str, list[Message]]]:
-    path = FOLDER / f"{name}.tokeniser-{VERSION}.pickle"
+    path = FOLDER / f"{name}.{digest(*READING)}.pickle"
     if not path.exists():
         mails = [(each.label, each.arriving) for each in from_index(read_index(corpus_index(name)))]
         padded = _padded_spam(mails) if name in NAMES else {}
         write_whole(path, pickle.dumps(([_message(*each) for each in mails], padded)))
     return pickle.loads(path.read_bytes())
+
+
+@cache
+def digest(*patterns: str) -> str:
+    """Of these source files, so that nothing saved is used once the code that made it has changed."""
+    root = Path(__file__).parents[2]
+    paths = sorted(path for pattern in patterns for path in root.glob(pattern) if path.name != "tuning.py")
+    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:12]
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -3,11 +3,12 @@
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.fit.sites import Message, site, taught_part
+from benchmarks.fit.sites import MIXED, Message, site, taught_part
 from spamd.cli.evaluation.measures import Scores
 from spamd.cli.evaluation.replay import Regime
 from spamd.config.schema import Settings
@@ -35,15 +36,15 @@ class Answer(NamedTuple):
 class Trial:
     answers: list[Answer]
 
-    @property
+    @cached_property
     def scores(self) -> Scores:
         return np.array([answer.score for answer in self.answers])
 
-    @property
+    @cached_property
     def is_spam(self) -> np.ndarray:
         return np.array([answer.message.label for answer in self.answers], bool)
 
-    @property
+    @cached_property
     def is_judged(self) -> np.ndarray:
         """Which answers came after enough lessons for a verdict."""
         return np.array([min(answer.counts.lessons) >= SETTINGS.model.min_lessons for answer in self.answers])
@@ -95,6 +96,8 @@ class Everything(NamedTuple):
     stream: Trial
     padded: dict[str, Trial]
     strange: dict[str, Trial]
+    notices: Trial
+    """These were asked at the end."""
 
 
 def everything(name: str, model: Model) -> Everything:
@@ -102,15 +105,22 @@ def everything(name: str, model: Model) -> Everything:
     earlier = replay.teach(taught_part(its.messages)).answers
     padded = {layout: replay.ask(spam) for layout, spam in its.padded.items()}
     strange = {other: replay.ask(ham) for other, ham in its.strange.items()}
-    return Everything(Trial(earlier + replay.teach(its.messages[len(earlier) :]).answers), padded, strange)
+    stream = Trial(earlier + replay.teach(its.messages[len(earlier) :]).answers)
+    return Everything(stream, padded, strange, replay.ask(its.notices))
+
+
+def notices_at_a_large_site(model: Model) -> Trial:
+    its, replay = site(*MIXED), Replay(model)
+    replay.teach(its.messages)
+    return replay.ask(its.notices)
 
 
 def streamed(name: str, model: Model, regime: Regime) -> Trial:
     return Replay(model).teach(site(name).messages, regime)
 
 
-def imported(name: str, model: Model, first: Label) -> Trial:
-    """One class is taught and then the other, as from two folders. The mail that follows is scored."""
+def imported(name: str, model: Model, first: Label | None) -> Trial:
+    """One class is taught and then the other, as from two folders, or both mixed. Later mail is scored."""
     messages, replay = site(name).messages, Replay(model)
     taught = min(_IMPORTED, len(messages) // 2)
     replay.teach(sorted(messages[:taught], key=lambda message: message.label != first))

@@ -24,8 +24,7 @@ from spamd.cli.tables.texts import labelled_texts, read_input, readable, texts_i
 from spamd.config.paths import require_path
 from spamd.errors import SettingsError, SpamdError
 from spamd.logs import printable
-from spamd.model import features
-from spamd.model.features.words import split_words
+from spamd.model.features.words import SPLITTER_VERSION, split_words
 
 _USE_ISO_DATES = "write dates as YYYY-MM-DD, here and in the file that was fitted"
 _data = click.argument("data", type=click.Path(allow_dash=True))
@@ -103,7 +102,7 @@ def fit(
     _report(dataset, model)
     try:
         save_with_notes(
-            model, output, notes | {"tokeniser": features.VERSION} if "vocabulary" in notes else notes
+            model, output, notes | {"tokeniser": SPLITTER_VERSION} if "vocabulary" in notes else notes
         )
     except (OSError, ValueError) as error:
         raise SpamdError(f"cannot save {output}: {getattr(error, 'strerror', error)}") from error
@@ -222,7 +221,7 @@ def _table_rows(
 def _text_rows(
     data: str, model_path: str, notes: dict[str, Any], encoding: str | None
 ) -> tuple[Any, list[str]]:
-    if notes.get("tokeniser") != features.VERSION:
+    if notes.get("tokeniser") != SPLITTER_VERSION:
         note(f"{model_path} comes from another version of the word splitter; fit it again")
     texts = texts_in(Path(data), encoding) if os.path.isdir(data) else [(data, read_input(data, encoding))]
     found = [(readable(path), Counter(split_words(text))) for path, text in texts]

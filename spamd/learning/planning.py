@@ -151,7 +151,10 @@ class Planner:
         assessment = self._assess(held)
         shared, features = self._weighed(held, assessment), assessment.features
         if settles:
-            return settling(shared, assessment.counts, lambda after: self.model.assess(features, after).score)
+            # No weight lifts the doubt about mail that was taught both ways, so that is left out.
+            return settling(
+                shared, assessment.counts, lambda after: self.model.assess(features, after).shared.log_odds
+            )
         return shared
 
     def _assess(self, held: Lesson) -> Assessment:

@@ -6,7 +6,6 @@ from sklearn import datasets, naive_bayes
 
 from spamd.bayes import GaussianNB
 from spamd.cli.main import main
-from spamd.model import features
 from tests.support.textbook import TENNIS
 
 DAY = "Outlook,Temperature,Humidity,Wind\nSunny,Cool,High,Strong\n"
@@ -117,7 +116,7 @@ def test_predictions_for_a_dash_go_to_standard_output(spamd):
 
 def test_a_text_model_from_another_word_splitter_is_flagged(spamd, monkeypatch):
     spamd("fit topics -o m")
-    monkeypatch.setattr(features, "VERSION", features.VERSION + 1)
+    monkeypatch.setattr("spamd.cli.bayes.SPLITTER_VERSION", 0)
     assert "another version of the word splitter" in spamd("predict m topics").err
 
 

@@ -103,6 +103,9 @@ def test_an_import_and_a_watch_over_imap_go_on_where_they_stopped(daemon, mail):
     (daemon.folder / "imap-token").write_text(TOKEN)
     with imap_server(mail) as imap:
         importing = ["--user", IMAP_USER, "--imap-token-file", "imap-token", f"{imap.url}/Archiv"]
+        # The tokeniser reads more than it did, so the first import renews these lessons.
+        assert "2 renewed" in output(daemon.run("learn", "--ham", *importing))
+        imap.commands.clear()
         assert "2 unchanged" in output(daemon.run("learn", "--ham", *importing))
         assert not [command for command in imap.commands if "PEEK[]" in command]
 

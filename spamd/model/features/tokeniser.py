@@ -14,7 +14,7 @@ from spamd.model.features.groups import AGREEMENT, BODY, HEADER, RECASED, SUBJEC
 from spamd.model.features.hashing import Offsets, hash_fields
 from spamd.model.features.words import is_unspaced
 
-VERSION = 2
+VERSION = 3
 """Rises whenever a message would get other features."""
 
 MAX_FEATURES = 4096

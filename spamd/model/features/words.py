@@ -11,6 +11,9 @@ from itertools import pairwise
 
 from spamd.model.features.lookalikes import may_be_masked, unmask
 
+SPLITTER_VERSION = 2
+"""Rises whenever `split_words` would give other words. The text models of `spamd bayes` record it."""
+
 WORD = re.compile(r"[0-9A-Za-z$\x80-\U0010ffff]+")
 
 # Korean has spaces, but its words take so many endings that syllables make better features.

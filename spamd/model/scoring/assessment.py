@@ -18,7 +18,7 @@ from spamd.model.scoring.personal import PersonalLayer, personalised
 from spamd.model.scoring.pooling import pool
 from spamd.model.scoring.tally import Totals, tally_of
 from spamd.model.scoring.tuning import DEFAULT, Tuning
-from spamd.model.scoring.weighing import Contribution, probability, weight_of
+from spamd.model.scoring.weighing import Contribution, blindness, probability, weight_of
 
 
 class SharedScore(NamedTuple):
@@ -87,8 +87,9 @@ class Model:
         shared, features = self._as_kind(assessment, "both"), assessment.features
         sign = 1 if label == Label.SPAM else -1
         margin, size = sign * shared.log_odds, len(features.slots)
-        weight = weight_of(margin, size, assessment.counts.lessons, self._tunings["both"])
-        tally = tally_of(label, size, weight, probability(-margin), features.version)
+        blind = blindness(assessment.counts.lessons, self._tunings["both"])
+        weight = weight_of(margin, size, blind, self._tunings["both"])
+        tally = tally_of(label, size, weight, blind, features.version)
         return Contribution(weight, tally, probability(-sign * shared.score))
 
     def _as_kind(self, assessment: Assessment, kind: ModelKind) -> SharedScore:
@@ -101,6 +102,6 @@ class Model:
         if not (latest := self._latest) or latest[0] is not counts.tally:
             latest = self._latest = counts.tally, Totals.of(counts)
         totals, tuning = latest[1], self._tunings[kind]
-        evidence, by_feature, novelty, unfamiliarity = pool(counts.cells, groups_of(features), totals, tuning)
-        log_odds = prior_log_odds(novelty, totals, tuning) + evidence
-        return SharedScore(doubted(log_odds, novelty, unfamiliarity, totals, tuning), log_odds, by_feature)
+        evidence, by_feature, signs = pool(counts.cells, groups_of(features), totals, tuning)
+        log_odds = prior_log_odds(signs.novelty, totals, tuning) + evidence
+        return SharedScore(doubted(log_odds, signs, totals, tuning), log_odds, by_feature)

@@ -39,7 +39,7 @@ def settling(lesson: Lesson, counts: Counts, score: Callable[[Counts], float]) -
     while lesson.weight < MAX_WEIGHT and sign * score(with_lesson(counts, lesson)) < _SETTLED:
         weight = min(MAX_WEIGHT, lesson.weight * 3 // 2 + 1)
         old, new = (
-            tally_of(lesson.label, len(lesson.slots), each, False, 0) for each in (lesson.weight, weight)
+            tally_of(lesson.label, len(lesson.slots), each, 0.0, 0) for each in (lesson.weight, weight)
         )
         lesson = replace(lesson, weight=weight, tally=lesson.tally + new - old)
     return lesson

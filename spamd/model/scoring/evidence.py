@@ -40,3 +40,12 @@ def relevance(seen: Floats, totals: Totals, tuning: Tuning) -> Floats:
     shared = np.minimum(seen[0] / (ham + tuning.prior_lessons), seen[1] / (spam + tuning.prior_lessons))
     counted: Floats = 1 / (1 + tuning.common_discount * shared)
     return counted
+
+
+def one_sided(seen: Floats, totals: Totals, tuning: Tuning) -> NDArray[np.bool_]:
+    """Which features one class has far more often than the other, both in number and as a rate."""
+    ham, spam = totals.lessons
+    ham_needs = tuning.one_sided * max(1.0, (ham + 1) / (spam + 1))
+    spam_needs = tuning.one_sided * max(1.0, (spam + 1) / (ham + 1))
+    found: NDArray[np.bool_] = (seen[0] > ham_needs * seen[1]) | (seen[1] > spam_needs * seen[0])
+    return found

@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamd.kernels import kernel
-from spamd.model.features.groups import ADDRESS, AGREEMENT, BODY, FALLBACK, GROUPS, RECASED
+from spamd.model.features.groups import ADDRESS, AGREEMENT, BODY, FALLBACK, GROUPS, MARKUP, RECASED
 from spamd.model.scoring import evidence
+from spamd.model.scoring.calibration import Signs
 from spamd.model.scoring.evidence import Floats
 from spamd.model.scoring.tally import Totals
 from spamd.model.scoring.tuning import Tuning
@@ -29,12 +30,8 @@ _HALVINGS = [0.5**passage for passage in range(GROUPS)]
 @kernel
 def pool(
     cells: NDArray[np.uint32], marked_groups: NDArray[np.uint8], totals: Totals, tuning: Tuning
-) -> tuple[float, Floats, float, float]:
-    """The pooled evidence, what each feature adds to it, and the message's novelty and unfamiliarity.
-
-    Novelty is the share of features that no lesson has. Unfamiliarity is that share in the groups that
-    speak for spam, weighted by how loudly, so that adding nonsense to a spam does not raise it.
-    """
+) -> tuple[float, Floats, Signs]:
+    """The pooled evidence, what each feature adds to it, and the signs of how far it can be trusted."""
     columns = cells.T.astype(np.float64, order="C")
     seen, weights = columns[:2], columns[2:]
     groups = (marked_groups & RECASED - 1).astype(np.intp)
@@ -49,6 +46,7 @@ def pool(
     relevance = evidence.relevance(seen, totals, tuning)
     relevance[agreements] = 1.0
     relevance *= known
+    one_sided = (relevance @ evidence.one_sided(seen, totals, tuning) + 0.1) / (relevance.sum() + 0.2)
     clues = tuning.bernoulli * evidence.bernoulli(seen, totals, tuning)
     clues += tuning.multinomial * evidence.multinomial(weights, totals, tuning)
     clues *= relevance
@@ -71,7 +69,10 @@ def pool(
         by_feature = clues * np.array(whole).take(groups)
         by_feature += spammy * (for_spam and tuning.strongest / for_spam**2)
         by_feature += hammy * (for_ham and tuning.strongest / for_ham**2)
-    return value + tuning.agreement * sums[AGREEMENT], by_feature, *_novelty(sums, present, familiar)
+    added = np.bincount(groups, by_feature, BODY).tolist()
+    backing = max(0.0, sum(added[:AGREEMENT])) + max(0.0, sum(added[BODY:]))
+    signs = Signs(*_novelty(sums, present, familiar), float(one_sided), added[MARKUP], backing, len(groups))
+    return value + tuning.agreement * sums[AGREEMENT], by_feature, signs
 
 
 def _whole_body(groups: int, tuning: Tuning) -> list[float]:

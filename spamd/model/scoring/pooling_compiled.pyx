@@ -7,12 +7,14 @@ from libc.math cimport cbrt, fabs, log, sqrt
 from libc.stdint cimport uint8_t, uint32_t
 
 from spamd.model.features import groups as layout
+from spamd.model.scoring.calibration import Signs
 
 cdef enum:
     GROUPS = 128  # Every array below has this size, and every index into one is a byte modulo it.
 
 assert GROUPS == layout.GROUPS == layout.RECASED
 cdef int ADDRESS = layout.ADDRESS, AGREEMENT = layout.AGREEMENT, FALLBACK = layout.FALLBACK, BODY = layout.BODY
+cdef int MARKUP = layout.MARKUP
 
 
 cdef struct Sums:
@@ -23,20 +25,22 @@ cdef struct Sums:
     double familiar[GROUPS]
     double spammy_cubes
     double hammy_cubes
+    double one_sided
 
 
 def pool(const uint32_t[:, :] cells, const uint8_t[:] marked_groups, totals, tuning):
     cdef Sums sums
     cdef double[2] per_cube
-    cdef double[GROUPS] trust, loudness, passages, whole, stretch
+    cdef double[GROUPS] trust, loudness, passages, whole, stretch, added
     cdef int group, start, stop
     cdef Py_ssize_t index
-    cdef double clue, cube
+    cdef double clue, cube, headers = 0, body = 0
 
     trusts, loudnesses = tuning.trust, tuning.loudness
     for group in range(GROUPS):
         trust[group] = trusts[group] if group < BODY else 1.0
         loudness[group] = loudnesses[group] if group < BODY else 1.0
+        added[group] = 0
     result = np.empty(marked_groups.shape[0])
     cdef double[::1] by_feature = result
     _add_evidence(cells, marked_groups, totals, tuning, loudness, by_feature, &sums)
@@ -70,9 +74,16 @@ def pool(const uint32_t[:, :] cells, const uint8_t[:] marked_groups, totals, tun
         group = marked_groups[index] % GROUPS
         clue = by_feature[index] * loudness[group]
         cube = clue * clue * clue
-        by_feature[index] = by_feature[index] * whole[group] + cube * per_cube[cube > 0]
+        by_feature[index] = clue = by_feature[index] * whole[group] + cube * per_cube[cube > 0]
+        added[group] += clue
+    for group in range(BODY, sums.groups):
+        body += added[group]
+    for group in range(AGREEMENT):
+        headers += added[group]
+    cdef double backing = max(0.0, headers) + max(0.0, body)
     novelty, unfamiliarity = _novelty(&sums)
-    return value + whole[AGREEMENT] * sums.evidence[AGREEMENT], result, novelty, unfamiliarity
+    signs = Signs(novelty, unfamiliarity, sums.one_sided, added[MARKUP], backing, by_feature.shape[0])
+    return value + whole[AGREEMENT] * sums.evidence[AGREEMENT], result, signs
 
 
 cdef int _add_evidence(
@@ -95,7 +106,10 @@ cdef int _add_evidence(
     cdef double per_weight = (ham_weight + spam_weight) / (2 * <double>tuning.pseudo_weight)
     cdef double per_ham_weight = per_weight / ham_weight, per_spam_weight = per_weight / spam_weight
     cdef double per_ham = discount / (ham + prior), per_spam = discount / (spam + prior)
+    cdef double ham_needs = <double>tuning.one_sided * max(1.0, (ham + 1) / (spam + 1))
+    cdef double spam_needs = <double>tuning.one_sided * max(1.0, (spam + 1) / (ham + 1))
     cdef double in_ham, in_spam, presence, relevance, clue, loud, cube, spammy = 0, hammy = 0
+    cdef double size = 0, one_sided = 0
     cdef int group, groups = BODY
     cdef Py_ssize_t index
 
@@ -113,6 +127,8 @@ cdef int _add_evidence(
         relevance = presence
         if group != AGREEMENT:
             relevance /= 1 + min(in_ham * per_ham, in_spam * per_spam)
+        size += relevance
+        one_sided += relevance * ((in_ham > ham_needs * in_spam) | (in_spam > spam_needs * in_ham))
         in_ham, in_spam = min(in_ham, ham + 1), min(in_spam, spam + 1)
         clue = relevance * (
             bernoulli * log(
@@ -131,6 +147,7 @@ cdef int _add_evidence(
         spammy += fabs(cube) + cube
         hammy += fabs(cube) - cube
     sums.groups, sums.spammy_cubes, sums.hammy_cubes = groups, spammy / 2, hammy / 2
+    sums.one_sided = (one_sided + 0.1) / (size + 0.2)
     return 0
 
 

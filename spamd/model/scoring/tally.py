@@ -1,5 +1,6 @@
 """What each lesson adds to `Counts.tally`, and the figures for the whole model that follow from the sums."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,21 +9,20 @@ from numpy.typing import NDArray
 from spamd.core import Counts, Label
 
 # Each is a pair of entries, ham's and spam's. Stored lessons have this layout, so it may only grow.
-# Entries 4 and 5 are unused. They keep their places because stored lessons have them.
-_FEATURES, _WEIGHT, _DOUBT, _RENEWED, _SIZE = 0, 2, 6, 8, 10
-_DOUBT_UNIT = 1024
+# Entries 4 to 7 are unused. They keep their places because stored lessons have them.
+_FEATURES, _WEIGHT, _RENEWED, _BLIND, _SIZE = 0, 2, 8, 10, 12
 
 TYPICAL_FEATURES = 500
 """What an ordinary message has. It stands in for a class's mean until there are lessons."""
 _PRIOR_WEIGHT = 20 * TYPICAL_FEATURES
 
 
-def tally_of(label: Label, features: int, weight: int, doubt: float, version: int) -> NDArray[np.int32]:
-    """`doubt` is the probability that the evidence gave the other label. `version` is the tokeniser's."""
+def tally_of(label: Label, features: int, weight: int, blind: float, version: int) -> NDArray[np.int32]:
+    """`blind` is as `weighing.blindness` gives it. `version` is the tokeniser's."""
     tally = np.zeros(_SIZE, np.int32)
     tally[_FEATURES + label] = features
     tally[_WEIGHT + label] = features * weight
-    tally[_DOUBT + label] = round(doubt * _DOUBT_UNIT)
+    tally[_BLIND + label] = round(features * weight * blind)
     tally[_RENEWED + label] = version > 1
     return tally
 
@@ -34,8 +34,10 @@ class Totals(NamedTuple):
     mean_features: tuple[float, float]
     weight: tuple[int, int]
     """Summed over all features."""
-    missed: float
-    """The share of taught spam that the model took for ham."""
+    blind: tuple[float, float]
+    """The share of that weight which was given while there was too little to compare a lesson with."""
+    scarcity: float
+    """How far spam lessons outnumber ham lessons, as a logarithm from 0 to 1."""
     renewed: float
     """The share of lessons that are newer than tokeniser 1, in the class where it is lower."""
 
@@ -43,14 +45,16 @@ class Totals(NamedTuple):
     def of(cls, counts: Counts) -> "Totals":
         sums = [each if each > 0 else 0 for each in counts.tally[:_SIZE].tolist()]
         ham, spam = counts.lessons
+        weight = sums[_WEIGHT] + _PRIOR_WEIGHT, sums[_WEIGHT + 1] + _PRIOR_WEIGHT
         return cls(
             counts.lessons,
             (
                 (sums[_FEATURES] + TYPICAL_FEATURES) / (ham + 1),
                 (sums[_FEATURES + 1] + TYPICAL_FEATURES) / (spam + 1),
             ),
-            (sums[_WEIGHT] + _PRIOR_WEIGHT, sums[_WEIGHT + 1] + _PRIOR_WEIGHT),
-            (sums[_DOUBT + Label.SPAM] / _DOUBT_UNIT + 1) / (spam + 1),
+            weight,
+            (min(sums[_BLIND] / weight[0], 1.0), min(sums[_BLIND + 1] / weight[1], 1.0)),
+            min(1.0, max(0.0, math.log((spam + 1) / (ham + 1)))),
             min(sums[_RENEWED] / ham if ham else 1.0, sums[_RENEWED + 1] / spam if spam else 1.0, 1.0),
         )
 

@@ -24,13 +24,16 @@ class Contribution:
     """The probability that the model gave the other label."""
 
 
-def weight_of(margin: float, features: int, lessons: tuple[int, int], tuning: Tuning) -> int:
+def blindness(lessons: tuple[int, int], tuning: Tuning) -> float:
+    """From 1 while a class has no lessons toward 0, as the model's margins come to mean something."""
+    return tuning.first_lessons / (min(lessons) + tuning.first_lessons)
+
+
+def weight_of(margin: float, features: int, blind: float, tuning: Tuning) -> int:
     """`margin` is the log-odds that the model gave the label. The weight is highest near 0."""
     surprise = probability(tuning.half_margin - margin)
     belief = tuning.least_belief + (1 - tuning.least_belief) * probability(margin + tuning.wrong_margin)
-    # The margin can be trusted only once both classes have some lessons.
-    trust = min(lessons) / (min(lessons) + tuning.first_lessons)
-    share = trust * surprise * belief + (1 - trust) * tuning.blind_weight
+    share = (1 - blind) * surprise * belief + blind * tuning.blind_weight
     # Every feature gets the lesson's weight, so a long message spreads it more thinly.
     return max(1, min(MAX_WEIGHT, round(_FULL_WEIGHT * share * TYPICAL_FEATURES / max(features, 1))))
 

@@ -21,7 +21,7 @@ def test_features_change_only_with_the_version():
     headers = (("from", "Ann <ann@example.org>"), ("date", "Mon, 1 Feb 2021 10:00:00 +0100"))
     features = tokenise(plain("Save $20 at http://shop.example/now, 免费!", "Héllo", headers)).features
     fingerprint = zlib.crc32(features.slots.astype("<u4").tobytes() + features.groups.tobytes())
-    assert (VERSION, fingerprint) == (2, 839497199)
+    assert (VERSION, fingerprint) == (3, 839497199)
 
 
 def test_features_are_named_in_readable_words():

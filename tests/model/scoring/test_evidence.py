@@ -81,7 +81,11 @@ def test_both_models_agree_with_their_slow_versions(examples, words):
 
 def assert_twins_agree(features, counts, tuning):
     arguments = counts.cells, features.groups, Totals.of(counts), tuning
-    for compiled, reference in zip(pool(*arguments), kernels.references[pool](*arguments), strict=True):
+    ours, theirs = pool(*arguments), kernels.references[pool](*arguments)
+    for compiled, reference in (
+        *zip(ours[:2], theirs[:2], strict=True),
+        map(structs.astuple, (ours[2], theirs[2])),
+    ):
         np.testing.assert_allclose(compiled, reference, rtol=0, atol=1e-10)
 
 
@@ -119,8 +123,9 @@ def test_absent_features_count_for_bernoulli_alone():
         for length in (20, 200)
     ]
     alike, wordy = (Totals.of(table.counts(features_of(set()).slots)) for table in tables)
-    assert prior_log_odds(0, alike, DEFAULT) == DEFAULT.bias > prior_log_odds(0, wordy, DEFAULT)
-    assert prior_log_odds(0, wordy, DEFAULT.of_kind("multinomial")) == DEFAULT.bias
+    tuning = replace(DEFAULT, spam_first=0.0)
+    assert prior_log_odds(0, alike, tuning) == tuning.bias > prior_log_odds(0, wordy, tuning)
+    assert prior_log_odds(0, wordy, tuning.of_kind("multinomial")) == tuning.bias
 
 
 @pytest.mark.parametrize("group", [groups.AGREEMENT, groups.BODY + groups.RECASED])
@@ -159,7 +164,7 @@ def test_a_clue_is_what_its_feature_adds_to_the_pooled_evidence(learner, given, 
     counts = learner.counts(features)
     tuning = replace(DEFAULT.of_kind(kind), padding_margin=2.0, brief_padding=0.0, opening_pitch=0.0)
     tuning = tuning if margin else replace(tuning, padding_margin=99.0)
-    value, shares, _, _ = pool(counts.cells, features.groups, Totals.of(counts), tuning)
+    value, shares, _ = pool(counts.cells, features.groups, Totals.of(counts), tuning)
     assert shares.sum() - value == pytest.approx(margin, abs=1e-9)
 
 

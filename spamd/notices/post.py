@@ -3,7 +3,8 @@
 import email.policy
 import smtplib
 import ssl
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 from typing import Any
@@ -11,14 +12,13 @@ from typing import Any
 import jinja2
 
 from spamd.access.signing import notice_field
-from spamd.config.page import PLAIN_ADDRESS
+from spamd.config.page import PLAIN_ADDRESS, NoticeSettings
 from spamd.errors import SettingsError, SpamdError
 from spamd.filter import Filter
 from spamd.mail.domains import normal_domain
 from spamd.mail.message import Message
 from spamd.notices.items import without_links
 
-_SECONDS = 60
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     autoescape=jinja2.select_autoescape(),
@@ -74,20 +74,29 @@ def compose(filter: Filter, user: str, subject: str, template: str, facts: dict[
         return notice_field(filter.store, message.mail, user) + raw
 
 
+@contextmanager
+def connected(notices: NoticeSettings, seconds: float = 60) -> Iterator[smtplib.SMTP]:
+    relay, helo = notices.relay, normal_domain((notices.sender or "").rpartition("@")[2])
+    with closing(smtplib.SMTP(relay.host, relay.port, helo, seconds)) as server:
+        if notices.relay_tls:
+            server.starttls(context=ssl.create_default_context())
+        server.ehlo_or_helo_if_needed()
+        try:
+            yield server
+        finally:
+            with suppress(OSError):
+                server.quit()
+
+
 def send(filter: Filter, user: str, raw: bytes) -> None:
     notices, sender, address = filter.settings.notices, _sender(filter), address_of(user, filter)
     relay, has_begun = notices.relay, False
     try:
-        with closing(smtplib.SMTP(relay.host, relay.port, sender.rpartition("@")[2], _SECONDS)) as server:
-            if notices.relay_tls:
-                server.starttls(context=ssl.create_default_context())
-            server.ehlo_or_helo_if_needed()
+        with connected(notices) as server:
             _expect(server.mail(sender, [] if raw.isascii() else ["SMTPUTF8"]), NotSent)
             _expect(server.rcpt(address), Refused)
             has_begun = True
             _expect(server.data(raw), Refused)
-            with suppress(OSError):
-                server.quit()
     except smtplib.SMTPDataError as error:
         raise NotSent(f"the mail server answered {error.smtp_code} to DATA") from error
     except OSError as error:

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 from spamd.access.signing import notice_field
+from spamd.cli.doctor.notices import examine_notices
 from spamd.config.loading import Source
 from spamd.core import Arrival
 from spamd.journal.journal import Journal
@@ -138,6 +139,7 @@ def test_a_digest_goes_through_postfix_and_spamd_to_the_inbox_and_teaches_nothin
     with NextHop() as inbox, Postfix(inbox.port, snippets=["after-queue"], ports=ports) as postfix:
         daemon.configure(notices={"sender": "junk@example.org", "relay": f"127.0.0.1:{postfix.port}"})
         with train(daemon):
+            assert [each.grade for each in examine_notices(Source(daemon.config).load())] == ["warn", "ok"]
             for number in range(5):
                 postfix.send(spam("Prämie: winner lottery prize casino pills jackpot viagra bitcoin", number))
             wait_until(lambda: len(daemon.request("GET", "/v1/trace")[1]["rows"]) == 5, "the spam")

@@ -9,6 +9,7 @@ from spamd.cli.doctor.clamav import examine_clamav
 from spamd.cli.doctor.imap import examine_imap
 from spamd.cli.doctor.journal import examine_journal
 from spamd.cli.doctor.network import examine_next_hops, examine_ports
+from spamd.cli.doctor.notices import examine_notices
 from spamd.cli.doctor.postfix import examine_postfix, fronts_in_use, local_postfix
 from spamd.cli.doctor.result import Result
 from spamd.cli.doctor.senders import examine_senders
@@ -39,6 +40,7 @@ def doctor(settings: Settings, test_recipient: str | None) -> None:
         examine_next_hops(settings, fronts_in_use(postfix, settings)),
         examine_ports(settings),
         examine_postfix(postfix, settings, test_recipient),
+        examine_notices(settings),
         examine_imap(settings),
     ):
         colour = {"ok": "green", "warn": "yellow", "fail": "red"}[result.grade]

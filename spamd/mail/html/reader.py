@@ -37,7 +37,7 @@ _BODY = re.compile(r"<body", re.I)
 _FRAMESET = re.compile(r"<frameset", re.I)
 _REST_OF_TAG = re.compile(r"[^<>]{0,2000}>")
 _PLAIN_LINK = re.compile(r"""=["']?(https?://[^\s"'<>]{1,200})""")
-_BREAK = re.compile(rf"<(?=/?+(?:{'|'.join(sorted(BREAKS))})[\s/>])", re.I | re.A)
+_BREAK = re.compile(rf"<(?=/?+(?=[a-z])(?:{'|'.join(sorted(BREAKS))})[\s/>])", re.I | re.A)
 _NO_TEXT = re.compile(
     r"<(style|script|xml)\b(?:[^<]++|<(?!/\1))*+|<!--(?:[^-]++|-(?!->))*+(?:-->)?|(?:<[A-Za-z/!][^<>]*+>)++",
     re.I,

@@ -52,7 +52,7 @@ _FILL = f"""
     INSERT INTO copies (time, id, queue_id, message_id, direction, sender, recipient, user, domain,
                         verdict, reason, score, model_score, outcome,
                         id_key, queue_id_key, message_id_key, user_key, sender_key, domain_key)
-    SELECT :start + n * :step, printf('%s%024x', unique_name, n), unique_name, unique_name || '@b.test',
+    SELECT :start + n * :step, unique_name, unique_name, unique_name || '@b.test',
            'inbound', sender, user, user, 'a.test', 'ham', 'model', -9, -9, 'delivered',
            key_of(unique_name), key_of(unique_name), key_of(unique_name || '@b.test'), key_of(user),
            key_of(sender), key_of('a.test')

@@ -71,14 +71,14 @@ class Journal:
 
     def newest(self, query: Query, most: int) -> list[Row]:
         """Newest first."""
-        order = (part, copies.c.number) if _keyed(query) else (copies.c.time, copies.c.number)
+        order = (part, copies.c.number) if _goes_by_key(query) else (copies.c.time, copies.c.number)
         backwards = [each.desc() for each in order]
         rows = self._rows([each.order_by(*backwards).limit(most) for each in self._searches(query)])
         return sorted(rows, key=_by_time, reverse=True)[:most]
 
     def every(self, query: Query) -> Iterator[Row]:
         """Oldest first, a page at a time. In a search by key, a row that was written late may come late."""
-        pages = self._pages_by_number(query) if _keyed(query) else self._pages_by_time(query)
+        pages = self._pages_by_number(query) if _goes_by_key(query) else self._pages_by_time(query)
         return (row for page in pages for row in sorted(page, key=_by_time))
 
     def _pages_by_number(self, query: Query) -> Iterator[list[Row]]:
@@ -172,7 +172,7 @@ class Journal:
 
     def _searches(self, query: Query, first: int = 0) -> list[Select[Any]]:
         """A sender takes two searches. Joined by OR, they would have to sort all of that sender's rows."""
-        if not _keyed(query):
+        if not _goes_by_key(query):
             return [_ROWS.where(*_conditions(query))]
         rows, ways = _ROWS.where(self._in_parts(first)), ("sender", "author") if query.sender else ("sender",)
         return [rows.where(_has_key(query, way), *_conditions(query, way)) for way in ways]
@@ -226,6 +226,13 @@ def _adding(insert: Any) -> Any:
 def _keyed(query: Query) -> dict[str, str]:
     """What it gives for the columns that have keys, the narrowest first."""
     return {name: text for name in _SEARCHED if (text := getattr(query, name)) is not None}
+
+
+def _goes_by_key(query: Query) -> bool:
+    """A domain may have most of the rows, so the index of unsure rows or of those with words is narrower."""
+    if list(given := _keyed(query)) == ["domain"]:
+        return not (query.words or query.verdict == "unsure")
+    return bool(given)
 
 
 def _has_key(query: Query, sender_in: str) -> ColumnElement[bool]:

@@ -5,6 +5,7 @@ A row's cost is measured beside that of version 1.1's recent mail, in alternatin
 
 import argparse
 import asyncio
+import gc
 import itertools
 import random
 import sqlite3
@@ -77,6 +78,7 @@ def fill(path, rows):
 def slowest_searches(journal, rows):
     """Milliseconds on the clock, for as many rows as `spamd trace` shows."""
     chance, slowest = random.Random(1), {}
+    gc.freeze()  # As a worker does. Otherwise one search pays for a pass over all that was imported.
     for search in range(SEARCHES):
         [row] = journal.numbered([chance.randrange(rows) + 1])
         wanted = {name: getattr(row, name) for name in ("recipient", "sender", "queue_id", "message_id")}

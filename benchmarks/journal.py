@@ -76,16 +76,17 @@ def fill(path, rows):
 
 
 def slowest_searches(journal, rows):
-    """Milliseconds on the clock, for as many rows as `spamd trace` shows."""
+    """Milliseconds on the clock and of CPU, for as many rows as `spamd trace` shows."""
     chance, slowest = random.Random(1), {}
     gc.freeze()  # As a worker does. Otherwise one search pays for a pass over all that was imported.
     for search in range(SEARCHES):
         [row] = journal.numbered([chance.randrange(rows) + 1])
         wanted = {name: getattr(row, name) for name in ("recipient", "sender", "queue_id", "message_id")}
         for name, text in (wanted | ({} if search else {"sender": "s0@b.test"})).items():
-            started = time.perf_counter()
+            clock, cpu = time.perf_counter(), time.process_time()
             found = journal.newest(query_of({name: text}, Users()), 50)
-            slowest[name] = max(slowest.get(name, 0), 1000 * (time.perf_counter() - started))
+            taken = 1000 * (time.perf_counter() - clock), 1000 * (time.process_time() - cpu)
+            slowest[name] = tuple(map(max, slowest.get(name, taken), taken))
             assert found and all(getattr(each, name) == text for each in found)
     return slowest
 
@@ -149,8 +150,10 @@ def main():
         seconds, megabytes = time.process_time() - started, path.stat().st_size / 1e6
         print(f"{options.rows:,} rows take {megabytes:,.0f} MB, and {seconds:.0f} s of CPU to make")
         with Journal(path) as journal:
-            for name, milliseconds in slowest_searches(journal, options.rows).items():
-                print(f"the slowest of {SEARCHES} searches by {name}: {milliseconds:.1f} ms")
+            for name, (milliseconds, cpu) in slowest_searches(journal, options.rows).items():
+                print(
+                    f"the slowest of {SEARCHES} searches by {name}: {milliseconds:.0f} ms, {cpu:.0f} of CPU"
+                )
                 bounds.at_most(f"a search by {name}, ms", milliseconds, MOST_MILLISECONDS)
             today, before = asyncio.run(row_costs(journal, old_python, Path(folder)))
     print(f"a row: {today:.0f} µs of CPU; version 1.1's recent mail: {before:.0f} µs")

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run demo bytecode test test-slow lint bench accuracy evidence fit upgrade vandal soak scale limits journal fuzz clean
+.PHONY: run demo bytecode test test-slow lint bench accuracy unseen evidence fit upgrade vandal soak scale limits journal fuzz clean
 
 run: $(VENV)/.runtime
 	$(BIN)/spamd serve $(ARGS)
@@ -34,9 +34,10 @@ bench: bytecode
 
 accuracy: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+	$(BIN)/python -m benchmarks.unseen
 	$(BIN)/python -m benchmarks.evidence
 
-evidence fit upgrade vandal soak scale limits journal: $(VENV)/.dev
+unseen evidence fit upgrade vandal soak scale limits journal: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
 fuzz: $(VENV)/.dev

@@ -1,6 +1,7 @@
-"""`make upgrade`: this checkout beside version 1.0, each run through its own commands.
+"""`make upgrade`: this checkout beside versions 1.0 and 1.1, each run through its own commands.
 
-It measures version 1.0's store after an upgrade, wanted mail of a kind never taught, and small stores.
+It measures their stores the day after an upgrade, on later mail and on wanted mail of a kind never taught.
+It also compares small stores with those of version 1.0.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +19,15 @@ import pytest
 
 from benchmarks.bounds import Bounds
 from benchmarks.cpu import write_index
-from benchmarks.fit.sites import CORPORA, ham_sample, strangers, taught_part
+from benchmarks.fit.sites import CORPORA, KINDS, ham_sample, taught_part
 from spamd.cli.evaluation.measures import log_loss, roc_complement
 from spamd.cli.evaluation.wording import aligned
 from spamd.core import Label
 from tests.support.corpora import corpus
 from tests.support.daemon import environment
 
-RELEASE_ONE = "cc275be"
+RELEASES = {"1.0": "cc275be", "1.1": "3cd93ed"}
+MEASURED = (*CORPORA, "erofs")
 SMALL_STORES = (10, 25, 45)
 """Lessons a class."""
 
@@ -51,6 +54,7 @@ class Store:
         return [np.array(column) for column in zip(*rows, strict=True)]
 
 
+@cache
 def single_messages(name):
     """`classify` would split a file that looks like an mbox, and skip an empty one."""
     return [
@@ -60,17 +64,19 @@ def single_messages(name):
     ]
 
 
-def later_mail(title, scores, is_flagged, is_spam):
+def later_mail(title, store, python, later, strange):
+    scores, is_flagged, is_spam = store.ask(python, later)
     return {
         f"(1-ROCA)%: {title}": 100 * roc_complement(scores[~is_spam], scores[is_spam]),
         f"ham flagged, %: {title}": 100 * is_flagged[~is_spam].mean(),
         f"spam flagged, %: {title}": 100 * is_flagged[is_spam].mean(),
+        f"strange ham flagged, %: {title}": 100 * store.ask(python, strange)[1].mean(),
     }
 
 
 def strange_ham(name):
     found = []
-    for mail in map(single_messages, strangers(name)):
+    for mail in (single_messages(other) for other in CORPORA if KINDS[other] != KINDS.get(name)):
         found += [mail[at] for at in ham_sample([Label[label.upper()] for label, _ in mail])]
     return found
 
@@ -86,36 +92,33 @@ def small_store_loss(python, mail, folder):
     return statistics.mean(losses)
 
 
-def figures(name, old, folder):
+def figures(name, pythons, folder):
     mail, strange, found = single_messages(name), strange_ham(name), {}
     earlier = taught_part(mail)
-    for title, python in (("version 1.0", old), ("today", sys.executable)):
-        store = Store(python, earlier, folder)
-        found |= later_mail(title, *store.ask(python, mail[len(earlier) :]))
-        found[f"strange ham flagged, %: {title}"] = 100 * store.ask(python, strange)[1].mean()
+    for release, old in pythons.items():
+        store = Store(old, earlier, folder)
+        for title, python in ((release, old), (f"{release}'s store today", sys.executable)):
+            found |= later_mail(title, store, python, mail[len(earlier) :], strange)
+    for title, python in (("1.0", pythons["1.0"]), ("today", sys.executable)):
         found[f"log loss of small stores: {title}"] = small_store_loss(python, mail, folder)
-        if python == old:
-            found |= later_mail("version 1.0's store today", *store.ask(sys.executable, mail[len(earlier) :]))
     return found
 
 
 def check(bounds, name, found):
-    """The target is to be no worse than version 1.0. Figures that miss it on some corpora have room."""
-    for figure, measured, room in [
-        ("(1-ROCA)%", "version 1.0's store today", 0.001),
-        ("ham flagged, %", "version 1.0's store today", 0.25),
-        ("strange ham flagged, %", "today", 0),
-        ("log loss of small stores", "today", 0.06),
-    ]:
-        before = found[f"{figure}: version 1.0"]
-        bounds.at_most(f"{name}, {figure}", found[f"{figure}: {measured}"], before + room, target=before)
+    """The target is to be no worse than before. Figures that miss it on some corpora have room."""
+    for release in RELEASES:
+        for figure, room in [("(1-ROCA)%", 0.001), ("ham flagged, %", 0.25), ("strange ham flagged, %", 0)]:
+            before, after = found[f"{figure}: {release}"], found[f"{figure}: {release}'s store today"]
+            bounds.at_most(f"{name}, from {release}, {figure}", after, before + room, target=before)
+    before, after = (found[f"log loss of small stores: {title}"] for title in ("1.0", "today"))
+    bounds.at_most(f"{name}, log loss of small stores", after, before + 0.06, target=before)
 
 
-def install_release_one():
-    folder = Path("build/release-one").absolute()
+def installed(release):
+    folder = Path(f"build/release-{release}").absolute()
     if not (folder / "venv/bin/spamd").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["git", "archive", "--output", folder / "spamd.tar", RELEASE_ONE], check=True)
+        subprocess.run(["git", "archive", "--output", folder / "spamd.tar", RELEASES[release]], check=True)
         subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
         subprocess.run([folder / "venv/bin/pip", "install", "--quiet", folder / "spamd.tar"], check=True)
     return folder / "venv/bin/python"
@@ -123,13 +126,13 @@ def install_release_one():
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.upgrade", description=__doc__)
-    parser.add_argument("--corpora", nargs="+", choices=CORPORA, default=CORPORA)
-    names, old = parser.parse_args().corpora, install_release_one()
+    parser.add_argument("--corpora", nargs="+", choices=MEASURED, default=MEASURED)
+    names, pythons = parser.parse_args().corpora, {release: installed(release) for release in RELEASES}
     results = []
     for name in names:
         print(f"measuring {name}", file=sys.stderr)
         with tempfile.TemporaryDirectory(prefix="spamd-upgrade-") as folder:
-            results.append(figures(name, old, folder))
+            results.append(figures(name, pythons, folder))
     rows = [[title, *(f"{its[title]:.3g}" for its in results)] for title in sorted(results[0])]
     print(aligned([["", *names], *rows]))
     bounds = Bounds()

@@ -1,8 +1,13 @@
-"""Accuracy on the public corpora, through the engine. docs/internals/accuracy.md has the method."""
+"""Accuracy on the public corpora, through the engine. docs/internals/accuracy.md has the method.
+
+The constants are fitted to the corpora in NAMES, so the tests on those only show that the engine keeps
+what the fit reached. Verdicts are tested on `erofs` and `modern`, which the fit never sees.
+"""
 
 import random
 import statistics
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,13 +47,24 @@ def test_taught_everything_it_makes_a_fraction_of_bogofilters_errors():
     assert max(ratios(Regime())) <= 0.40
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_the_default_thresholds_spare_ham_and_the_probabilities_are_honest(name):
-    figures, _ = evaluated(name, Regime())
+def test_on_unseen_mail_the_default_thresholds_spare_ham_and_the_probabilities_are_honest():
+    figures, _ = evaluated("erofs", Regime())
     assert figures.ham_flagged_percent <= 0.2
     assert figures.spam_flagged_percent >= 90
     assert figures.unsure_percent < 5
     assert figures.calibration_error <= 0.01
+
+
+def test_wanted_mail_of_a_kind_never_taught_is_seldom_flagged():
+    """Version 1.1 flagged 10 of the notices at the first site, and 28 and all the cases at the second."""
+    learner = Learner()
+    notices = [each.arriving for each in examples("modern") if each.label is Label.HAM]
+    cases = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("model/cases/*.eml"))]
+    for name, before in (("spamassassin", 10), ("nvdimm", 28)):
+        feedback = (learner.filter.feedback(each.reported, each.label) for each in examples(name))
+        list(learner.filter.teach_all(feedback))
+        assert [learner.verdict(mail).kind for mail in notices].count("spam") <= before / 2
+        assert [learner.verdict(case).kind != "spam" for case in cases] == [True] * 3
 
 
 def test_teaching_only_mistakes_and_unsure_mail_still_beats_bogofilter():

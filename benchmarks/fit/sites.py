@@ -67,7 +67,7 @@ def strangers(name: str) -> list[str]:
 @cache
 def site(*names: str) -> Site:
     """Its slots are renumbered, the commonest first, so that a replay stays in the processor's cache."""
-    (messages, padded), *others = map(_tokenised, names)
+    (messages, padded), *others = map(tokenised, names)
     messages += [message for more, _ in others for message in more]
     strange = {} if others else {other: _strange_ham(other) for other in strangers(names[0])}
     uses = np.bincount(np.concatenate([each.features.slots for each in messages]), minlength=SLOTS)
@@ -91,11 +91,11 @@ def _notices() -> list[Message]:
 
 @cache
 def _strange_ham(name: str) -> list[Message]:
-    messages, _ = _tokenised(name)
+    messages, _ = tokenised(name)
     return [messages[at] for at in ham_sample([message.label for message in messages])]
 
 
-def _tokenised(name: str) -> tuple[list[Message], dict[str, list[Message]]]:
+def tokenised(name: str) -> tuple[list[Message], dict[str, list[Message]]]:
     path = FOLDER / f"{name}.{digest(*READING)}.pickle"
     if not path.exists():
         mails = [(each.label, each.arriving) for each in from_index(read_index(corpus_index(name)))]

@@ -202,6 +202,8 @@ class Finding:
     sign: Sign | None = None
     can_refuse: bool = True
     """If not, it may flag a message, but that is refused only if it would be without this finding."""
+    is_the_sites: bool = True
+    """If not, it comes from a list or a rule of one user or domain."""
 
     @classmethod
     def settling(

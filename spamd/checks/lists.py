@@ -1,6 +1,7 @@
 """The lists. The most specific entry wins, and of two alike the user's beats the domain's and the site's."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import chain
 from typing import NamedTuple
@@ -120,5 +121,6 @@ def _finding(match: _Match, recipient: Recipient) -> Finding:
     )
     detail = f"{match.entry} is on {whose} {match.rule.action} list"
     if match.rule == Rule.BLOCK:
-        return Finding.settling("blocked", "spam", detail, recipient)
+        blocked = Finding.settling("blocked", "spam", detail, recipient)
+        return replace(blocked, is_the_sites=match.owner == SITE)
     return Finding.settling("allowed", "ham", detail, recipient)

@@ -27,7 +27,8 @@ class Rules(Check):
         for rule in site.settings.rule:
             tests = [(place, matcher(pattern, rule.regex)) for place, pattern in rule.patterns()]
             owner = domain_owner(rule.domain) if rule.domain else SITE
-            self._rules.setdefault(owner, []).append((_finding_of(rule), tests))
+            finding = replace(_finding_of(rule), is_the_sites=not rule.domain)
+            self._rules.setdefault(owner, []).append((finding, tests))
         self.signs = [finding.sign for rules in self._rules.values() for finding, _ in rules if finding.sign]
 
     @property

@@ -6,8 +6,8 @@ import click
 
 from spamd.cli.filters import open_filter
 from spamd.cli.options import with_settings
+from spamd.config.person import Person
 from spamd.config.schema import Settings
-from spamd.errors import SettingsError
 from spamd.senders.accounts import Accounts
 
 _CHANGES = {
@@ -33,9 +33,7 @@ def accounts(settings: Settings, change: str | None, users: tuple[str, ...], as_
     if not users or as_json:
         raise click.UsageError(f'"{change}" takes one or more users, and no --json.')
     with open_filter(settings, required=True) as filter:
-        names, (apply, outcome) = [filter.users.resolve(user) for user in users], _CHANGES[change]
-        if not all(names):
-            raise SettingsError("a user's name is empty")
+        names, (apply, outcome) = [Person(user, filter.users).name for user in users], _CHANGES[change]
         for name in names:
             apply(Accounts(filter.store), name)
             click.echo(outcome.format(name))

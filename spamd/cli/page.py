@@ -46,6 +46,11 @@ def digest(settings: Settings, user: str | None, dry_run: bool) -> None:
             readers = {user: readers.get(user, "weekly")}
             if not (dry_run or address_of(user, filter)):
                 raise SettingsError(f'"{user}" is no address in the site\'s domains; see [notices] domains')
+        elif outside := [name for name in digests.wanted() if not address_of(name, filter)]:
+            note(
+                f"users with no address in the site's domains get no digest ({len(outside):,}, such as "
+                f"{outside[0]}); see [notices] domains"
+            )
         elif not readers and settings.notices.digest == "off":
             note("nobody has digests on; set [notices] digest, or name a --user")
         for name, rhythm in readers.items():

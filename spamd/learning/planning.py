@@ -125,6 +125,8 @@ class Planner:
             return True
         if lesson.user == SITE or lesson.user in self.copy.trusted:
             return False
+        if self.settings.users.separate_domains:  # Even a young model decides for the other customers.
+            return True
         layer = self.copy.personal(lesson.user, may_be_stale=True)
         return sum(self.copy.shared_lessons) - sum(layer.shared if layer else ()) >= OTHERS_LESSONS
 
@@ -175,10 +177,12 @@ class Planner:
         said = kind_of(shared.score, self.settings.policy)
         if lesson.user == TRAPS:  # Anyone can send to a trap, so its word alone is never taken.
             return True
-        takes_word = said == "unsure" and not self.settings.users.separate_domains
-        if takes_word and (layer := self.copy.personal(lesson.user, may_be_stale=True)):
+        has_verdict = is_trained(shared.counts.lessons, self.settings)
+        if self.settings.users.separate_domains:
+            return not (has_verdict and said == str(lesson.label))
+        if said == "unsure" and (layer := self.copy.personal(lesson.user, may_be_stale=True)):
             return layer.held > sum(layer.shared) + _SPARE_HELD
-        return is_trained(shared.counts.lessons, self.settings) and said != str(lesson.label)
+        return has_verdict and said != str(lesson.label)
 
     def _refuses(self, lesson: Lesson, shared: Assessment) -> bool:
         """Whether sharing the lesson could carry a copy of its message past `reject_threshold`."""

@@ -92,7 +92,7 @@ class MessageReader:
             defects.add("malformed-header")
         if content.budget.fell_short:
             defects.add("too-costly")
-        if header.truncated or header.has_cut_sender:
+        if header.truncated or header.has_cut_sender or header.has_cut_subject:
             defects.add("header-too-large")
         first = dict(reversed(headers))
         sender, subject = first.get("from", ""), as_shown(first.get("subject", ""))

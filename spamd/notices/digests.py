@@ -70,18 +70,20 @@ class Digests:
     filter: Filter
     journal: Journal
 
-    def readers(self) -> dict[str, Rhythm]:
-        """The users who may be due one, and how often."""
-        settings = self.filter.settings
-        rhythms = dict.fromkeys(
-            self._had_spam() if settings.notices.digest != "off" else (), settings.notices.digest
-        )
+    def wanted(self) -> dict[str, Rhythm]:
+        """How often each user should get one. Some may have no address at the site."""
+        usual = self.filter.settings.notices.digest
+        rhythms = dict.fromkeys(self._had_spam() if usual != "off" else (), usual)
         rhythms |= {user: it.digest for user, it in everyones_choices(self.filter.store).items() if it.digest}
-        traps = NamedRecipients(settings.senders.spam_traps, self.filter.users)
+        return {user: rhythm for user, rhythm in sorted(rhythms.items()) if user and rhythm != "off"}
+
+    def readers(self) -> dict[str, Rhythm]:
+        """Those of them to whom it can be sent."""
+        traps = NamedRecipients(self.filter.settings.senders.spam_traps, self.filter.users)
         return {
             user: rhythm
-            for user, rhythm in sorted(rhythms.items())
-            if rhythm != "off" and (address := address_of(user, self.filter)) and address not in traps
+            for user, rhythm in self.wanted().items()
+            if (address := address_of(user, self.filter)) and address not in traps
         }
 
     def prepare(self, user: str, rhythm: Rhythm, is_scheduled: bool) -> Digest | None:

@@ -93,6 +93,8 @@ def send(filter: Filter, user: str, raw: bytes) -> None:
     relay, has_begun = notices.relay, False
     try:
         with connected(notices) as server:
+            if not (raw.isascii() or server.has_extn("smtputf8")):
+                raise Refused(f"the mail server lacks SMTPUTF8, which mail from {sender} to {address} needs")
             _expect(server.mail(sender, [] if raw.isascii() else ["SMTPUTF8"]), NotSent)
             _expect(server.rcpt(address), Refused)
             has_begun = True

@@ -30,7 +30,10 @@ class Judgement:
     tokens: Tokens
     assessment: Assessment
     impersonal: "Judgement | None" = None
-    """For one of several recipients: the same without their own lessons, marks and threshold."""
+    """For one of several recipients: the same without their own lessons, marks and threshold.
+
+    Among different customers, it is also without the blocks and rules of their user and domain.
+    """
 
     def clues(self, most: int) -> tuple[list[Clue], float]:
         """The findings and up to `most` clues each way, and the remainder that makes up the score."""
@@ -80,7 +83,8 @@ class Judged:
 
 def is_trained(shared: tuple[int, int], settings: Settings, layer: PersonalLayer | None = None) -> bool:
     """Whether there are enough lessons of each class to score mail, for the site or for one user."""
-    own = layer.unshared if layer else (0, 0)
+    # Held lessons wait for the shared model. They were not meant to judge mail without it.
+    own = layer.unshared if layer and not layer.held else (0, 0)
     return min(shared[0] + own[0], shared[1] + own[1]) >= settings.model.min_lessons
 
 

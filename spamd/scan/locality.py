@@ -1,5 +1,7 @@
 """Which recipients of a user's own mail are at the site. Only their copies are tagged."""
 
+from collections.abc import Sequence
+
 from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import Arrival, Recipient
@@ -29,6 +31,9 @@ class Locality:
             return []
         home = self._users.domain_of(login)
         return [each for each in recipients if not home or self._users.domain_of(each.address) != home]
+
+    def are_different_customers(self, recipients: Sequence[Recipient]) -> bool:
+        return self._are_separate and len({self._users.domain_of(each.address) for each in recipients}) > 1
 
     def standing_of(self, login: str, address: str) -> Standing:
         """What signing in proves of a From address, as DKIM would for mail from outside."""

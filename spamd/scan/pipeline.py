@@ -109,9 +109,14 @@ class Pipeline:
 
             judgements = [judge(each, found.get(each, [])) for each in case.recipients]
             if len(judgements) > 1:
+                is_mixed = self._locality.are_different_customers(case.recipients)
                 for recipient, judgement in zip(case.recipients, judgements, strict=True):
-                    unmarked = [each for each in found.get(recipient, []) if each.reason != "marked"]
-                    if (plain := judge(_NOBODY[0], unmarked)) is not judgement:
+                    binding = [
+                        each
+                        for each in found.get(recipient, [])
+                        if each.reason != "marked" and (each.is_the_sites or not is_mixed)
+                    ]
+                    if (plain := judge(_NOBODY[0], binding)) is not judgement:
                         judgement.impersonal = plain
             return Judged(
                 case, judgements, judge(_NOBODY[0], []) if case.arrival.direction == "outbound" else None

@@ -31,6 +31,8 @@ class Account(msgspec.Struct, array_like=True, frozen=True):
     """Until then nothing is counted or deferred."""
     mark: str = ""
     """New with each write. Redis would take two workers' equal counts for one write that was repeated."""
+    is_kept: bool = False
+    """The postmaster has changed it. It then never expires, so no restore puts an older decision back."""
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -53,7 +55,7 @@ class Account(msgspec.Struct, array_like=True, frozen=True):
         minutes, minute = self._last_hour(), int(at) // 60 * 60
         spam, every = minutes.get(minute, (0, 0))
         minutes[minute] = max(0, spam + recipients * is_spam), max(0, every + recipients)
-        return Account(self.user, minutes)
+        return msgspec.structs.replace(self, minutes=minutes)
 
     def as_json(self, limits: OutgoingSettings) -> dict[str, Any]:
         spam, every = self.counts
@@ -84,14 +86,16 @@ class Accounts:
 
     def lift(self, user: str) -> None:
         """Let all of this user's mail pass for an hour."""
-        self.change(user, lambda old: Account(user, {}, max(old.free_until, time.time() + HOUR)))
+        self.change(
+            user, lambda old: Account(user, {}, max(old.free_until, time.time() + HOUR), is_kept=True)
+        )
 
     def exempt(self, user: str) -> None:
-        self.change(user, lambda _: Account(user, {}, _FOR_GOOD))
+        self.change(user, lambda _: Account(user, {}, _FOR_GOOD, is_kept=True))
 
     def reset(self, user: str) -> None:
         """End a lift or an exemption, and count from nothing."""
-        self._store.put(ACCOUNTS, [Record(user, 0, b"")])
+        self.change(user, lambda _: Account(user, is_kept=True))
 
     def change(self, user: str, changed: Callable[[Account], Account]) -> tuple[Account, Account]:
         """The account before and after."""
@@ -101,7 +105,7 @@ class Accounts:
             if (new := changed(old)) == old:
                 return old, new
             summary = msgspec.msgpack.encode(msgspec.structs.replace(new, mark=new_mark()))
-            replacement = Record(user, max(now, new.free_until), summary)
+            replacement = Record(user, now + _FOR_GOOD * new.is_kept, summary)
             if self._store.put_if(ACCOUNTS, replacement, record.summary if record else b""):
                 if not record:
                     self._store.put(ACCOUNTS, [], MOST_ACCOUNTS, since=now - HOUR)

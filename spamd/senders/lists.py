@@ -108,9 +108,10 @@ class Lists:
         """Some of the entries that hold the text, newest first, and how many there are in all."""
         return self.page_of(None if user is None else self._names_of(user), text, offset, limit)
 
-    def owners(self) -> set[str]:
-        """All names under which entries are stored. This reads every entry."""
-        return {entry_and_user(record.key)[1] for record in self.store.records(LISTS)}
+    def holds(self, entry: str, action: Action, user: str) -> bool:
+        """Whether adding this entry would only replace one."""
+        wanted, is_excuse = read_entry(entry), action == "excuse"
+        return bool(self._fetch([key_of_entry(wanted, name, is_excuse) for name in self._names_of(user)]))
 
     def page_of(
         self, names: Sequence[str] | None, text: str, offset: int, limit: int
@@ -119,14 +120,14 @@ class Lists:
         text = as_stored(text)
         if "." in text.partition("@")[2]:
             covering = set(entries_for(text))
-            found = [
-                each
-                for each in self.entries()
-                if (text in each.entry or each.entry in covering) and (names is None or each.user in names)
-            ]
+            theirs = self.store.records(LISTS) if names is None else self._oldest_first(names)
+            found = [each for each in map(_entry_of, theirs) if text in each.entry or each.entry in covering]
             return found[::-1][offset : offset + limit], len(found)
         records, total = self.store.newest_entries(names, text, offset, limit)
         return [_entry_of(record) for record in records], total
+
+    def _oldest_first(self, names: Sequence[str]) -> list[Record]:
+        return self.store.newest_entries(names, "", 0, MOST_ENTRIES)[0][::-1]
 
     def _names_of(self, user: str) -> list[str]:
         """The name under which entries are stored now, and those that version 1.1 may have used."""

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from logging import ERROR
 from typing import Any, NamedTuple
 
-from spamd.errors import SettingsError, StoreUnavailable
+from spamd.config.person import Person
+from spamd.errors import StoreUnavailable
 from spamd.filter import Filter
 from spamd.logs import event
 from spamd.metrics import Metrics
@@ -87,6 +88,4 @@ class AccountOperations(Operations):
         return before, after
 
     def _named(self, user: str) -> str:
-        if not (name := self._filter.users.resolve(user)):
-            raise SettingsError("name the user")
-        return name
+        return Person(user, self._filter.users).name

@@ -320,4 +320,10 @@ def _tagged_copies(judged: Judged, copies: Copies) -> dict[str, Verdict]:
     """The verdicts on outgoing mail for its local recipients, unless their copy also leaves the site."""
     pairs = zip(judged.case.recipients, judged.by_recipient, strict=True)
     local = {recipient.address: judgement.verdict for recipient, judgement in pairs}
-    return local if copies != "one" or local.keys() >= set(judged.case.arrival.recipients) else {}
+    everyone = judged.case.arrival.recipients
+    if copies != "one" or local.keys() >= set(everyone):
+        return local
+    # Or a customer who poses as another would only have to add a recipient elsewhere.
+    verdicts = [local[each.address] for each in judged.case.inbound_for]
+    forged = next((each for each in verdicts if (each.kind, each.reason) == ("spam", "impersonation")), None)
+    return dict.fromkeys(everyone, forged) if forged else {}

@@ -245,6 +245,10 @@ class Store(ABC):
         """
 
     @abstractmethod
+    def entry_counts(self) -> dict[str, int]:
+        """How many of the records of LISTS each owner has."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
     @abstractmethod

@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import os
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
@@ -308,6 +309,13 @@ class RedisStore(Store):
                 keys, total = keys + found, total + count
         records = self.fetch(LISTS, [key.decode() for key in keys]) if keys else []
         return [record for record in records if record], total
+
+    def entry_counts(self) -> dict[str, int]:
+        ages, counts = self._keys_of(LISTS)[0], Counter[bytes]()
+        for first in range(0, self.count(LISTS), _SEARCHED_AT_ONCE):
+            keys = self._call("ZRANGE", ages, first, first + _SEARCHED_AT_ONCE - 1)
+            counts.update([key.partition(b" ")[2] for key in keys])
+        return {owner.decode(): count for owner, count in counts.items()}
 
     def close(self) -> None:
         self.server.close()

@@ -298,6 +298,10 @@ class SqliteStore(Store):
         page = [Record(*row) for row in self._select(query, *values, limit, offset)]
         return page, self._select(f"SELECT count(*) {matching}", *values)[0][0]
 
+    def entry_counts(self) -> dict[str, int]:
+        owner = "substr(key, instr(key, ' ') + 1)"
+        return dict(self._select(f"SELECT {owner}, count(*) FROM records WHERE kind = 'lists' GROUP BY 1"))
+
     def close(self) -> None:
         self._file.close()
 

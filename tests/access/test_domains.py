@@ -7,9 +7,10 @@ from spamd.config.users import Users
 from spamd.core import Arrival
 from spamd.errors import SettingsError
 from spamd.journal.rows import Query
+from spamd.learning.history import Selection
 from tests.support.evidence import settings_from
 from tests.support.learner import Learner, message, wave
-from tests.support.samples import arrived
+from tests.support.samples import arrived, sample
 from tests.support.senders import SERVER, letter, passing, ruling
 
 ANN, AMY, BOB = "ann@a.example", "amy@a.example", "bob@b.example"
@@ -116,9 +117,58 @@ async def test_one_customers_mail_to_another_is_inbound_mail(filter, trained):
     ]
 
 
+@pytest.mark.parametrize(("author", "flags"), [("boss@b.example", ["YES"]), (AMY, [])])
+async def test_a_recipient_elsewhere_does_not_hide_a_forgery_from_a_milter(filter, trained, author, flags):
+    configure(trained, SEPARATE + SITE)
+    arrival = Arrival(sender=AMY, recipients=("x@far.example", ANN, BOB), direction="outbound", login=AMY)
+    scan = await filter.mail.scan(arrived(ham(author)), arrival, "one")
+    treatment = scan.treatment_for_all(trained.settings)
+    assert [value for name, value in treatment.headers if name == "X-Spam-Flag"] == flags
+    assert treatment.action == "deliver"
+
+
 @pytest.mark.parametrize(("users", "reason"), [("", "reply"), (SEPARATE, "model")])
 async def test_writing_as_another_customer_earns_nobody_their_trust(filter, trained, users, reason):
     configure(trained, users + SITE)
     await send(filter, ham(BOB, "Message-ID: <one@a.example>"), "x@far.example")
     await filter.flush()
     assert ruling(trained, letter("x@far.example", "In-Reply-To: <one@a.example>"), BOB)[1] == reason
+
+
+def test_one_domain_cannot_train_an_empty_model_for_the_others():
+    site = Learner()
+    configure(site.filter, SEPARATE)
+    for number in range(site.filter.settings.model.min_lessons):
+        site.teach(sample("ham", number), "spam", ANN)
+        site.teach(sample("spam", number), "ham", ANN)
+    assert [site.verdict(sample("ham", 999), user).kind for user in (ANN, BOB)] == ["unscored"] * 2
+    site.filter.releaser.approve(site.filter.history.held(Selection(ANN)), "batch")
+    assert site.verdict(sample("ham", 999), BOB).kind == "spam"
+
+
+@pytest.mark.parametrize(
+    ("users", "blocked_by", "recipients", "kind"),
+    [
+        ("", [ANN], (ANN, BOB), "spam"),
+        (SEPARATE, [ANN], (ANN, BOB), "ham"),
+        (SEPARATE, ["@a.example"], (ANN, AMY, BOB), "ham"),
+        (SEPARATE, [ANN], (ANN, AMY), "spam"),
+        (SEPARATE, ["@a.example", BOB], (ANN, BOB), "spam"),
+        (SEPARATE, [""], (ANN, BOB), "spam"),
+    ],
+)
+async def test_a_customers_block_flags_no_copy_that_another_shares(
+    filter, trained, users, blocked_by, recipients, kind
+):
+    configure(trained, users + SITE)
+    for owner in blocked_by:
+        trained.lists.add("far.example", "block", owner)
+    scan = await filter.mail.scan(arrived(ham("x@far.example")), Arrival(recipients=recipients), "one")
+    assert {each.kind for each in (scan.verdict, *scan.by_recipient)} == {kind}
+
+
+@pytest.mark.parametrize(("offer", "kind"), [("golf", "ham"), ("cards", "spam")])
+async def test_only_the_sites_rules_flag_a_copy_that_customers_share(filter, trained, offer, kind):
+    configure(trained, SEPARATE + SITE)
+    letter = arrived(ham("x@far.example", f"X-Offer: {offer}"))
+    assert (await filter.mail.scan(letter, Arrival(recipients=(ANN, BOB)), "one")).verdict.kind == kind

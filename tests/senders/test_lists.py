@@ -160,6 +160,8 @@ def test_a_page_is_found_by_the_store(kind, tmp_path):
             entries, total = lists.page(user, text, offset, limit)
             return [each.entry.removesuffix(".example") for each in entries], total
 
+        assert lists.store.entry_counts() == {"": 2_100, "ann lee": 2, "lee": 1}
+        assert page("ann lee", "x@a.example") == (["a"], 1) and page("lee", "x@a.example") == ([], 0)
         assert page() == (["b", "lee"], 2_103) and page(limit=0) == ([], 2_103)
         assert page("Lee") == (["b"], 1) and page(text="lee") == (["lee"], 1)
         assert page("", offset=1_996) == (["d0103", "d0102"], 2_100)

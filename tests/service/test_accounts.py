@@ -9,8 +9,9 @@ import pytest
 from spamd.config.outgoing import OutgoingSettings
 from spamd.config.schema import StoreSettings
 from spamd.core import Arrival
-from spamd.errors import StoreUnavailable
+from spamd.errors import SettingsError, StoreUnavailable
 from spamd.senders.accounts import Accounts
+from spamd.store.backup import restore_backup, write_backup
 from spamd.store.opening import open_store
 from tests.support.samples import arrived, sample
 
@@ -73,6 +74,22 @@ async def test_a_lift_lasts_an_hour_and_an_exemption_until_it_is_reset(filter, m
     assert [await send(filter, "spam", 100) for _ in range(2)] == ["deliver", later]
     await filter.accounts.reset("ann")
     assert [await send(filter, "spam", 100) for _ in range(2)] == ["deliver", "defer"]
+
+
+async def test_a_restore_brings_back_no_exemption_that_was_ended(filter, trained, tmp_path):
+    for user in "ann", "bob":
+        await filter.accounts.exempt(user)
+    write_backup(trained.store, tmp_path / "saved")
+    await filter.accounts.reset("ann")
+    await send(filter, "spam", 100)
+    restore_backup(trained.store, tmp_path / "saved", overwrite=True)
+    states = {each["user"]: each["state"] for each in await filter.accounts.listed()}
+    assert states == {"ann": "limited", "bob": "exempt"}
+
+
+async def test_a_whole_domain_cannot_be_exempt(filter):
+    with pytest.raises(SettingsError, match="name one user"):
+        await filter.accounts.exempt("@example.org")
 
 
 async def test_the_count_lapses_after_an_hour(filter, monkeypatch):

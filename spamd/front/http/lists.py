@@ -30,7 +30,7 @@ async def _entries(request: BaseRequest, context: FrontContext) -> Response:
 async def _add(action: Action, request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "entry", "user", *(["unauthenticated"] if action == "allow" else []))
     entry, user, unauthenticated = _entry(request), owner_of(request), switch(request, "unauthenticated")
-    listed = await context.service.lists.add(entry, action, user, unauthenticated)
+    listed = await context.service.lists.add(entry, action, user, unauthenticated, scope_of(request))
     _log_change(action, listed.entry, request)
     replaced = listed.replaced.as_json() if listed.replaced else None
     return as_json({"listed": listed.entry.as_json(), "replaced": replaced, "warnings": listed.warnings})

@@ -8,12 +8,13 @@ from aiohttp.web import Response
 from spamd.access.choices import Choices
 from spamd.core import Label
 from spamd.errors import SettingsError
-from spamd.front.page.views import MOST_ENTRIES, own_message
+from spamd.front.page.views import own_message
 from spamd.front.page.visits import News, Problem, Visit
 from spamd.learning.history import Selection
 from spamd.logs import event
 from spamd.senders.entries import Action, ListEntry, read_entry
 from spamd.senders.providers import is_public_provider
+from spamd.service.lists import USERS_QUOTA, ListsFull
 
 _LABELS = {"wanted": Label.HAM, "spam": Label.SPAM}
 _RULES: dict[str, tuple[Action, str]] = {
@@ -76,11 +77,12 @@ async def _list(visit: Visit) -> News:
     if rule == "unlist":
         removed = await lists.remove(entry, user, "allow") + await lists.remove(entry, user, "block")
         news = News(f"{entry} is off your lists.", {"Undo": _form_for(entry, removed[0])} if removed else {})
-    elif (await lists.search(user, "", 0, 1))[1] >= MOST_ENTRIES:
-        return News(f"Nothing was changed. Your lists hold {MOST_ENTRIES:,} senders, so remove some first.")
     else:
         action, text = _RULES[rule]
-        listed = await lists.add(entry, action, user, rule == "allow-unproven")
+        try:
+            listed = await lists.add(entry, action, user, rule == "allow-unproven", visit.scope)
+        except ListsFull:
+            return News(f"Nothing was changed. You can list {USERS_QUOTA:,} senders, so remove some first.")
         news = News(text.format(entry), {"Undo": _form_for(entry, listed.replaced)})
         if action == "allow":
             await _add_cautions(visit, entry, news)

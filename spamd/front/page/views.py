@@ -10,9 +10,8 @@ from aiohttp.web import Response
 from spamd.front.page.visits import Visit
 from spamd.journal.rows import JournalUnavailable, Query
 from spamd.notices.items import Item
+from spamd.service.lists import USERS_QUOTA
 
-MOST_ENTRIES = 1_000
-"""That one user can put on their lists here."""
 _PAGE = 50
 _IDENTITY = re.compile("[0-9a-f]{32}")
 
@@ -42,7 +41,7 @@ async def mail(visit: Visit) -> Response:
 
 
 async def senders(visit: Visit) -> Response:
-    entries, total = await visit.service.lists.search(visit.user, "", 0, MOST_ENTRIES)
+    entries, total = await visit.service.lists.search(visit.user, "", 0, USERS_QUOTA)
     return visit.show("senders", entries=entries, unseen=total - len(entries))
 
 

@@ -51,6 +51,7 @@ class Header:
         """A From field was longer than MAX_FIELD, so it may name someone else too."""
         self.has_cut_mime_field = False
         """Likewise a field that may name a file."""
+        self.has_cut_subject = False
         self._room = MAX_HEADER
         self._reserves: dict[bytes, int] = {}
         self._owner: Owner = "message"
@@ -96,6 +97,7 @@ class Header:
             name, is_verdict = _name(name)
             if len(value) > MAX_FIELD:
                 self.has_cut_sender |= name == b"from"
+                self.has_cut_subject |= name == b"subject"
                 self.has_cut_mime_field |= name in _MIME
             value = value[:MAX_FIELD].strip()
             if is_verdict:

@@ -9,7 +9,7 @@ from spamd.config.outgoing import OutgoingSettings
 from spamd.config.users import Users
 from spamd.senders.accounts import Accounts
 from spamd.store.backup import restore_backup, write_backup
-from tests.support.daemon import run_spamd
+from tests.support.daemon import call_spamd, run_spamd
 from tests.support.stores import store_maker
 
 USERS = Users(aliases={"info@a.example": "bob@b.example"})
@@ -80,10 +80,10 @@ def test_what_a_scope_covers(scope, inside):
 def test_tokens_in_the_shell(tmp_path):
     made = run_spamd(tmp_path, "token", "create", "--domain", "A.example", "--note", "Ann's office")
     [secret] = made.stdout.splitlines()
-    [listed] = map(json.loads, run_spamd(tmp_path, "token", "list", "--json").stdout.splitlines())
+    [listed] = map(json.loads, call_spamd(tmp_path, "token", "list", "--json").splitlines())
     assert (listed["scope"], listed["owner"], listed["note"]) == ("domain", "@a.example", "Ann's office")
     assert not any(secret.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert "none was revoked" in run_spamd(tmp_path, "token", "revoke", listed["id"], "f00").stderr
-    assert run_spamd(tmp_path, "token", "revoke", secret).stdout == "1 revoked\n"
-    assert run_spamd(tmp_path, "token", "list").stdout == ""
+    assert call_spamd(tmp_path, "token", "revoke", secret) == "1 revoked\n"
+    assert call_spamd(tmp_path, "token", "list") == ""
     assert "use --domain" in run_spamd(tmp_path, "token", "create", "--user", "@a.example").stderr

@@ -69,7 +69,7 @@ class Site(SimpleNamespace):
         return [email.message_from_bytes(each, policy=email.policy.default) for each in sent]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def site(tmp_path_factory):
     with NextHop() as inboxes, NextHop() as server:
         daemon = Daemon(

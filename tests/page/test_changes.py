@@ -20,7 +20,7 @@ def test_a_mark_is_an_ordinary_lesson_which_only_its_user_can_make_and_undo(site
     cat, other = site.visitor("cat@example.org"), site.visitor("dan@example.org")
 
     def held():
-        return site.daemon.run("lessons", "--held", "--json").stdout
+        return site.daemon.call("lessons", "--held", "--json", "--user", "cat@example.org")
 
     assert "It looks like spam that has come before." in cat.get().text
     assert "deals.example" not in other.get().text + other.get(f"?id={identity}").text
@@ -68,12 +68,12 @@ def test_only_the_pages_own_form_changes_anything(site):
 
 
 def test_choices_are_backed_up_and_are_erased(site, tmp_path):
-    gil, run = site.visitor("gil@example.org"), site.daemon.run
+    gil, call = site.visitor("gil@example.org"), site.daemon.call
     gil.post(do="choose", strictness="strict", digest="weekly")
-    assert run("backup", tmp_path / "saved").returncode == 0
-    assert "1  choices on their page" in run("erase", "--user", "gil@example.org").stdout
+    call("backup", tmp_path / "saved")
+    assert "1  choices on their page" in call("erase", "--user", "gil@example.org")
     assert 'value="normal" checked' in gil.get("settings").text
-    assert run("restore", "--force", tmp_path / "saved").returncode == 0
+    call("restore", "--force", tmp_path / "saved")
     wait_until(lambda: 'value="strict" checked' in gil.get("settings").text, "the restore")
     assert 'value="weekly" checked' in gil.get("settings").text
 

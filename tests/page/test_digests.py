@@ -1,15 +1,16 @@
 import email
 import email.policy
-import json
 import re
 import smtplib
+import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
+import trustme
 
-from spamd.access.signing import notice_field
+from spamd.access.signing import is_notice, notice_field
 from spamd.cli.doctor.notices import examine_notices
 from spamd.config.loading import Source
 from spamd.core import Arrival
@@ -17,7 +18,9 @@ from spamd.journal.journal import Journal
 from spamd.journal.place import place_of
 from spamd.journal.rows import DAY, Batch, Row
 from spamd.notices.items import without_links
+from spamd.notices.post import Refused, Unreachable, compose, send
 from tests.support.daemon import Daemon
+from tests.support.evidence import settings_from
 from tests.support.nexthop import DROP, NextHop
 from tests.support.ports import free_port, wait_until
 from tests.support.postfix import Postfix
@@ -28,6 +31,12 @@ BAIT = '<a href="https://bait.example/x">www.bait.example</a> ann@bait.example'
 
 def spam(subject, number=0):
     return re.sub(rb"Subject: .*\r", f"Subject: {subject}\r".encode(), sample("spam", number))
+
+
+def post_link(filter, user, server, more=""):
+    text = f'[notices]\nsender = "junk@example.org"\nrelay = "{server.address}"\n{more}'
+    filter.adopt(settings_from(text), filter.users)
+    send(filter, user, compose(filter, user, "Your link", "link", {"link": "https://junk.example.org/"}))
 
 
 @pytest.mark.parametrize(
@@ -53,7 +62,7 @@ def test_a_digest_lists_likely_mistakes_first_with_no_links_but_its_own(site):
     site.deliver(sample("ham"), user)
     site.deliver(spam("for another"), "ida@example.org")
     site.visitor(user).post(do="choose", strictness="normal", digest="daily")
-    assert "3 messages were kept" in site.daemon.run("digest", "--dry-run").stdout
+    assert "3 messages were kept" in site.daemon.call("digest", "--dry-run")
     assert site.mail_for(user) == []
     with ThreadPoolExecutor() as threads:
         assert [each.returncode for each in threads.map(site.daemon.run, ["digest"] * 2)] == [0, 0]
@@ -73,10 +82,8 @@ def test_a_deferred_digest_is_sent_later_and_one_in_doubt_is_not_repeated(site):
     failed = site.daemon.run("digest", "--user", user)
     assert (failed.returncode, "451 4.3.0 later" in failed.stderr) == (1, True)
     site.server.answer("STORED", DROP, times=1)
-    assert [site.daemon.run("digest", "--user", user).stdout for _ in range(2)] == [
-        "0 sent, 1 failed\n",
-        "0 sent\n",
-    ]
+    assert site.daemon.run("digest", "--user", user).stdout == "0 sent, 1 failed\n"
+    assert site.daemon.call("digest", "--user", user) == "0 sent\n"
     assert len(site.mail_for(user)) == 1
 
 
@@ -99,6 +106,49 @@ async def test_only_the_message_that_spamd_wrote_passes_unread(trained, filter):
     )
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "is_passed"),
+    [
+        (b"To: alice@example.org", b"Received: by mx\r\nTo: alice@mail.example.org", True),
+        (b"To: alice@example.org", b'To: "Call 555 0100" <alice@example.org>', False),
+        (b"To:", b"Reply-To: thief@far.example\r\nTo:", False),
+        (b"To:", b"Content-Disposition: attachment; filename=a.exe\r\nTo:", False),
+        (b"\r\nDate:", b"\r\nSubject: Cheap pills\r\nDate:", False),
+        (b"\r\nDate:", b"\r\nFrom: boss@example.org\r\nDate:", False),
+        (b"\r\nDate:", (b"\r\n" + b" " * 900) * 10 + b"Cheap pills\r\nDate:", False),
+        (b"\r\n\r\n", b"\r\n\r\n>>> >> >", False),
+    ],
+    ids=range(8),
+)
+def test_a_signature_covers_all_that_a_reader_sees(trained, old, new, is_passed):
+    raw = sample("spam")
+    field = notice_field(trained.store, arrived(raw).mail, "alice@example.org")
+    assert is_notice(trained.store, arrived(field + raw.replace(old, new)).mail) == is_passed
+
+
+def test_an_address_that_the_server_cannot_take_holds_up_nobody_else(trained):
+    with NextHop(extensions=()) as plain, NextHop() as international:
+        with pytest.raises(Refused, match="SMTPUTF8"):
+            post_link(trained, "åsa@example.org", plain)
+        post_link(trained, "åsa@example.org", international)
+    [letter] = international.delivered
+    assert letter.recipients == letter.header("To") == ["åsa@example.org"] and "SMTPUTF8" in letter.mail
+    assert is_notice(trained.store, arrived(letter.data).mail, "åsa@example.org")
+
+
+def test_relay_tls_sends_only_to_a_server_that_proves_itself(trained, tmp_path, monkeypatch):
+    authority, serving = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(serving)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with NextHop() as plain, NextHop(tls=serving) as secure:
+        for server, cause in (plain, "STARTTLS"), (secure, "certificate verify failed"):
+            with pytest.raises(Unreachable, match=cause):
+                post_link(trained, "ann@example.org", server, "relay_tls = true")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        post_link(trained, "åsa@example.org", secure, "relay_tls = true")
+    assert [each.tls for each in plain.delivered + secure.delivered] == [True]
+
+
 def test_several_machines_send_each_scheduled_digest_once(tmp_path, redis_server):
     users, hour = (
         [f"user{number}@example.org" for number in range(20)],
@@ -115,7 +165,7 @@ def test_several_machines_send_each_scheduled_digest_once(tmp_path, redis_server
                 "digest_hour": hour,
             },
         }
-        nodes = [Daemon(tmp_path / name, server={"workers": 2}, **shared) for name in ("here", "there")]
+        nodes = [Daemon(tmp_path / f"node{count}", server={"workers": count}, **shared) for count in (1, 2)]
         facts = {"id": "a" * 32, "verdict": "spam", "reason": "model", "score": 5, "model_score": 5}
         rows = [
             Row(time=time.time() - DAY / 2, user=user, outcome="delivered", **facts)
@@ -126,7 +176,8 @@ def test_several_machines_send_each_scheduled_digest_once(tmp_path, redis_server
         with ThreadPoolExecutor() as threads:
             list(threads.map(running.enter_context, nodes))
         wait_until(lambda: sum(each.log().count("digest sent") for each in nodes) >= 20, "the digests")
-        assert nodes[0].run("digest").stdout == "0 sent\n"
+        again = nodes[0].run("digest")
+        assert again.stdout == "0 sent\n" and "(1, such as passing@elsewhere.example)" in again.stderr
     assert sorted(each.recipients[0] for each in server.delivered) == sorted(users)
 
 
@@ -143,7 +194,7 @@ def test_a_digest_goes_through_postfix_and_spamd_to_the_inbox_and_teaches_nothin
             for number in range(5):
                 postfix.send(spam("Prämie: winner lottery prize casino pills jackpot viagra bitcoin", number))
             wait_until(lambda: len(daemon.request("GET", "/v1/trace")[1]["rows"]) == 5, "the spam")
-            assert daemon.run("digest", "--user", "alice@example.org").stdout.endswith("1 sent\n")
+            assert daemon.call("digest", "--user", "alice@example.org").endswith("1 sent\n")
             [digest] = [each for each in inbox.wait_for(6) if each.header("Spamd-Notice")]
             assert digest.header("X-Spam-Flag") + digest.header("X-Spamd-Reason") == ["NO", "notice"]
             text = (
@@ -158,7 +209,5 @@ def test_a_digest_goes_through_postfix_and_spamd_to_the_inbox_and_teaches_nothin
                     == "unchanged"
                 )
             (tmp_path / "digest.eml").write_bytes(digest.data)
-            assert daemon.run("learn", "--spam", "digest.eml").returncode == 0
-            assert (
-                len([json.loads(each) for each in daemon.run("lessons", "--json").stdout.splitlines()]) == 200
-            )
+            daemon.call("learn", "--spam", tmp_path / "digest.eml")
+            assert len(daemon.call("lessons", "--json").splitlines()) == 200

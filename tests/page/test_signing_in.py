@@ -15,7 +15,7 @@ def is_signed_in(visitor):
 
 
 def test_a_link_survives_scanners_works_once_and_its_session_ends_for_every_copy(site):
-    secret = site.daemon.run("link", "--user", "Ann+x@Example.org").stdout.strip().partition("link=")[2]
+    secret = site.daemon.call("link", "--user", "Ann+x@Example.org").strip().partition("link=")[2]
     scanner, ann, thief = site.visitor(), site.visitor(), site.visitor()
     for method in "GET", "HEAD", "GET":
         assert scanner.get(f"sign-in?link={secret}", method).status == 200

@@ -9,8 +9,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
+from spamd.cli.main import spamd
 from tests.support.ports import STORE_SECONDS, free_port, wait_until
 
 TOKEN = "token-for-tests"
@@ -31,6 +33,14 @@ def run_spamd(folder, *arguments, input=b"", **variables):
     done = subprocess.run(command, input=input, capture_output=True, env=env, cwd=folder, timeout=500)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     return done
+
+
+def call_spamd(folder, *arguments, **variables):
+    """What a command prints. It runs in this process, which saves a second, and must succeed."""
+    env = dict.fromkeys(os.environ) | environment(folder, **variables)
+    done = CliRunner().invoke(spamd, list(map(str, arguments)), env=env, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
 
 
 def _toml(value):
@@ -104,6 +114,10 @@ class Daemon:
     def run(self, *arguments, **options):
         """Run a command with this daemon's settings."""
         return run_spamd(self.folder, *arguments, SPAMD_CONFIG=str(self.config), **self.variables | options)
+
+    def call(self, *arguments):
+        """The same through `call_spamd`."""
+        return call_spamd(self.folder, *arguments, SPAMD_CONFIG=str(self.config))
 
     def request(self, method, path, body=None, token=TOKEN):
         """The status and the body, decoded if it is JSON."""

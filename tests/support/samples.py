@@ -46,8 +46,7 @@ def write_training(folder, each=100):
 
 def train(daemon):
     """Teach a Daemon's store 100 samples of each class. Call it before the daemon starts."""
-    done = daemon.run("learn", "--index", write_training(daemon.folder))
-    assert done.returncode == 0, done.stderr
+    daemon.call("learn", "--index", write_training(daemon.folder))
     return daemon
 
 

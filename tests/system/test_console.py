@@ -718,7 +718,7 @@ def provider(tmp_path_factory):
 
 
 def test_a_domains_administrator_gets_the_console_for_that_domain_alone(visit, provider):
-    page = visit(provider, provider.run("token", "create", "--domain", "ours.example").stdout.strip())
+    page = visit(provider, provider.call("token", "create", "--domain", "ours.example").strip())
     expect(page.locator("#state")).to_have_text("Filtering · ours.example")
     expect(page.get_by_role("link", name=re.compile("Compare|Checks"))).to_have_count(0)
     row = row_of(page, "For ann@ours.example")
@@ -744,7 +744,7 @@ def test_a_domains_administrator_gets_the_console_for_that_domain_alone(visit, p
     page.get_by_role("button", name="Add", exact=True).click()
     expect(page.locator("#toast")).to_contain_text("Allowed for @ours.example")
 
-    provider.run("token", "revoke", provider.run("token", "list").stdout.split()[0])
+    provider.call("token", "revoke", provider.call("token", "list").split()[0])
     expect(page.get_by_role("alert")).to_contain_text("The session has ended")
     sign_in(page, TOKEN)
     expect(page.locator("#entries")).to_contain_text("bob@theirs.example")
@@ -759,7 +759,7 @@ def test_the_postmaster_lifts_and_exempts_an_account_on_a_phone(visit, provider)
     for button, state in ("Lift for an hour", "lifted"), ("Exempt", "exempt"):
         row.get_by_role("button", name=button).click()
         expect(row.locator(".toned")).to_have_text(state)
-    assert re.search("exempt .* bob@theirs.example", provider.run("accounts").stdout)
+    assert re.search("exempt .* bob@theirs.example", provider.call("accounts"))
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
     row.get_by_role("button", name="Limit again").click()
     expect(row).to_have_count(0)

@@ -18,14 +18,14 @@ def call(daemon, method, path, body=None, headers=()):
 def test_a_token_a_revocation_and_a_sign_out_hold_on_every_machine_at_once(tmp_path, redis_server):
     store = {"url": redis_server.url}
     with Daemon(tmp_path / "here", store=store) as here, Daemon(tmp_path / "there", store=store) as there:
-        token = here.run("token", "create", "--user", "ann@example.org").stdout.strip()
+        token = here.call("token", "create", "--user", "ann@example.org").strip()
         assert there.request("POST", "/v1/feedback/spam", sample("spam"), token)[0] == 200
         assert (
             there.request("POST", "/v1/feedback/spam?user=bob@example.org", sample("spam"), token)[0] == 403
         )
-        name = here.run("token", "list").stdout.split()[0]
-        assert f"by token {name} of ann@example.org" in here.run("lessons").stdout
-        here.run("token", "revoke", name)
+        name = here.call("token", "list").split()[0]
+        assert f"by token {name} of ann@example.org" in here.call("lessons")
+        here.call("token", "revoke", name)
         assert there.request("GET", "/v1/lists", None, token)[0] == 401
 
         response, answer = call(here, "POST", "/console/sign-in", TOKEN)

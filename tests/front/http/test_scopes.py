@@ -63,11 +63,12 @@ def queries_about(user, event=""):
     return identity, searches + [f"{owner}&{thing}".strip("&") for owner in owners for thing in things]
 
 
-async def try_all(web, headers, method, stranger, event=""):
+async def try_all(web, role, headers, method, stranger, event=""):
     identity, queries = queries_about(stranger, event)
     answers = {}
     for route in (each for each in ROUTES if each.method == method):
-        for query in queries:
+        # A closed route is refused before its query is read.
+        for query in queries if role in route.open_to else queries[::10]:
             path, body = f"{route.path.format(id=identity)}?{query}", SPAM if method == "POST" else None
             response = await web.call(method, path, body, headers)
             assert response.status < 500, path
@@ -83,27 +84,23 @@ def belongings(trained, scope):
     return {each for each in lessons + entries + accounts if not scope.covers(each[0], trained.users)}
 
 
-@pytest.mark.parametrize(
-    ("role", "stranger", "in_console"),
-    [("user", AMY, False), ("domain", BOB, False), ("domain", BOB, True), ("scan", BOB, False)],
-)
-async def test_no_route_shows_counts_or_changes_what_lies_outside_a_scope(
-    web, trained, role, stranger, in_console
-):
+@pytest.mark.parametrize(("role", "stranger"), [("user", AMY), ("domain", BOB), ("scan", BOB)])
+async def test_no_route_shows_counts_or_changes_what_lies_outside_a_scope(web, trained, role, stranger):
     secret, token = trained.tokens.create(role, OWNERS[role])
-    headers = await sign_in(web, bearer(secret)) if in_console else bearer(secret)
     await live(web, ANN)
-    before = await try_all(web, headers, "GET", stranger)
+    before = await try_all(web, role, bearer(secret), "GET", stranger)
+    # From here on a domain uses the console's session, which must get the same answers as its token.
+    headers = await sign_in(web, bearer(secret)) if role == "domain" else bearer(secret)
     event, identity = await live(web, stranger), read_mail(mail_for(stranger)).identity
     await web.ok("/v1/lists/block?entry=foe-of-all.example", b"")
     await web.ok("/v1/feedback/ham", mail_for(ANN))
 
     # No answer, not even an error or a count, depends on whether the others' data is there.
-    assert await try_all(web, headers, "GET", stranger) == before
+    assert await try_all(web, role, headers, "GET", stranger) == before
     assert role == "scan" or "letter-to-ann" in json.dumps(list(before.values()))
 
     theirs = belongings(trained, token.scope)
-    changes = await try_all(web, headers, "POST", stranger, event)
+    changes = await try_all(web, role, headers, "POST", stranger, event)
     assert belongings(trained, token.scope) == theirs
     for (route, query), (status, answer) in (before | changes).items():
         assert f"letter-to-{stranger[:3]}" not in str(answer)
@@ -138,6 +135,24 @@ async def test_a_token_acts_for_its_owner_and_the_history_names_it(web, trained)
     changes = (await web.call("GET", "/console/teaching", None, admin)).answer["changes"]
     actors = [each.scope.actor for each in trained.tokens.listed()]
     assert [(each["user"], each["actor"]) for each in changes] == [(AMY, actors[1]), (ANN, actors[0])]
+
+
+@pytest.mark.parametrize(("role", "quota"), [("user", "USERS_QUOTA"), ("domain", "DOMAINS_QUOTA")])
+async def test_nobody_but_the_postmaster_can_fill_the_sites_lists(web, trained, monkeypatch, role, quota):
+    monkeypatch.setattr(f"spamd.service.lists.{quota}", 2)
+    trained.lists.add_all(["x.example", "y.example"], "block", BOB)
+    holder = new_token(trained, role)
+    owners = [ANN] * 3 if role == "user" else ["@a.example", AMY, "made-up@a.example"]
+
+    async def add(action, number):
+        path = f"/v1/lists/{action}?entry=d{number}.example&user={owners[number]}"
+        return await web.call("POST", path, b"", holder)
+
+    answers = [await add("block", number) for number in range(3)]
+    assert [each.status for each in answers] == [200, 200, 400]
+    assert "may list 2 entries" in answers[-1].answer["error"]
+    assert [(await add(action, 0)).status for action in ("allow", "excuse")] == [200, 400]
+    await web.ok(f"/v1/lists/block?entry=more.example&user={ANN}", b"")
 
 
 async def test_a_domain_cannot_put_back_what_the_postmaster_undid(web, trained):

@@ -1,0 +1,1 @@
+"""As a package, these tests can share one daemon."""

@@ -23,4 +23,5 @@ def test_an_example_prints_what_the_docs_show(code, output, tmp_path, monkeypatc
 def test_every_public_name_is_documented():
     names = set(bayes.__all__).union(*(dir(getattr(bayes, name)) for name in bayes.__all__))
     public = {name for name in names - set(dir(Exception)) - set(dir(AttributeError)) if name[0] != "_"}
-    assert [name for name in public if not re.search(rf"`{name}\b", MANUAL)] == []
+    # A setting is documented among its model's parameters.
+    assert [name for name in public if not re.search(rf"`{name}\b|, {name}=", MANUAL)] == []

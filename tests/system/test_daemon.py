@@ -87,8 +87,10 @@ def test_two_nodes_share_one_model_through_a_sentinel_failover(tmp_path):
 def test_two_nodes_share_one_model_and_its_users_in_a_cluster(tmp_path):
     with cluster(tmp_path) as nodes:
         urls = [f"redis+cluster://127.0.0.1:{node.port}" for node in nodes[:2]]
+        journal = {"url": f"sqlite:///{tmp_path}/journal"}
         first, second = (
-            Daemon(tmp_path / name, store={"url": url}) for name, url in zip("ab", urls, strict=True)
+            Daemon(tmp_path / name, store={"url": url}, journal=journal)
+            for name, url in zip("ab", urls, strict=True)
         )
         with train(first), second:
             identity = second.post("/v1/classify", sample("spam", 2))["id"]

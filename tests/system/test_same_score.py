@@ -51,6 +51,7 @@ async def test_one_message_gets_one_score_through_every_front(site, name):
     answer = daemon.post("/v1/classify", message)
     printed = json.loads(daemon.run("classify", "--json", "-", input=message).stdout)
 
+    assert printed.pop("findings") == answer.pop("findings")
     assert printed == pytest.approx(answer | {"path": "-"}, abs=1e-9)
     assert headers == dict.fromkeys(headers, headers["smtp"])
     assert headers["smtp"]["X-Spamd-Id"] == answer["id"]

@@ -151,7 +151,7 @@ def http_request(data: bytes) -> None:
     vars(request).update(query_string=text, query=url.query)
     with contextlib.suppress(HttpError):
         assert learner_of(request)[0].isprintable()
-    request = cast(BaseRequest, SimpleNamespace(cookies={COOKIE: text}))
+    request = cast(BaseRequest, SimpleNamespace(cookies={COOKIE: text}, headers={}))
     assert not equals_secret(text, _TOKEN) and session_of(request, _TOKEN) is None
 
 

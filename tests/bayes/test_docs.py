@@ -24,4 +24,4 @@ def test_every_public_name_is_documented():
     names = set(bayes.__all__).union(*(dir(getattr(bayes, name)) for name in bayes.__all__))
     public = {name for name in names - set(dir(Exception)) - set(dir(AttributeError)) if name[0] != "_"}
     # A setting is documented among its model's parameters.
-    assert [name for name in public if not re.search(rf"`{name}\b|, {name}=", MANUAL)] == []
+    assert [name for name in public if not re.search(rf"`{name}\b|[ (]{name}=", MANUAL)] == []

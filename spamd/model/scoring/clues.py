@@ -1,9 +1,6 @@
 """Names the strongest reasons for a score. A word is one reason, in however many views and pairs it is."""
 
-import math
 from collections import defaultdict
-
-import numpy as np
 
 from spamd.core import Clue
 from spamd.kernels import kernel
@@ -12,7 +9,6 @@ from spamd.model.features.tokeniser import Phrase
 from spamd.model.scoring.evidence import Floats
 
 _NEGLIGIBLE = 1e-9
-_LEAST = math.nextafter(_NEGLIGIBLE, 1)
 _FEATURES_PER_CLUE = 5
 """How many of the strongest features are looked at for each clue that is wanted."""
 
@@ -26,7 +22,7 @@ def strongest_clues(weights: Floats, tokens: Tokens, most: int) -> list[Clue]:
     owners_by_field["subject"] = owners_by_field[""]  # The subject and the body share their words.
     phrases: list[Phrase] = []
     sums: list[float] = []
-    chosen = _strongest_each_way(weights, most * _FEATURES_PER_CLUE)
+    chosen = _strongest_each_way(weights.tolist(), most * _FEATURES_PER_CLUE)
     for weight, phrase in zip(weights.take(chosen).tolist(), tokens.phrases(chosen), strict=True):
         owners, words = owners_by_field[phrase.label], phrase.words
         # A pair goes with its longer word, which is the one that means more: "to unsubscribe".
@@ -47,14 +43,9 @@ def strongest_clues(weights: Floats, tokens: Tokens, most: int) -> list[Clue]:
     return [Clue(phrases[owner].name(), sums[owner]) for owner in spammy + hammy]
 
 
-def _strongest_each_way(weights: Floats, most: int) -> list[int]:
+def _strongest_each_way(weights: list[float], most: int) -> list[int]:
     """Strongest first. Of equals the first comes first, so that every platform names the same clues."""
-    ordered = np.sort(weights)
-    low, high = (ordered.item(most - 1), ordered.item(-most)) if len(ordered) >= most else (0.0, 0.0)
-    [strong] = ((weights <= min(low, -_LEAST)) | (weights >= max(high, _LEAST))).nonzero()
-    strong = strong.take((-abs(weights.take(strong))).argsort(kind="stable"))
-    # Ties may have let in too many of one sign.
-    is_spammy = weights.take(strong) > 0
-    ranks = np.where(is_spammy, is_spammy.cumsum(), (~is_spammy).cumsum())
-    indexes: list[int] = strong[ranks <= most].tolist()
-    return indexes
+    ordered = sorted(range(len(weights)), key=lambda index: -abs(weights[index]))
+    spammy = [index for index in ordered if weights[index] > _NEGLIGIBLE][:most]
+    hammy = [index for index in ordered if weights[index] < -_NEGLIGIBLE][:most]
+    return sorted(spammy + hammy, key=lambda index: (-abs(weights[index]), index))

@@ -49,6 +49,14 @@ def test_undo_puts_back_the_entry_that_was_there(site):
     assert "Nothing was changed" in eve.post(do="block", entry="two words").text
 
 
+def test_full_lists_take_no_more_but_can_still_be_changed(site, tmp_path):
+    (tmp_path / "many").write_text("".join(f"d{number}.example\n" for number in range(1_000)))
+    site.daemon.call("block", "--user", "lou@example.org", "--from", tmp_path / "many")
+    lou = site.visitor("lou@example.org")
+    assert "You can list 1,000 senders" in lou.post(do="block", entry="more.example").text
+    assert "will reach your inbox" in lou.post(do="allow", entry="d0.example").text
+
+
 def test_only_the_pages_own_form_changes_anything(site):
     fay, form = site.visitor("fay@example.org"), {"do": "block", "entry": "shop.example"}
     tries = [

@@ -3,7 +3,6 @@
 
 import numpy as np
 
-cimport cython
 from libc.math cimport cbrt, fabs, log, sqrt
 from libc.stdint cimport uint8_t, uint32_t
 
@@ -29,7 +28,6 @@ cdef struct Sums:
     double one_sided
 
 
-@cython.boundscheck(False)  # The shapes are checked once, at the start.
 def pool(const uint32_t[:, :] cells, const uint8_t[:] marked_groups, totals, tuning):
     cdef Sums sums
     cdef double[2] per_cube
@@ -38,8 +36,6 @@ def pool(const uint32_t[:, :] cells, const uint8_t[:] marked_groups, totals, tun
     cdef Py_ssize_t index
     cdef double clue, cube, headers = 0, body = 0
 
-    if cells.shape[0] != marked_groups.shape[0] or cells.shape[1] != 4:
-        raise ValueError("each feature needs a group and four counts")
     trusts, loudnesses = tuning.trust, tuning.loudness
     for group in range(GROUPS):
         trust[group] = trusts[group] if group < BODY else 1.0
@@ -90,7 +86,6 @@ def pool(const uint32_t[:, :] cells, const uint8_t[:] marked_groups, totals, tun
     return value + whole[AGREEMENT] * sums.evidence[AGREEMENT], result, signs
 
 
-@cython.boundscheck(False)
 cdef int _add_evidence(
     const uint32_t[:, :] cells,
     const uint8_t[:] marked_groups,

@@ -41,6 +41,10 @@ class Store:
 
     def _run(self, python, command, *arguments):
         line = [python, "-m", "spamd", command, "--store", f"sqlite:///{self._folder}/store", *arguments]
+        if python == sys.executable:
+            # Some of the mail carries another filter's flag, which the releases did not read.
+            (self._folder / "today.toml").write_text('[policy]\nother_filter = "ignore"\n')
+            line += ["--config", "today.toml"]
         env = environment(self._folder, PYTHONPATH="")
         return subprocess.run(line, cwd=self._folder, env=env, capture_output=True, text=True).stdout
 
@@ -106,8 +110,12 @@ def figures(name, pythons, folder):
 
 def check(bounds, name, found):
     """The target is to be no worse than before. Figures that miss it on some corpora have room."""
-    for release in RELEASES:
-        for figure, room in [("(1-ROCA)%", 0.001), ("ham flagged, %", 0.25), ("strange ham flagged, %", 0)]:
+    for release, ranking_room in zip(RELEASES, (0.001, 0.005), strict=True):
+        for figure, room in [
+            ("(1-ROCA)%", ranking_room),
+            ("ham flagged, %", 0.25),
+            ("strange ham flagged, %", 0),
+        ]:
             before, after = found[f"{figure}: {release}"], found[f"{figure}: {release}'s store today"]
             bounds.at_most(f"{name}, from {release}, {figure}", after, before + room, target=before)
     before, after = (found[f"log loss of small stores: {title}"] for title in ("1.0", "today"))

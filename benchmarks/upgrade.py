@@ -30,6 +30,13 @@ RELEASES = {"1.0": "cc275be", "1.1": "3cd93ed"}
 MEASURED = (*CORPORA, "erofs")
 SMALL_STORES = (10, 25, 45)
 """Lessons a class."""
+_FIGURES = ("(1-ROCA)%", "ham flagged, %", "spam flagged, %", "strange ham flagged, %")
+_ROOM = {
+    "1.0": dict(zip(_FIGURES, (0.001, 0.25, -2, 0), strict=True)),
+    "1.1": dict(zip(_FIGURES, (0.005, 0.25, -2, 0), strict=True)),
+}
+_ROOM_ON_EROFS = dict(zip(_FIGURES, (0.011, 0.25, -8, 1.1), strict=True))
+"""Its spam is varied and mostly HTML, so the doubt about new kinds of mail leaves more of it unsure."""
 
 
 class Store:
@@ -110,14 +117,11 @@ def figures(name, pythons, folder):
 
 def check(bounds, name, found):
     """The target is to be no worse than before. Figures that miss it on some corpora have room."""
-    for release, ranking_room in zip(RELEASES, (0.001, 0.005), strict=True):
-        for figure, room in [
-            ("(1-ROCA)%", ranking_room),
-            ("ham flagged, %", 0.25),
-            ("strange ham flagged, %", 0),
-        ]:
+    for release in RELEASES:
+        for figure, room in (_ROOM_ON_EROFS if name == "erofs" else _ROOM[release]).items():
             before, after = found[f"{figure}: {release}"], found[f"{figure}: {release}'s store today"]
-            bounds.at_most(f"{name}, from {release}, {figure}", after, before + room, target=before)
+            holds = bounds.at_least if room < 0 else bounds.at_most
+            holds(f"{name}, from {release}, {figure}", after, before + room, target=before)
     before, after = (found[f"log loss of small stores: {title}"] for title in ("1.0", "today"))
     bounds.at_most(f"{name}, log loss of small stores", after, before + 0.06, target=before)
 

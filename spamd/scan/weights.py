@@ -1,6 +1,6 @@
 """What a finding adds to the log-odds: the logarithm of P(finding | spam) / P(finding | ham).
 
-docs/operate/checks.md gives the reasons for these constants.
+docs/internals/weights.md gives the reasons for these constants.
 """
 
 import math

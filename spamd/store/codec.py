@@ -1,6 +1,6 @@
 """The bytes of a lesson and of the totals. Redis, SQLite and backups share them.
 
-docs/operate/storage.md describes the format. A change to these layouts needs a new FORMAT and a migration.
+docs/internals/format.md describes the format. A change to these layouts needs a new FORMAT and a migration.
 """
 
 import struct

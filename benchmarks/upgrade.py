@@ -20,13 +20,13 @@ import pytest
 from benchmarks.bounds import Bounds
 from benchmarks.cpu import write_index
 from benchmarks.fit.sites import CORPORA, KINDS, ham_sample, taught_part
+from benchmarks.releases import COMMITS, python_of
 from spamd.cli.evaluation.measures import log_loss, roc_complement
 from spamd.cli.evaluation.wording import aligned
 from spamd.core import Label
 from tests.support.corpora import corpus
 from tests.support.daemon import environment
 
-RELEASES = {"1.0": "cc275be", "1.1": "3cd93ed"}
 MEASURED = (*CORPORA, "erofs")
 SMALL_STORES = (10, 25, 45)
 """Lessons a class."""
@@ -117,7 +117,7 @@ def figures(name, pythons, folder):
 
 def check(bounds, name, found):
     """The target is to be no worse than before. Figures that miss it on some corpora have room."""
-    for release in RELEASES:
+    for release in COMMITS:
         for figure, room in (_ROOM_ON_EROFS if name == "erofs" else _ROOM[release]).items():
             before, after = found[f"{figure}: {release}"], found[f"{figure}: {release}'s store today"]
             holds = bounds.at_least if room < 0 else bounds.at_most
@@ -126,20 +126,10 @@ def check(bounds, name, found):
     bounds.at_most(f"{name}, log loss of small stores", after, before + 0.06, target=before)
 
 
-def installed(release):
-    folder = Path(f"build/release-{release}").absolute()
-    if not (folder / "venv/bin/spamd").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["git", "archive", "--output", folder / "spamd.tar", RELEASES[release]], check=True)
-        subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
-        subprocess.run([folder / "venv/bin/pip", "install", "--quiet", folder / "spamd.tar"], check=True)
-    return folder / "venv/bin/python"
-
-
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.upgrade", description=__doc__)
     parser.add_argument("--corpora", nargs="+", choices=MEASURED, default=MEASURED)
-    names, pythons = parser.parse_args().corpora, {release: installed(release) for release in RELEASES}
+    names, pythons = parser.parse_args().corpora, {release: python_of(release) for release in COMMITS}
     results = []
     for name in names:
         print(f"measuring {name}", file=sys.stderr)

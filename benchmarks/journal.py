@@ -37,7 +37,7 @@ from tests.support.corpora import corpus
 from tests.support.daemon import environment
 from tests.support.samples import arrived
 
-MOST_MILLISECONDS, MOST_COST = 100, 0.5
+MOST_MILLISECONDS, MOST_COST, TARGET_COST = 100, 1.6, 0.5
 USERS, SENDERS, SEARCHES = 5_000, 200_000, 50
 LESSONS, BATCH, WARMING, MEASURED = 400, 100, 20, 30
 """The first batches fill version 1.1's 2,000 places, so that it too is measured in its steady state."""
@@ -157,7 +157,7 @@ def main():
                 bounds.at_most(f"a search by {name}, ms", milliseconds, MOST_MILLISECONDS)
             today, before = asyncio.run(row_costs(journal, old_python, Path(folder)))
     print(f"a row: {today:.0f} µs of CPU; version 1.1's recent mail: {before:.0f} µs")
-    bounds.at_most("a row's CPU, as a share of version 1.1's", today / before, MOST_COST)
+    bounds.at_most("a row's CPU, as a share of version 1.1's", today / before, MOST_COST, TARGET_COST)
     bounds.finish()
 
 

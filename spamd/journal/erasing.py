@@ -11,7 +11,7 @@ from spamd.journal.journal import Journal
 from spamd.journal.tables import copies, messages
 
 _AT_ONCE = 2_000
-_ADDRESS = re.compile(r"(?<![\w.+=-])[\w.+=-]+@[\w.-]+")
+_ADDRESS = re.compile(r"(?<![\w.+='-])[\w.+='-]+@[\w.-]+")
 _PARTIES = copies.c.user, copies.c.recipient, copies.c.login, copies.c.sender, copies.c.author
 _TEXTS = copies.c.content_json, copies.c.author_json
 
@@ -50,7 +50,9 @@ def _is_party(row: Any, person: Person) -> bool:
 
 
 def _quotes(row: Any, person: Person) -> bool:
-    return any(map(person.is_called, _ADDRESS.findall(f"{row.content_json} {row.author_json}")))
+    """An apostrophe may be part of an address, as in o'brien@, or a quotation mark before it."""
+    found = _ADDRESS.findall(f"{row.content_json} {row.author_json}")
+    return any(person.is_called(each.lstrip("'")) for each in found)
 
 
 def _remove(journal: Journal, theirs: Sequence[int], quoting: Sequence[int], times: Sequence[float]) -> None:

@@ -24,6 +24,7 @@ from sqlalchemy import (
 from spamd.journal.databases import database_at
 from spamd.journal.rows import Batch, Gap, Query, Row, Teachable
 from spamd.journal.tables import PART_ROWS, copies, gaps, hours, key_of, messages, part, totals, writers
+from spamd.mail.domains import normal_domain
 from spamd.store import codec
 
 _PAGE, _ID_DIGITS = 1_000, 8
@@ -202,10 +203,16 @@ class Journal:
 
 def _keys(row: Row) -> tuple[int | None, ...]:
     """In the order of `tables.KEYED`. An author who is also the sender needs no key."""
-    sender = row.sender and row.sender.lower()
+    sender = row.sender and _normal(row.sender)
     author = row.author if row.author and row.author != sender else None
     names = row.id[:_ID_DIGITS], row.queue_id or None, row.message_id or None
     return tuple(map(key_of, (*names, row.user, sender, author, row.domain)))
+
+
+def _normal(address: str) -> str:
+    """As the journal has a From address: in lower case, and with an international domain in its xn-- form."""
+    local, at, domain = address.rpartition("@")
+    return local.lower() + at + normal_domain(domain) if at else address.lower()
 
 
 def _by_time(row: Row) -> tuple[float, int]:
@@ -229,9 +236,9 @@ def _keyed(query: Query) -> dict[str, str]:
 
 
 def _goes_by_key(query: Query) -> bool:
-    """A domain may have most of the rows, so the index of unsure rows or of those with words is narrower."""
+    """A domain may have most of the rows, so the index of a rare verdict or of words is narrower."""
     if list(given := _keyed(query)) == ["domain"]:
-        return not (query.words or query.verdict == "unsure")
+        return not (query.words or query.verdict in ("unsure", "unscored"))
     return bool(given)
 
 
@@ -239,7 +246,7 @@ def _has_key(query: Query, sender_in: str) -> ColumnElement[bool]:
     """Only the narrowest key is named, so the database takes that index even without statistics."""
     name, text = next(iter(_keyed(query).items()))
     if name == "sender":
-        name, text = sender_in, text.lower()
+        name, text = sender_in, _normal(text)
     return copies.c[f"{name}_key"] == key_of(text[:_ID_DIGITS] if name == "id" else text)
 
 
@@ -249,7 +256,7 @@ def _conditions(query: Query, sender_in: str = "sender") -> Iterator[ColumnEleme
         if name == "id":
             yield columns.id.startswith(text, autoescape=True)
         elif name == "sender":
-            yield func.lower(columns[sender_in]) == func.lower(text)
+            yield func.lower(columns[sender_in]).in_([func.lower(text), _normal(text)])
         else:
             yield columns[name] == text
     if query.verdict:

@@ -167,7 +167,7 @@ def bare_message_id(text: str) -> str:
 def storable(text: str) -> str:
     """No longer than the longest address, and without what a database refuses: NUL, and broken Unicode."""
     text = text[:320].replace("\0", "\ufffd")
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def words_of(row: Row, content: Content) -> str:

@@ -23,11 +23,12 @@ schema = MetaData()
 
 KEYED = ("id", "queue_id", "message_id", "user", "sender", "author", "domain")
 """The columns that can be searched. Each has a column of short hashes, and the index is on that."""
-PART_ROWS = 4_096
+PART_ROWS = 65_536
 """Each such index starts with the row's part: its number divided by this.
 
 New rows then change a few pages at the end of each index, and not pages all over the file, which took more
-CPU than all else in a write. In return a search looks into every part.
+CPU than all else in a write. In return a search looks into every part, and may have to read the disk for
+each. Ten million rows make about 150 parts.
 """
 
 
@@ -114,6 +115,7 @@ for _name in KEYED:
         f"copies_by_{_name}", part, _key, sqlite_where=_key.is_not(None), postgresql_where=_key.is_not(None)
     )
 Index("copies_by_time", copies.c.time)
+for _verdict in ("spam", "unsure", "unscored"):
+    _index_of_some(_verdict, copies.c.verdict == _verdict)
 _index_of_some("with_content", copies.c.words.is_not(None))
-_index_of_some("unsure", copies.c.verdict == "unsure")
 _index_of_some("disagreeing", copies.c.disagrees.is_(True))

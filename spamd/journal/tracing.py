@@ -28,6 +28,8 @@ def query_of(
         raise SettingsError("the start is later than the end")
     if given.get("recipient", "").startswith("@"):
         given.setdefault("domain", given.pop("recipient"))
+    if given.get("sender", "").startswith(("@", "*@")):
+        raise SettingsError("give the sender's whole address; a domain alone finds only recipients")
     return Query(
         id=given["id"].lower() if "id" in given else None,
         queue_id=given["queue_id"].rstrip(":") if "queue_id" in given else None,

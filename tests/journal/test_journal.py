@@ -10,16 +10,20 @@ from dataclasses import replace
 import pytest
 
 from spamd.config.journal import JournalSettings
+from spamd.config.person import Person
 from spamd.config.prepared import Prepared
 from spamd.config.schema import RecentSettings, Settings, StoreSettings, data_folder
+from spamd.config.users import Users
 from spamd.core import Arrival, Label
 from spamd.errors import SettingsError
+from spamd.journal.erasing import erase_from_journal
 from spamd.journal.journal import Journal
 from spamd.journal.place import place_of
 from spamd.journal.report import Span, report_of
 from spamd.journal.rows import DAY, Batch, JournalUnavailable, Query, Row, day_of
-from spamd.journal.tables import PART_ROWS, key_of
+from spamd.journal.tables import PART_ROWS, copies, key_of
 from spamd.journal.tidying import tidy
+from spamd.journal.tracing import query_of
 from spamd.journal.wording import story
 from spamd.mail.reader import read_mail
 from spamd.metrics import Metrics
@@ -100,6 +104,48 @@ async def test_a_row_is_found_by_each_of_its_names(filter, journal):
     assert rows(journal, queue_id="4Xk2", user="ann@example.org") == []
 
 
+async def test_an_address_is_found_as_a_log_or_a_mail_program_spells_it(filter, journal):
+    raw = "From: Jörg@Bücher.example\r\n\r\nHi".encode()
+    identity = await deliver(filter, raw, "b\udcfeb@example.org", sender="Post@xn--bcher-kva.example")
+    await deliver(filter, SPAM, "b\udcffb@example.org", sender="other@list.example")
+    for typed in (
+        {"sender": "JÖRG@bücher.example"},
+        {"sender": "jörg@xn--bcher-kva.example"},
+        {"sender": "post@Bücher.example"},
+        {"recipient": "b\udcfeb@example.org"},
+        {"recipient": "b\\udcfeb@example.org"},
+    ):
+        assert [each.id for each in journal.every(query_of(typed, Users()))] == [identity], typed
+    with pytest.raises(SettingsError, match="whole address"):
+        query_of({"sender": "@list.example"}, Users())
+
+
+@pytest.mark.parametrize(
+    ("query", "index"),
+    [
+        (Query(verdict="spam"), "copies_spam"),
+        (Query(verdict="unscored", domain="example.org"), "copies_unscored"),
+        (Query(verdict="spam", user="ann"), "copies_by_user"),
+        (Query(verdict="spam", words=("hello",)), "copies_with_content"),
+    ],
+)
+def test_a_search_for_a_verdict_takes_the_narrowest_index(tmp_path, query, index):
+    with Journal(tmp_path / "journal.db") as journal:
+        with journal.database.transaction() as db:
+            connection, statements = db.connection.cursor().connection, []
+        connection.set_trace_callback(statements.append)
+        journal.newest(query, 1)
+        search = next(each for each in statements if "ORDER BY" in each)
+        assert index in str(connection.execute(f"EXPLAIN QUERY PLAN {search}").fetchall())
+
+
+async def test_erasing_blanks_the_rows_of_others_that_quote_the_address(filter, journal):
+    for subject in ("o'brien@example.org.", "'O'Brien@example.org'", "d'o'brien@example.org"):
+        await deliver(filter, f"Subject: {subject}\r\n\r\nHi".encode(), "cy@example.org")
+    assert erase_from_journal(journal, Person("o'brien@example.org", Users())) == 0
+    assert [bool(each.content) for each in rows(journal)] == [False, False, True]
+
+
 async def test_of_mail_that_leaves_the_site_only_the_envelope_is_kept(filter, journal):
     sent = {"sender": "ann@example.org", "login": "ann", "direction": "outbound"}
     await deliver(filter, sample("ham"), "zed@far.example", **sent)
@@ -141,8 +187,10 @@ def test_paging_skips_none_of_many_rows_of_one_moment(journal):
 def test_a_search_finds_the_newest_in_any_part_and_no_row_that_only_shares_a_key(journal):
     twins = "plumless", "buckeroo"
     assert key_of(twins[0]) == key_of(twins[1])
-    users = [twins[number % 2] if number % 999 == 0 else "other" for number in range(3 * PART_ROWS)]
+    users = [twins[number % 2] if number % 3 == 0 else "other" for number in range(60)]
     journal.write(Batch([row(number, user=user) for number, user in enumerate(users)]), "w", 1)
+    with journal.database.transaction(write=True) as db:
+        db.execute(copies.update().values(number=copies.c.number * (PART_ROWS // 16)))
     wanted = [number for number, user in enumerate(users) if user == twins[0]]
     assert [each.time for each in rows(journal, user=twins[0])] == wanted
     assert [each.time for each in journal.newest(Query(user=twins[0]), 5)] == wanted[:-6:-1]

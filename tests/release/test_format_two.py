@@ -99,6 +99,28 @@ def test_the_history_undoes_a_relabelling_an_undo_and_at_last_everything(daemon,
 
 
 @STORES
+def test_a_person_is_erased_before_any_daemon_has_opened_the_store(daemon, facts):
+    assert "which an upgrade saved" in output(daemon.run("erase", "--user", USER))
+    assert "3  recent messages" in output(daemon.run("erase", "--user", "alice@example.org"))
+    output(daemon.run("verify"))
+    with daemon:
+        for part in ("lessons", "lists"):
+            others = [each for each in facts["taught"][part] if each["user"] != USER]
+            assert taught(daemon)[part] == others != facts["taught"][part]
+        assert scanned(daemon)["recent"] == []
+    left = b"".join(each.read_bytes() for each in daemon.folder.rglob("*.db"))
+    assert left and USER.encode() not in left and b"alice" not in left
+
+
+@pytest.mark.parametrize("kind", ["sqlite"])
+def test_trace_and_report_leave_an_old_store_as_it_is(daemon, old):
+    for command in ("trace", "report"):
+        assert "there is no journal" in daemon.run(command).stderr
+    assert [each.name for each in daemon.folder.glob("model*")] == ["model.db"]
+    assert (daemon.folder / "model.db").read_bytes() == (old / "model.db").read_bytes()
+
+
+@STORES
 def test_an_import_and_a_watch_over_imap_go_on_where_they_stopped(daemon, mail):
     (daemon.folder / "imap-token").write_text(TOKEN)
     with imap_server(mail) as imap:

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from spamd.config.schema import StoreSettings
-from spamd.store.interface import Record
+from spamd.store.interface import DIGESTS, LINKS_ASKED, Record
 from spamd.store.opening import open_store
 from tests.support.daemon import Daemon, environment, run_spamd
 from tests.support.nexthop import NextHop
@@ -59,6 +59,8 @@ def test_erase_leaves_no_trace_of_one_person_and_all_of_everyone_else(tmp_path, 
             daemon.post(f"/v1/lists/block?user={user}&entry=deals.example")
             daemon.post(f"/v1/outgoing?user={user}", sample("ham", len(user)))
             store.put("imap-bookmarks", [Record(f"{user}@imap.example.org:993", time.time(), b"1", b"INBOX")])
+            for kind_of_record, key in ((DIGESTS, user), (LINKS_ASKED, f"for {user}")):
+                store.put(kind_of_record, [Record(key, time.time(), b"1")])
         daemon.run("accounts", "exempt", GONE)
         token = daemon.run("token", "create", "--user", GONE).stdout.strip()
         send(daemon, SECRET, "clinic@far.example", "Zoltan+health@Example.org")
@@ -77,6 +79,7 @@ def test_erase_leaves_no_trace_of_one_person_and_all_of_everyone_else(tmp_path, 
         assert (store.users(), store.census().lessons) == ({STAYS}, (2, 1))
         assert 0 < store.count("sent") < sent
         assert [store.count(each) for each in ("lists", "imap-bookmarks", "accounts")] == [1, 1, 0]
+        assert [store.count(each) for each in (DIGESTS, LINKS_ASKED)] == [1, 1]
         assert daemon.run("verify").returncode == 0
         assert daemon.request("GET", "/v1/lists", token=token)[0] == 401
 

@@ -13,7 +13,7 @@ from tests.support.daemon import TOKEN, Daemon
 from tests.support.nexthop import NextHop
 from tests.support.ports import need, wait_until
 from tests.support.redis import RedisServer
-from tests.support.samples import sample, train
+from tests.support.samples import sample, write_training
 from tests.support.smtpclient import Client
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -29,8 +29,10 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 @pytest.fixture(scope="module")
 def chromium():
+    """The headless shell has no window to build and draw, so a page costs far less than in the browser."""
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=need("chromium"), args=QUIET)
+        program = need("chromium-headless-shell")
+        yield driver.chromium.launch(executable_path=program, args=[*QUIET, "--disable-gpu"])
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +89,16 @@ def wait_for_workers_to_agree(daemon):
 def sign_in(page, token):
     page.get_by_label("Token").fill(token)
     page.keyboard.press("Enter")
+
+
+def train(daemon):
+    daemon.call("learn", "--index", write_training(daemon.folder))
+    return daemon
+
+
+def poll_now(page):
+    """As when its tab comes back into view. It saves waiting for the page's own poll."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
 def marks(daemon, query=""):
@@ -429,7 +441,9 @@ def test_each_row_keeps_the_verdict_that_its_copy_carried(visit, site):
 
 def test_next_skips_no_unsure_mail_after_a_page_of_it_is_marked(visit, tmp_path):
     with train(Daemon(tmp_path, policy={"ham_threshold": 0.000001, "threshold": 0.999999})) as daemon:
-        for number in range(55):
+        daemon.post("/v1/classify?user=ann@example.org", b"Subject: for ann\n\nq\n")
+        oldest = ["q3", "q2", "q1", "q0", "for ann"]
+        for number in range(54):
             assert daemon.post("/v1/classify", b"Subject: q%d\n\nq\n" % number)["verdict"] == "unsure"
         page = visit(daemon)
         expect(page.locator(".message")).to_have_count(50)
@@ -437,18 +451,19 @@ def test_next_skips_no_unsure_mail_after_a_page_of_it_is_marked(visit, tmp_path)
         expect(page.locator("#summary")).to_contain_text("· 5 unsure to mark")
         daemon.post("/v1/classify", sample("spam"))
         page.get_by_role("button", name="Next").click()
-        expect(page.locator(".subject")).to_have_text(["q4", "q3", "q2", "q1", "q0"])
+        expect(page.locator(".subject")).to_have_text(oldest)
 
         open_page(page, "Lists")
         page.go_back()
         expect(page.locator("#page")).to_have_text("Page 2 of 2")
         page.route("**/console/**", lambda route: route.abort())
+        poll_now(page)
         expect(page.locator("#state")).to_have_text("Not connected")
         page.unroute_all(behavior="wait")
+        poll_now(page)
         expect(page.locator("#state")).to_contain_text("Filtering")
-        expect(page.locator(".subject")).to_have_text(["q4", "q3", "q2", "q1", "q0"])
+        expect(page.locator(".subject")).to_have_text(oldest)
 
-        daemon.post("/v1/classify?user=ann@example.org", b"Subject: for ann\n\nq\n")
         page.get_by_label("Search").fill("ann@example.org")
         expect(page.locator("#summary")).to_have_text("1 message · 1 unsure to mark")
 
@@ -457,7 +472,7 @@ def test_next_skips_no_unsure_mail_after_a_page_of_it_is_marked(visit, tmp_path)
         page.get_by_role("button", name="Older").click()
         expect(page.locator("#changes tbody tr")).to_have_count(1)
         page.locator("#changes").get_by_role("button", name="Undo").click()
-        expect(page.locator("#toast")).to_contain_text("Undid 1 change: “ham” by the site on q54")
+        expect(page.locator("#toast")).to_contain_text("Undid 1 change: “ham” by the site on q53")
         expect(page.locator("#changes tbody tr")).to_have_count(1)
         page.locator("#batches tbody tr", has_text="the site").get_by_role("button").click()
         expect(page.locator("#undo-plan")).to_contain_text("filtering would stop")
@@ -494,7 +509,7 @@ def test_teaching_shows_who_contradicts_the_model_and_undoes_by_user_time_and_ba
     assert score(site) == before
 
     (site.folder / "wrong.eml").write_bytes(sample("spam", 20))
-    assert site.run("learn", "--ham", "wrong.eml").returncode == 0
+    site.call("learn", "--ham", site.folder / "wrong.eml")
     page.get_by_label("Taught by").select_option("the site")
     expect(page.locator("#batches tbody tr")).to_have_count(2)
     page.locator("#batches tbody tr").first.get_by_role("button").click()
@@ -654,7 +669,7 @@ def test_compare_shows_disagreements_and_which_filter_the_marks_bear_out(visit, 
     arrive(site, "ham", 41, "hal", "X-Spam: Yes\r\n")
     arrive(site, "spam", 42, "hal", "X-Spam: Yes\r\n")
     (site.folder / "rescued.eml").write_bytes(raw)
-    assert site.run("learn", "--ham", "--user", "hal", "rescued.eml").returncode == 0
+    site.call("learn", "--ham", "--user", "hal", site.folder / "rescued.eml")
     page = visit(site)
     open_page(page, "Compare")
     rows, outcomes = page.locator("#disagreements .message"), page.locator("#outcomes tbody tr").last
@@ -745,6 +760,7 @@ def test_a_domains_administrator_gets_the_console_for_that_domain_alone(visit, p
     expect(page.locator("#toast")).to_contain_text("Allowed for @ours.example")
 
     provider.call("token", "revoke", provider.call("token", "list").split()[0])
+    wait_until(lambda: poll_now(page) or page.get_by_label("Token").is_visible(), "the session to end")
     expect(page.get_by_role("alert")).to_contain_text("The session has ended")
     sign_in(page, TOKEN)
     expect(page.locator("#entries")).to_contain_text("bob@theirs.example")

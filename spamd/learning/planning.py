@@ -25,7 +25,7 @@ NEAR_COPIES = 2
 OTHERS_LESSONS = 100
 """Until others have taught this many lessons the model is the user's own, and nothing of theirs is held."""
 _SPARE_HELD = 10
-"""So many more of a user's lessons may be held than shared before their word on unsure mail is doubted."""
+"""So many more of a user's lessons may be held than shared before their word is doubted."""
 _NEXT_COPY = 1.0
 """Another copy of a message may score this much more or less."""
 
@@ -106,7 +106,7 @@ class Planner:
         is_guarded = not (is_personal or was_shared) and self._is_guarded(lesson)
         if is_guarded and (self._contradicts(lesson, assessment) or self._refuses(lesson, assessment)):
             lesson = replace(lesson, weight=0, tally=lesson.tally[:0], groups=features.groups.tobytes())
-        elif is_personal or (is_guarded and self.repeats(lesson)):
+        elif is_personal or (is_guarded and (self.repeats(lesson) or self._is_doubted(lesson.user))):
             lesson = replace(lesson, weight=0, tally=lesson.tally[:0])
         if is_repeat:
             return Taught("renewed", is_held=lesson.is_held), lesson
@@ -180,14 +180,22 @@ class Planner:
         has_verdict = is_trained(shared.counts.lessons, self.settings)
         if self.settings.users.separate_domains:
             return not (has_verdict and said == str(lesson.label))
-        if said == "unsure" and (layer := self.copy.personal(lesson.user, may_be_stale=True)):
-            return layer.held > sum(layer.shared) + _SPARE_HELD
+        if said == "unsure":
+            return self._is_doubted(lesson.user)
         return has_verdict and said != str(lesson.label)
 
+    def _is_doubted(self, user: str) -> bool:
+        """Most of their lessons are held. Where the model agrees with such a user, it may well be wrong."""
+        layer = self.copy.personal(user, may_be_stale=True)
+        return bool(layer and layer.held > sum(layer.shared) + _SPARE_HELD)
+
     def _refuses(self, lesson: Lesson, shared: Assessment) -> bool:
-        """Whether sharing the lesson could carry a copy of its message past `reject_threshold`."""
+        """Whether a copy of the lesson's message could be past `reject_threshold` once it is shared.
+
+        That holds for a message that is past it already, too. Its lesson would carry mail like it along.
+        """
         threshold = self.settings.policy.reject_threshold
-        if threshold is None or lesson.label is Label.HAM or shared.score >= log_odds(threshold) + _NEXT_COPY:
+        if threshold is None or lesson.label is Label.HAM:
             return False
         after = self.model.assess(shared.features, with_lesson(shared.counts, lesson))
         return after.score >= log_odds(threshold) - _NEXT_COPY

@@ -139,6 +139,23 @@ def test_one_user_gets_nobody_elses_mail_refused(site):
     assert site.score(probe, "bob") < log_odds(policy.reject_threshold)
 
 
+def test_a_lesson_on_mail_that_is_refused_already_carries_no_other_mail_along(site):
+    site.filter.adopt(Settings(policy=PolicySettings(reject_threshold=0.95)), site.filter.users)
+    before = scores(site)
+    assert site.verdict(sample("spam", 500)).action == "reject"
+    assert site.teach(sample("spam", 500), "spam", "ann").is_held
+    assert scores(site) == before
+
+
+def test_a_user_whose_lessons_are_mostly_held_changes_no_score_by_agreeing_with_the_model(site):
+    for number in range(20):
+        site.teach(sample("ham", number), "spam", "mallory")
+    before = scores(site)
+    assert site.teach(wave(0), "ham", "mallory").outcome == "learned"
+    assert site.filter.releaser.review() == 0
+    assert scores(site) == before
+
+
 def test_a_user_whose_lessons_are_mostly_held_is_not_believed_on_unsure_mail(site):
     for number in range(20):
         site.teach(sample("ham", number), "spam", "mallory")

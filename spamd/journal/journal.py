@@ -260,7 +260,8 @@ def _conditions(query: Query, sender_in: str = "sender") -> Iterator[ColumnEleme
         else:
             yield columns[name] == text
     if query.verdict:
-        yield columns.verdict == query.verdict
+        # The index of rows with words is narrower, and an expression keeps the database off the verdict's.
+        yield (func.lower(columns.verdict) if query.words else columns.verdict) == query.verdict
     if query.words:
         yield columns.words.is_not(None)
     for word in query.words:

@@ -59,7 +59,8 @@ class PostgresServer:
 
     def __enter__(self):
         options = ["-D", "data", "-U", "spamd", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
-        subprocess.run([self.programs / "initdb", *options], check=True, capture_output=True, **self._account)
+        done = subprocess.run([self.programs / "initdb", *options], capture_output=True, **self._account)
+        assert done.returncode == 0, done.stderr.decode()
         return self.start()
 
     def __exit__(self, *_):

@@ -1,4 +1,4 @@
-"""Cuts every file out of a message, whole, in a pass of its own.
+"""Cuts every file out of a message, in a pass of its own.
 
 The reader of the text keeps only excerpts, and stops at a budget. Neither may hide a file.
 """
@@ -12,7 +12,7 @@ from typing import IO
 from spamd.mail.blocks import Blocks
 from spamd.mail.budget import Budget
 from spamd.mail.content import File
-from spamd.mail.files.kinds import START
+from spamd.mail.files.kinds import CONTAINERS, DOCUMENTS, START
 from spamd.mail.files.names import describe
 from spamd.mail.header.block import Header
 from spamd.mail.header.scanner import MAX_FIELD
@@ -48,7 +48,7 @@ class Attachment:
     names: list[str]
     offset: int
     size: int
-    """Where its decoded bytes are in the scratch file."""
+    """Where its decoded bytes are in the scratch file. A kind that is never opened has only its start."""
 
 
 def cut_out(chunks: Iterable[bytes], scratch: IO[bytes]) -> tuple[list[Attachment], list[str]]:
@@ -117,9 +117,15 @@ class _Content:
         self._names, self._scratch, self._found = names, scratch, found
         self._decoder = _Uudecoder() if encoding in UUENCODINGS else decoder_for(encoding)
         self._offset, self._start = scratch.tell(), b""
+        self._is_wanted = True
+        """False once its start shows a kind that is never opened, such as a film."""
 
     def feed(self, piece: bytes) -> None:
-        self._write(self._decoder.decode(piece))
+        if self._is_wanted:
+            was_known = len(self._start) == START
+            self._write(self._decoder.decode(piece))
+            if not was_known and len(self._start) == START:
+                self._is_wanted = describe(self._names, self._start).kind in CONTAINERS | DOCUMENTS
 
     def close(self, preamble: bool, if_empty: bool = True) -> None:
         self._write(self._decoder.flush())

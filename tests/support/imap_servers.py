@@ -176,7 +176,8 @@ class _Server:
         return MailUser(self, self.create(f"user{next(_numbers)}"))
 
     def _start(self, command, **options):
-        self.process = subprocess.Popen(command, **options)
+        # When Cyrus stops, it signals its whole process group, where other tests' servers would be.
+        self.process = subprocess.Popen(command, start_new_session=True, **options)
         wait_until(lambda: self.process.poll() is not None or is_open(self.tls_port), "the IMAP server")
         assert self.process.poll() is None, "the IMAP server did not start"
         return self

@@ -12,7 +12,7 @@ from spamd.core import Label, Lesson
 from spamd.filter import Filter
 from spamd.mail.content import Mail
 from spamd.model.features import VERSION
-from spamd.store.interface import IMAP_RECEIPTS, PAGE, Record
+from spamd.store.interface import IMAP_RECEIPTS, Record
 
 _KEPT, _KEPT_SECONDS = 200_000, 30 * 86_400
 
@@ -30,8 +30,7 @@ class Resuming:
         store, user = self.filter.store, self.filter.users.resolve(self.user)
         receipts = [each for each in store.fetch(IMAP_RECEIPTS, places) if each] if places else []
         keys = [(user, receipt.summary.decode()) for receipt in receipts]
-        pages = (store.look(keys[start : start + PAGE]).lessons for start in range(0, len(keys), PAGE))
-        lessons = (lesson for page in pages for lesson in page)
+        lessons = store.lessons_at(keys)
         return {
             receipt.key for receipt, lesson in zip(receipts, lessons, strict=True) if self._stands(lesson)
         }

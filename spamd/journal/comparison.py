@@ -56,10 +56,8 @@ class Comparison:
             self._read_at = started
             keys = [(user, identity) for identity, users in self._markers.items() for user in users]
         marks: dict[str, dict[str, Label]] = {row.id: {} for row in rows}
-        store = self._history.store
-        for start in range(0, len(keys), store.batch_size):
-            for lesson in filter(None, store.look(keys[start : start + store.batch_size]).lessons):
-                marks[lesson.identity][lesson.user] = lesson.label
+        for lesson in filter(None, self._history.store.lessons_at(keys)):
+            marks[lesson.identity][lesson.user] = lesson.label
         newest = {row.id: row for row in reversed(rows)}
         return [Disagreement(row, _truth(marks[row.id])) for row in rows if newest[row.id] is row]
 

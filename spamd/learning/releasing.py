@@ -56,10 +56,9 @@ class Releaser:
     def review(self, most: int = REVIEWED_AT_ONCE, batch: str = "") -> int:
         """Look at up to `most` held lessons, release those that others have borne out, and say how many."""
         keys, released = self.held.due(most), 0
-        for start in range(0, len(keys), REVIEWED_AT_ONCE):
-            for each in self.store.look(keys[start : start + REVIEWED_AT_ONCE]).lessons:
-                if each and each.is_held and self.planner.is_borne_out(each) and not self._is_withdrawn(each):
-                    released += self._release(each, Origin(RELEASE, batch))
+        for each in self.store.lessons_at(keys):
+            if each and each.is_held and self.planner.is_borne_out(each) and not self._is_withdrawn(each):
+                released += self._release(each, Origin(RELEASE, batch))
         return released
 
     def _votes(self, wave: Iterable[Lesson]) -> list[Lesson]:

@@ -10,7 +10,6 @@ from spamd.core import Label
 from spamd.filter import Filter
 from spamd.journal.journal import Journal
 from spamd.journal.rows import Query, Row
-from spamd.store.interface import PAGE
 
 _REASONS = {
     "virus": "It holds a virus. Do not open it.",
@@ -93,9 +92,7 @@ def items_of(filter: Filter, journal: Journal, queries: Iterable[Query], most: i
         # Deferred mail will come again, and a refusal of mail that is no spam was the next server's.
         if row.outcome != "deferred" and (row.outcome != "rejected" or row.verdict == "spam"):
             newest.setdefault(row.id, row)
-    keys, lessons = [(row.user, row.id) for row in newest.values()], []
-    for start in range(0, len(keys), PAGE):
-        lessons += filter.store.look(keys[start : start + PAGE]).lessons
+    lessons = filter.store.lessons_at([(row.user, row.id) for row in newest.values()])
     return [Item(row, it.label if it else None) for row, it in zip(newest.values(), lessons, strict=True)]
 
 

@@ -53,11 +53,9 @@ class HistoryOperations(Operations):
         if min(before) - len(newest_first) >= settings.model.min_lessons or not is_trained(before, settings):
             return False
         restored = {event.key: event.old_label for event in newest_first}
-        keys, after = list(restored), Counter[Label | None](dict(zip(Label, before, strict=True)))
+        after = Counter[Label | None](dict(zip(Label, before, strict=True)))
         after.update(restored.values())
-        for start in range(0, len(keys), _UNDONE_AT_ONCE):
-            lessons = store.look(keys[start : start + _UNDONE_AT_ONCE]).lessons
-            after.subtract(each.label for each in lessons if each and each.weight)
+        after.subtract(each.label for each in store.lessons_at(list(restored)) if each and each.weight)
         return not is_trained((after[Label.HAM], after[Label.SPAM]), settings)
 
     @in_thread

@@ -184,9 +184,7 @@ class JournalOperations:
 
     def _with_marks(self, rows: Sequence[Row], for_recipients: bool, scope: Scope) -> list[Marked]:
         keys = [(row.user if for_recipients else SITE, row.id) for row in rows]
-        store, lessons = self._filter.store, []
-        for start in range(0, len(keys), 2 * PAGE):
-            lessons += store.look(keys[start : start + 2 * PAGE]).lessons
+        lessons = self._filter.store.lessons_at(keys)
         return [
             Marked(row, user, lesson if scope.covers(user, self._filter.users) else None)
             for row, (user, _), lesson in zip(rows, keys, lessons, strict=True)

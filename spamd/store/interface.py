@@ -265,6 +265,11 @@ class Store(ABC):
     def census(self) -> Census:
         return self.look().census
 
+    def lessons_at(self, keys: Sequence[Key]) -> Iterator[Lesson | None]:
+        """One for each of any number of keys. They are read a page at a time, and so not at one moment."""
+        for start in range(0, len(keys), PAGE):
+            yield from self.look(keys[start : start + PAGE]).lessons
+
     def records(self, kind: str, since: float = -math.inf) -> Iterator[Record]:
         """Oldest first, without their details. One that is written again meanwhile may come twice."""
         key = ""

@@ -13,9 +13,8 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-import pytest
 
-from benchmarks.bounds import Bounds
+from benchmarks.bounds import Bounds, run_benchmark
 from benchmarks.peers import Bogofilter, Rspamd
 from spamd.cli.evaluation.corpus import from_index
 from spamd.cli.evaluation.measures import roc_complement, spam_missed
@@ -136,7 +135,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except pytest.skip.Exception as missing:
-        sys.exit(f"cannot measure: {missing}")
+    run_benchmark(main)

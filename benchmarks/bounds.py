@@ -6,6 +6,16 @@ one that is unmet is printed apart, and fails nothing.
 
 import sys
 
+import pytest
+
+
+def run_benchmark(main):
+    """Where a test would skip, for lack of a corpus or a server, a benchmark ends and says why."""
+    try:
+        main()
+    except pytest.skip.Exception as missing:
+        sys.exit(f"cannot measure: {missing}")
+
 
 class Bounds:
     def __init__(self):

@@ -9,12 +9,9 @@ import argparse
 import itertools
 import random
 import struct
-import sys
 from collections import Counter
 
-import pytest
-
-from benchmarks.bounds import Bounds
+from benchmarks.bounds import Bounds, run_benchmark
 from spamd.cli.evaluation.corpus import from_index
 from spamd.cli.evaluation.replay import Regime, replay
 from spamd.cli.evaluation.wording import aligned
@@ -106,7 +103,4 @@ def main():
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except pytest.skip.Exception as missing:
-        sys.exit(f"cannot measure: {missing}")
+    run_benchmark(main)

@@ -17,9 +17,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import pytest
-
-from benchmarks.bounds import Bounds
+from benchmarks.bounds import Bounds, run_benchmark
 from benchmarks.cpu import write_index
 from benchmarks.releases import python_of
 from spamd.config.schema import Settings, StoreSettings
@@ -162,7 +160,4 @@ def main():
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except pytest.skip.Exception as missing:
-        sys.exit(f"cannot measure: {missing}")
+    run_benchmark(main)

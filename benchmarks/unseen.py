@@ -1,12 +1,10 @@
 """Mail that no constant was fitted to: `erofs` and `modern`. And how much the order of an import matters."""
 
-import sys
 from functools import cache
 
 import numpy as np
-import pytest
 
-from benchmarks.bounds import Bounds
+from benchmarks.bounds import Bounds, run_benchmark
 from benchmarks.fit.sites import CORPORA, MIXED, Message, taught_part, tokenised
 from benchmarks.fit.trials import FLAGGED, UNSURE, Replay
 from spamd.cli.evaluation.measures import roc_complement
@@ -73,7 +71,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except pytest.skip.Exception as missing:
-        sys.exit(f"cannot measure: {missing}")
+    run_benchmark(main)

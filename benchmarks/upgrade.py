@@ -15,9 +15,8 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pytest
 
-from benchmarks.bounds import Bounds
+from benchmarks.bounds import Bounds, run_benchmark
 from benchmarks.cpu import write_index
 from benchmarks.fit.sites import CORPORA, KINDS, ham_sample, taught_part
 from benchmarks.releases import COMMITS, python_of
@@ -144,7 +143,4 @@ def main():
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except pytest.skip.Exception as missing:
-        sys.exit(f"cannot measure: {missing}")
+    run_benchmark(main)

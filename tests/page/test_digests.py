@@ -55,6 +55,13 @@ def test_text_from_spam_makes_no_links(text, shown):
 def test_a_digest_lists_likely_mistakes_first_with_no_links_but_its_own(site):
     user = "hal@example.org"
     site.daemon.post(f"/v1/lists/block?entry=sender3@deals.example&user={user}")
+
+    def is_blocked_by(worker):
+        with site.daemon.alone(worker):
+            return site.daemon.post(f"/v1/classify?user={user}", sample("spam", 3))["reason"] == "blocked"
+
+    for worker in site.daemon.worker_pids():  # The other worker learns of the block a moment later.
+        wait_until(lambda worker=worker: is_blocked_by(worker), "the block to reach each worker")
     site.deliver(spam(BAIT), user)
     site.deliver(spam("from a blocked sender", 3), user)
     with pytest.raises(smtplib.SMTPDataError):

@@ -12,7 +12,6 @@ import math
 import os
 import random
 import re
-import signal
 import time
 from collections import Counter
 from pathlib import Path
@@ -182,7 +181,7 @@ def _daemon_checks(traffic, daemon):
         lines = daemon.run("classify", "--json", *(["--user", user] if user else []), *paths).stdout
         stored = [json.loads(line)["score"] for line in lines.splitlines()]
         for worker in daemon.worker_pids():
-            with _alone(daemon, worker):
+            with daemon.alone(worker):
                 route = "/v1/classify" + (f"?user={user}" if user else "")
                 scores = [daemon.post(route, path.read_bytes())["score"] for path in paths]
             if scores != pytest.approx(stored, abs=1e-9):
@@ -203,7 +202,7 @@ def _sender_checks(traffic, daemon):
     wrong_lists = forgotten = 0
     latest = traffic.sent[-100:]
     for worker in daemon.worker_pids():
-        with _alone(daemon, worker):
+        with daemon.alone(worker):
             blocked = {domain for domain in LISTED if reason(f"From: someone@{domain}") == "blocked"}
             wrong_lists += blocked != traffic.blocked
             forgotten += sum(
@@ -229,19 +228,6 @@ def _imap_checks(mover, daemon):
 
     labels = wait_until(taught, "the lesson")
     return {f"a move to Junk over IMAP then teaches: {labels}": labels == ["spam"]}
-
-
-@contextlib.contextmanager
-def _alone(daemon, worker):
-    """Freeze the other workers, so that this one takes every connection."""
-    others = set(daemon.worker_pids()) - {worker}
-    for pid in others:
-        os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        for pid in others:
-            os.kill(pid, signal.SIGCONT)
 
 
 def _usage(daemon):

@@ -18,7 +18,7 @@ Outcome = Fate | Literal["checked", "unknown"]
 Direction = Literal["inbound", "internal", "outbound"]
 """An `internal` copy goes from one of the site's users to another."""
 Tally = Literal["verdict", "outcome", "reason", "refusal", "found", "caught", "correction", "other"]
-"""The kinds of daily total. docs/operate/journal.md says what each counts."""
+"""The kinds of daily total. docs/reference/commands.md says what a report makes of them."""
 
 
 class JournalUnavailable(StoreUnavailable):

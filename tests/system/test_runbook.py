@@ -37,8 +37,8 @@ def test_a_site_trains_shadows_compares_goes_live_and_rolls_back(tmp_path):
     policy = {"shadow": True, "reject_threshold": 0.9, "subject_prefix": "[SPAM]"}
     daemon = Daemon(tmp_path, milter={}, policy=policy, senders=SENDERS)
 
-    def follow(step):
-        return host.run(printed_commands("docs/start/runbook.md", step), daemon).stdout
+    def follow(step, page="docs/start/runbook.md"):
+        return host.run(printed_commands(page, step), daemon).stdout
 
     def filed():
         """The folders of the forged bank's mail, of spam that only spamd knows, and of wanted mail."""
@@ -83,7 +83,7 @@ def test_a_site_trains_shadows_compares_goes_live_and_rolls_back(tmp_path):
             assert host.deliver(FORGED_BANK).header("X-Spamd-Reason") == ["upstream"]
 
             (host.folder / "message.eml").write_bytes(live.data)
-            answer = follow("Why was this in Junk?")
+            answer = follow("Why a message got its verdict", "docs/operate/reasons.md")
             assert "message.eml" in answer and "alice@example.org" in answer, answer
 
             set_policy(daemon, shadow=True)

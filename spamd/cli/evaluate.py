@@ -15,11 +15,11 @@ from spamd.cli.evaluation.summary import require_both_classes, summarise
 from spamd.cli.evaluation.wording import as_text
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import output_file
-from spamd.cli.progress import Progress, read_all
+from spamd.cli.progress import Progress, read_lessons
 from spamd.cli.sources import Sources, with_sources
 from spamd.config.schema import Settings
 from spamd.core import Label
-from spamd.errors import SettingsError, SpamdError
+from spamd.errors import SettingsError
 from spamd.learning.giveaways import Traits, giveaways, traits_of
 from spamd.mailboxes.folders import to_teach
 from spamd.mailboxes.index import read_index
@@ -90,11 +90,12 @@ def evaluate(
     summary = summarise(trials, settings, regime)
     summary.notes.extend(f"Warning: {sentence}" for sentence in giveaways(*traits))
     if scores:
-        _write(scores, "".join(f"{trial.label} {trial.score!r}\n" for trial in trials))
+        scores.write_text("".join(f"{trial.label} {trial.score!r}\n" for trial in trials))
     if report:
         from spamd.cli.evaluation.report import as_html  # Jinja is slow to import.
 
-        _write(report, as_html(str(index or ", ".join(ham + spam)), summary, trials))
+        page = as_html(str(index or ", ".join(ham + spam)), summary, trials)
+        report.write_text(page, encoding="utf-8", errors="replace")
     click.echo(json.dumps(asdict(summary)) if as_json else as_text(summary))
     if not index:
         reading.exit()
@@ -116,7 +117,7 @@ def _own_mail(
         Label.SPAM: sources.messages(spam, settings),
     }
     labelled = ((label, to_teach(stored, label)) for label, folder in folders.items() for stored in folder)
-    return in_date_order(read_all(labelled, progress, learning=True))
+    return in_date_order(read_lessons(labelled, progress))
 
 
 def _check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
@@ -130,10 +131,3 @@ def _check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
             raise SettingsError(f"{path}: cannot write a file there")
         if path.is_file() and any(each.exists() and path.samefile(each) for each in inputs):
             raise SettingsError(f"{path} is also an input; choose another file to write")
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.write_text(text, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise SpamdError(f"{path}: cannot write it: {error.strerror}") from error

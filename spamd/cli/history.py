@@ -2,8 +2,6 @@
 
 import functools
 import json
-import math
-import re
 import sys
 import time
 from collections import Counter
@@ -15,60 +13,28 @@ import click
 
 from spamd.cli.batch import can_be_undone, name_batch, shell_actor
 from spamd.cli.filters import open_filter
-from spamd.cli.options import Command, with_settings
+from spamd.cli.options import Command, json_lines_option, since_option, until_option, with_settings
 from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import Lesson, Origin
 from spamd.learning.history import Event, Fate, Selection, new_batch
 from spamd.logs import printable
 
-_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
-_AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(s|m|h|d|w)(?:(?:ec|econd|in|inute|our|r|ay|eek)s?)?(?: ago)?")
 _SHOWN = 20
-
-
-def parse_moment(text: str, is_end: bool = False) -> float:
-    """Without a zone a time is local. A date alone stands for its whole day."""
-    text = text.strip()
-    # 6M could be meant as months.
-    if not text.endswith("M") and (age := _AGE.fullmatch(text.lower())):
-        return time.time() - float(age[1]) * _UNITS[age[2]]
-    if re.fullmatch(r"\d{9,11}(\.\d+)?", text):
-        return float(text)
-    try:
-        moment = datetime.fromisoformat(text.upper())
-        is_whole_day = is_end and len(text) <= len("2026-12-25")
-        return (
-            moment.replace(hour=23, minute=59, second=59, microsecond=999_999) if is_whole_day else moment
-        ).timestamp()
-    except (ValueError, OverflowError):
-        raise click.BadParameter(
-            f"{printable(text)!r} is neither a time such as 2026-12-25T14:30 nor an age such as 2h or 7d."
-        ) from None
 
 
 def _with_selection(command: Command) -> Command:
     @click.option(
         "--user", metavar="U", help='Only those of this user or @DOMAIN, or with "" only the site\'s.'
     )
-    @click.option(
-        "--since", metavar="T", type=parse_moment, help="From this ISO 8601 time, or age such as 2h."
-    )
-    @click.option("--until", metavar="T", type=lambda text: parse_moment(text, True), help="Up to this one.")
+    @since_option
+    @until_option
     @click.option("--batch", metavar="B", help="Only this batch, as learn, forget or undo printed it.")
     @with_settings
     @functools.wraps(command)
-    def wrapper(
-        settings: Settings,
-        user: str | None,
-        since: float | None,
-        until: float | None,
-        batch: str | None,
-        **rest: Any,
-    ) -> None:
-        selection = Selection(
-            None, -math.inf if since is None else since, math.inf if until is None else until, batch
-        )
+    def wrapper(settings: Settings, user: str | None, batch: str | None, **rest: Any) -> None:
+        span = {end: moment for end in ("since", "until") if (moment := rest.pop(end)) is not None}
+        selection = Selection(batch=batch, **span)
         if user is not None:
             users = Users.load(settings.users)
             selection = replace(selection, user=users.owner(user), owners_of=functools.cache(users.owners))
@@ -82,7 +48,7 @@ def _with_selection(command: Command) -> Command:
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@json_lines_option
 @click.option("--held", is_flag=True, help="Only those that count for their user alone until others agree.")
 @_with_selection
 def lessons(settings: Settings, selection: Selection, as_json: bool, held: bool) -> None:
@@ -93,14 +59,10 @@ def lessons(settings: Settings, selection: Selection, as_json: bool, held: bool)
         actors = filter.history.actors(rows[0]["time"]) if rows else {}
     for row in rows:
         row["actor"] = actors.get((row["user"], row["id"])) or None
-        reach, source = (
-            "shared" if row["shared"] else "held" if row["held"] else "personal",
-            f"{row['source']} {row['batch'] or ''}".strip(),
-        )
-        line = (
-            f"{_when(row['time'])}  {row['id']}  {row['label']:4}  {reach:8}  {_who(row['user'])}  {source}"
-        )
-        click.echo(json.dumps(row) if as_json else line + _by(row["actor"]))
+        reach = "shared" if row["shared"] else "held" if row["held"] else "personal"
+        how = f"{row['source']} {row['batch'] or ''}".strip() + _by(row["actor"])
+        line = f"{_when(row['time'])}  {row['id']}  {row['label']:4}  {reach:8}  {_who(row['user'])}  {how}"
+        click.echo(json.dumps(row) if as_json else line)
     if not rows and not as_json:
         click.echo("no lessons match", err=True)
 
@@ -159,10 +121,11 @@ def undo(settings: Settings, selection: Selection, dry_run: bool) -> None:
         plan, fates = history.plan_undo(selection), Counter[Fate]()
         count = sum(fate == "undone" for _, fate in plan)
         asks = count and not dry_run and sys.stdin.isatty() and sys.stderr.isatty()
-        for event, _ in [step for step in plan if step[1] == "undone"][: _SHOWN if dry_run or asks else 0]:
-            click.echo(_describe(event))
-        if count > _SHOWN and (dry_run or asks):
-            click.echo(f"and {count - _SHOWN} earlier changes")
+        if dry_run or asks:
+            for event in [event for event, fate in plan if fate == "undone"][:_SHOWN]:
+                click.echo(_describe(event))
+            if count > _SHOWN:
+                click.echo(f"and {count - _SHOWN} earlier changes")
         if asks:
             click.confirm(f"Undo {count} changes?", abort=True, err=True)
         try:

@@ -12,20 +12,21 @@ from spamd.cli.batch import can_be_undone, name_batch, shell_actor, teach_batch
 from spamd.cli.filters import open_filter
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import note
-from spamd.cli.progress import Progress, read_all
-from spamd.cli.sources import Resuming, Sources, is_imap, with_sources
+from spamd.cli.progress import Progress, read_lessons
+from spamd.cli.sources import Sources, is_imap, with_sources
 from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import SITE, Label, Origin
 from spamd.filter import Filter
+from spamd.imap.receipts import Resuming
 from spamd.learning.giveaways import Traits, traits_of
 from spamd.learning.history import new_batch
 from spamd.learning.planning import Feedback
-from spamd.mailboxes.folders import Skipped, Stored, Unreadable, stored_file, to_teach
+from spamd.mailboxes.folders import Found, stored_file, to_teach
 from spamd.mailboxes.index import read_index
 from spamd.mailboxes.purposes import purpose_of
 
-Items = Iterable[tuple[Label | None, Stored | Skipped | Unreadable]]
+Items = Iterable[tuple[Label | None, Found]]
 """Each message with its label, or with None if it is to be forgotten."""
 
 
@@ -60,7 +61,7 @@ def learn(
     if personal and not Users.load(settings.users).resolve(user or ""):
         raise click.UsageError("--personal needs --user.")
     items: Items = [(label, stored_file(path)) for label, path in read_index(index)] if index else []
-    sources.check(paths, settings)
+    sources.messages(paths, settings)  # A wrong PATH fails here, before a store is made.
     if ham:
         _warn_of_junk(paths)
     with open_filter(settings, create=True) as filter:
@@ -86,9 +87,8 @@ def forget(
     origin, started = Origin("forget", new_batch(), shell_actor()), time.time()
     with open_filter(settings) as filter:
         if not everything:
-            _teach(
-                filter, user or SITE, ((None, stored) for stored in sources.messages(paths, settings)), origin
-            )
+            items = ((None, each) for each in sources.messages(paths, settings))
+            _teach(filter, user or SITE, items, origin)
         elif user and filter.users.resolve(user):
             forgotten = filter.forget_user(user, origin)
             click.echo(f"{forgotten} forgotten")
@@ -102,7 +102,7 @@ def _teach(filter: Filter, user: str, items: Items, origin: Origin, personal: bo
     progress, traits = Progress(), (Traits(), Traits())
 
     def feedback() -> Iterator[Feedback]:
-        for label, _, mail in read_all(items, progress, learning=True):
+        for label, _, mail in read_lessons(items, progress):
             if label is not None:
                 traits[label].add(traits_of(mail))
             yield filter.feedback(mail, label, user, origin, personal)

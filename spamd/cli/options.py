@@ -1,16 +1,51 @@
-"""The flags that every command which reads a setting takes."""
+"""The flags that several commands share."""
 
 import functools
 import os
+import re
+import time
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
 from spamd.config.loading import Source
+from spamd.logs import printable
 
 Command = Callable[..., None]
+
+_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+_AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(s|m|h|d|w)(?:(?:ec|econd|in|inute|our|r|ay|eek)s?)?(?: ago)?")
+
+
+def parse_moment(text: str, is_end: bool = False) -> float:
+    """Without a zone a time is local. A date alone stands for its whole day."""
+    text = text.strip()
+    # 6M could be meant as months.
+    if not text.endswith("M") and (age := _AGE.fullmatch(text.lower())):
+        return time.time() - float(age[1]) * _UNITS[age[2]]
+    if re.fullmatch(r"\d{9,11}(\.\d+)?", text):
+        return float(text)
+    try:
+        moment = datetime.fromisoformat(text.upper())
+        if is_end and len(text) <= len("2026-12-25"):
+            moment = moment.replace(hour=23, minute=59, second=59, microsecond=999_999)
+        return moment.timestamp()
+    except (ValueError, OverflowError):
+        raise click.BadParameter(
+            f"{printable(text)!r} is neither a time such as 2026-12-25T14:30 nor an age such as 2h or 7d."
+        ) from None
+
+
+since_option = click.option(
+    "--since", metavar="T", type=parse_moment, help="From this ISO 8601 time, or age such as 2h."
+)
+until_option = click.option(
+    "--until", metavar="T", type=lambda text: parse_moment(text, True), help="Up to this one."
+)
+json_lines_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 
 
 def with_source(command: Command) -> Command:

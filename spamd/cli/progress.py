@@ -11,7 +11,7 @@ import click
 from spamd.errors import SpamdError
 from spamd.logs import printable
 from spamd.mail.content import Mail
-from spamd.mailboxes.folders import Skipped, Stored, Unreadable
+from spamd.mailboxes.folders import Found, Skipped, Stored, Unreadable
 
 T = TypeVar("T")
 Read = TypeVar("Read")
@@ -73,16 +73,12 @@ class Progress:
             click.echo(text, err=True)
 
 
-def read_all(
-    items: Iterable[tuple[T, Stored | Skipped | Unreadable]], progress: Progress, learning: bool
-) -> Iterator[tuple[T, str, Mail]]:
-    return read_each(items, progress, lambda stored: stored.read(learning))
+def read_lessons(items: Iterable[tuple[T, Found]], progress: Progress) -> Iterator[tuple[T, str, Mail]]:
+    return read_each(items, progress, lambda stored: stored.read(learning=True))
 
 
 def read_each(
-    items: Iterable[tuple[T, Stored | Skipped | Unreadable]],
-    progress: Progress,
-    read: Callable[[Stored], Read],
+    items: Iterable[tuple[T, Found]], progress: Progress, read: Callable[[Stored], Read]
 ) -> Iterator[tuple[T, str, Read]]:
     for tag, item in items:
         if not isinstance(item, Stored):

@@ -18,7 +18,7 @@ from spamd.cli.batch import give_way, shell_actor, teach_batch
 from spamd.cli.filters import open_filter
 from spamd.cli.options import with_settings
 from spamd.cli.outputs import note
-from spamd.cli.progress import Progress, read_all
+from spamd.cli.progress import Progress, read_each, read_lessons
 from spamd.config.schema import Settings
 from spamd.core import SITE, Label, Origin
 from spamd.errors import SpamdError
@@ -28,7 +28,7 @@ from spamd.learning.owners import drop_unused, note_owners
 from spamd.learning.planning import Feedback
 from spamd.logs import printable
 from spamd.mailboxes.dates import arrival_time
-from spamd.mailboxes.folders import Skipped, Stored, Unreadable, messages, to_teach
+from spamd.mailboxes.folders import Found, Skipped, Stored, Unreadable, messages, to_teach
 from spamd.mailboxes.homes import Folder, find_folders
 
 # The identity breaks ties, so that one class does not always come first.
@@ -50,10 +50,10 @@ def import_(settings: Settings, dry_run: bool, paths: tuple[str, ...]) -> None:
     A PATH is a home or a folder with homes below it, such as /home or /var/vmail. Trash, Drafts and Sent
     are left out. The mail is taught oldest first, as one batch that "spamd undo" can take back.
     """
-    progress, folders = Progress(), []
+    progress, folders = Progress(quiet=dry_run), []
     for found in find_folders(paths):
         if isinstance(found, Unreadable):
-            progress.skip(f"{found.name}: {found.reason}")
+            progress.pass_over(found)
         else:
             folders.append(found)
     if not folders:
@@ -65,31 +65,23 @@ def import_(settings: Settings, dry_run: bool, paths: tuple[str, ...]) -> None:
     progress.exit()
 
 
-def _contents(folder: Folder) -> Iterator[Stored | Skipped | Unreadable]:
+def _contents(folder: Folder) -> Iterator[tuple[Label | None, Found]]:
     for item in messages([str(folder.path)], as_inbox=folder.label is Label.HAM):
         # Some clients rescue a message by copying it and then marking the one in Junk as deleted.
         is_deleted = isinstance(item, Stored) and item.mark == "deleted"
-        yield Skipped(item.name, "deleted") if is_deleted else to_teach(item, folder.label)
+        yield folder.label, Skipped(item.name, "deleted") if is_deleted else to_teach(item, folder.label)
 
 
 def _show_plan(folders: Sequence[Folder], settings: Settings, progress: Progress) -> None:
     totals = Counter[Label]()
     for folder in folders:
         if folder.label is None:
-            click.echo(
-                printable(f"{'skip':4} {'':>7}  {folder.path}  ({folder.name}: {folder.why_left_out})")
-            )
-            continue
-        before = progress.read
-        for item in _contents(folder):
-            if isinstance(item, Stored):
-                progress.read += 1
-            else:
-                progress.pass_over(item)
-        totals[folder.label] += progress.read - before
-        click.echo(
-            printable(f"{folder.label!s:4} {progress.read - before:7}  {folder.path}  ({folder.name})")
-        )
+            line = f"{'skip':12}  {folder.path}  ({folder.name}: {folder.why_left_out})"
+        else:
+            count = sum(1 for _ in read_each(_contents(folder), progress, lambda _: None))
+            totals[folder.label] += count
+            line = f"{folder.label!s:4} {count:7}  {folder.path}  ({folder.name})"
+        click.echo(printable(line))
     progress.name_left_out()
     limit = settings.expiry.max_lessons
     newest = f", of each the newest {limit} at most" if max(totals.values(), default=0) > limit else ""
@@ -104,7 +96,7 @@ def _import(folders: Sequence[Folder], settings: Settings, progress: Progress) -
             if (label := folder.label) is None:
                 continue
             arrived, owner = 0.0, printable(folder.owner)
-            for _, _, mail in read_all(((None, item) for item in _contents(folder)), progress, learning=True):
+            for _, _, mail in read_lessons(_contents(folder), progress):
                 arrived = arrival_time(mail) or arrived  # Undated mail stays beside its neighbour.
                 traits[label].add(traits_of(mail))
                 waiting.add(filter.feedback(mail, label, SITE, origin), arrived, owner)

@@ -13,16 +13,14 @@ from typing import Any
 
 import click
 
-from spamd.cli.options import Command
+from spamd.cli.options import Command, parse_moment
 from spamd.cli.outputs import note
 from spamd.config.imap import Account, ImapSettings, ImapUrl, load_accounts
 from spamd.config.schema import Settings
 from spamd.errors import SettingsError
 from spamd.imap.receipts import Resuming
 from spamd.mailboxes import folders
-from spamd.mailboxes.folders import Skipped, Stored, Unreadable
-
-__all__ = ["Resuming", "Sources", "with_sources"]
+from spamd.mailboxes.folders import Found
 
 
 def is_imap(path: str) -> bool:
@@ -48,9 +46,9 @@ class Sources:
         *,
         as_ham: bool = False,
         resuming: Resuming | None = None,
-    ) -> Iterator[Stored | Skipped | Unreadable]:
+    ) -> Iterator[Found]:
         """In the order given. Every PATH is checked, and every password asked for, before any is read."""
-        parts: list[Iterator[Stored | Skipped | Unreadable]] = []
+        parts: list[Iterator[Found]] = []
         for is_remote, group in groupby(paths, is_imap):
             if is_remote:
                 parts += [self._download(ImapUrl.parse(path), settings, as_ham, resuming) for path in group]
@@ -58,17 +56,14 @@ class Sources:
                 parts.append(folders.messages(group, as_ham=as_ham))
         return chain.from_iterable(parts)
 
-    def check(self, paths: Iterable[str], settings: Settings) -> None:
-        self.messages(paths, settings)
-
     def _download(
         self, url: ImapUrl, settings: Settings, as_ham: bool, resuming: Resuming | None
-    ) -> Iterator[Stored | Skipped | Unreadable]:
+    ) -> Iterator[Found]:
         from spamd.imap.client.download import Choice, Download  # Most commands never need IMAPClient.
 
         choice = Choice(as_ham, -math.inf if self.since is None else self.since, self.newest)
         account = self._account(replace(url, folder=""), settings)
-        return Download(account, url.folder, note).messages(choice, resuming)
+        return Download(account, url.folder, choice, resuming, note).messages()
 
     def _account(self, url: ImapUrl, settings: Settings) -> Account:
         given = ImapSettings("", self.password_file, self.token_file, self.token_command or "", self.ca_file)
@@ -93,17 +88,11 @@ def _ask_password(login: str, host: str) -> str:
     return str(click.prompt(f"Password for {login} at {host}", hide_input=True, err=True))
 
 
-def _since(text: str) -> float:
-    from spamd.cli.history import parse_moment
-
-    return parse_moment(text)
-
-
 def with_sources(command: Command) -> Command:
     """Add the --imap-* options, and pass the command its `sources`."""
 
     @click.option(
-        "--imap-since", metavar="T", type=_since, help="Only mail since this date, or age such as 90d."
+        "--imap-since", metavar="T", type=parse_moment, help="Only mail since this date, or age such as 90d."
     )
     @click.option("--imap-newest", metavar="N", type=click.IntRange(1), help="Only each folder's newest N.")
     @click.option(

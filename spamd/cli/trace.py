@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from spamd.cli.history import parse_moment
 from spamd.cli.journals import open_journal
-from spamd.cli.options import with_settings
+from spamd.cli.options import json_lines_option, since_option, until_option, with_settings
 from spamd.cli.outputs import note
 from spamd.config.schema import Settings
 from spamd.config.users import Users
@@ -26,15 +25,15 @@ _SHOWN = 50
 @click.option("--message-id", metavar="M", help="The Message-ID header.")
 @click.option("--id", metavar="ID", help="The X-Spamd-Id header, or its first 8 or more digits.")
 @click.option("--domain", metavar="D", help="Mail to or from the site's users at this domain.")
-@click.option("--since", metavar="T", type=parse_moment, help="From this ISO 8601 time, or age such as 2h.")
-@click.option("--until", metavar="T", type=lambda text: parse_moment(text, True), help="Up to this one.")
+@since_option
+@until_option
 @click.option(
     "--limit",
     metavar="N",
     type=click.IntRange(1, 100_000),
     help=f"Only the newest N.  [default: {_SHOWN}; with --json, all]",
 )
-@click.option("--json", "as_json", is_flag=True, help="One JSON object on each line.")
+@json_lines_option
 @with_settings
 def trace(
     settings: Settings,

@@ -26,14 +26,11 @@ class Resuming:
     _unwritten: list[Record] = field(default_factory=list)
 
     def taught(self, places: Sequence[str]) -> set[str]:
-        """The places whose message it would change nothing to teach again."""
+        """The places whose message it would change nothing to teach again. Each names one stored copy."""
         store, user = self.filter.store, self.filter.users.resolve(self.user)
         receipts = [each for each in store.fetch(IMAP_RECEIPTS, places) if each] if places else []
-        keys = [(user, receipt.summary.decode()) for receipt in receipts]
-        lessons = store.lessons_at(keys)
-        return {
-            receipt.key for receipt, lesson in zip(receipts, lessons, strict=True) if self._stands(lesson)
-        }
+        lessons = store.lessons_at([(user, receipt.summary.decode()) for receipt in receipts])
+        return {each.key for each, lesson in zip(receipts, lessons, strict=True) if self._stands(lesson)}
 
     def note(self, place: str, mail: Mail) -> None:
         self._unwritten.append(Record(place, time.time(), mail.identity.encode()))

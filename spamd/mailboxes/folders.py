@@ -9,9 +9,9 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 
 from spamd.config.paths import require_path
@@ -21,6 +21,7 @@ from spamd.mail.content import Mail
 from spamd.mail.header.syntax import BLOCK, FIELD_NAME, MBOX_LINE
 from spamd.mail.message import Message
 from spamd.mail.saved.reader import MAIL_FIELD, LessonReader
+from spamd.mail.spool import Spool
 from spamd.mailboxes.files import MailFile, Mbox
 from spamd.mailboxes.marks import (
     Mark,
@@ -47,7 +48,7 @@ _NUMBER = re.compile(r"([0-9]+)")
 
 @dataclass(frozen=True, slots=True)
 class Stored:
-    """A message. One from an mbox or a pipe can be read once, and only until the iterator advances."""
+    """A message. Read it once, before the iterator that gave it advances."""
 
     name: str
     chunks: Callable[[], Iterable[bytes]]
@@ -95,7 +96,10 @@ class Skipped:
     reason: str
 
 
-def to_teach(item: Stored | Skipped | Unreadable, label: Label | None) -> Stored | Skipped | Unreadable:
+Found = Stored | Skipped | Unreadable
+
+
+def to_teach(item: Found, label: Label | None) -> Found:
     """The item, unless its mailbox's mark speaks against that label."""
     return Skipped(item.name, item.mark) if isinstance(item, Stored) and rules_out(item.mark, label) else item
 
@@ -113,7 +117,7 @@ def messages(
     With `as_ham`, a Junk or Trash mailbox inside a folder is Unreadable, and an inbox's unread mail is
     marked if a filter has flagged it. `as_inbox` does the latter for every mailbox.
     """
-    names = [os.fspath(path) for path in paths]
+    names = list(paths)
     for name in names:
         if name != "-":
             require_path(name)
@@ -211,17 +215,18 @@ def _in_file(
     except SpamdError as error:
         yield Unreadable(name, str(error))
         return
+    whole = chain([first], blocks)
     if reason := _why_not_mail(first, named):
         yield Unreadable(name, reason)
     elif MBOX_LINE.match(first) and not (path and _is_in_maildir(path)):
-        yield from _in_mbox(name, file, Mbox(chain([first], blocks)), is_inbox(Path(name)))
+        yield from _in_mbox(name, file, Mbox(whole), is_inbox(Path(name)))
     else:
         # Whoever names one saved message may be correcting the very mark that it carries.
         mark = (mark_in_name(path) if path else "") or ("" if named else mark_in_header(first))
         is_unread = not named and _is_in_maildir(name) and not is_read_in_maildir(name)
         if not mark and is_unread and is_inbox(Path(name).parent.parent):
             mark = mark_of_unread(first)
-        yield Stored(name, _StreamedMessage(chain([first], blocks)).chunks, mark=mark)
+        yield Stored(name, lambda: whole, mark=mark)
 
 
 def _why_not_mail(start: bytes, named: bool) -> str:
@@ -238,74 +243,19 @@ def _why_not_mail(start: bytes, named: bool) -> str:
 
 
 def _in_mbox(name: str, file: MailFile, mbox: Mbox, is_inbox: bool) -> Iterator[Stored | Unreadable]:
-    number = 0
-    while not mbox.ended:
-        number += 1
-        file.start_message()
-        message = _StreamedMessage(mbox.message())
-        message.keep_start()
-        only_one = number == 1 and mbox.ended
-        mark = mark_in_header(top := message.top())
-        if not mark and is_inbox and not is_read_in_mbox(top):
-            mark = mark_of_unread(top)
-        stored = Stored(name if only_one else f"{name}:{number}", message.chunks, mark=mark)
-        yield stored
-        with suppress(SpamdError):
-            message.skip()
-        if message.failure:
-            if not message.was_reported:
-                yield Unreadable(stored.name, str(message.failure))
+    for number in count(1):
+        with Spool(None) as message:
+            file.start_message()
+            try:
+                for chunk in mbox.message():
+                    message.write(chunk)
+            except SpamdError as error:
+                yield Unreadable(f"{name}:{number}", str(error))
+                return
+            mark = mark_in_header(top := next(message.chunks()))
+            if not mark and is_inbox and not is_read_in_mbox(top):
+                mark = mark_of_unread(top)
+            is_only_one = number == 1 and mbox.ended
+            yield Stored(name if is_only_one else f"{name}:{number}", message.chunks, mark=mark)
+        if mbox.ended:
             return
-
-
-class _StreamedMessage:
-    """A message in a stream that cannot be rewound. A short one is kept, so it can be read at any time."""
-
-    _KEPT = 1 << 18
-
-    def __init__(self, stream: Iterator[bytes]) -> None:
-        self.failure: SpamdError | None = None
-        self.was_reported = False
-        self._stream = stream
-        self._start: list[bytes] = []
-        self._whole = False
-        self._consumed = False
-
-    def keep_start(self) -> None:
-        with suppress(SpamdError):
-            for chunk in self._rest():
-                self._start.append(chunk)
-                if sum(map(len, self._start)) > self._KEPT:
-                    return
-            self._whole = True
-
-    def top(self) -> bytes:
-        return b"".join(self._start[:2])[:BLOCK]
-
-    def chunks(self) -> Iterator[bytes]:
-        if not self._start:
-            self.keep_start()
-        if self._consumed and not self._whole and not self.failure:
-            raise SpamdError("the message has already gone by")
-        self._consumed = True
-        try:
-            yield from self._start
-            yield from self._rest()
-        finally:
-            self.was_reported = self.failure is not None
-
-    def skip(self) -> None:
-        self._consumed = True
-        for _ in self._rest():
-            pass
-
-    def _rest(self) -> Iterator[bytes]:
-        if self.failure:
-            raise self.failure
-        try:
-            # Not `yield from`, which would close the stream when a reader stops early.
-            while (chunk := next(self._stream, None)) is not None:
-                yield chunk
-        except SpamdError as error:
-            self.failure = error
-            raise

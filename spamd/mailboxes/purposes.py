@@ -16,7 +16,7 @@ _FLAGS: dict[str, Purpose] = {
     "\\sent": "sent",
     "\\archive": "archive",
 }
-_WRITTEN: dict[Purpose, str] = {
+USUAL_NAMES: dict[Purpose, str] = {
     "junk": """
         Junk, Junk Mail, Junk E-mail, Junk Messages, Junk Items, Spam, Spams, Spam Mail, Spam E-mail,
         Spam Messages, Spam Items, Spam Folder, Spambox, Junkbox, Bulk Mail, Caught Spam, Probably Spam,
@@ -83,11 +83,7 @@ def _key(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold())).replace("ı", "i")
 
 
-_BY_NAME = {_key(name): purpose for purpose, names in _WRITTEN.items() for name in names.split(",")}
-
-
-def usual_names(purpose: Purpose) -> list[str]:
-    return [name.strip() for name in _WRITTEN[purpose].split(",")]
+_BY_NAME = {_key(name): purpose for purpose, names in USUAL_NAMES.items() for name in names.split(",")}
 
 
 def decode_name(name: str) -> str:

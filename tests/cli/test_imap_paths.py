@@ -48,7 +48,7 @@ def exchange(tmp_path, monkeypatch):
 
 
 def contents(account, folder="INBOX", **choice):
-    items = Download(account, folder, print).messages(Choice(**choice))
+    items = Download(account, folder, Choice(**choice), None, print).messages()
     return [b"".join(each.chunks()) if hasattr(each, "chunks") else each for each in items]
 
 

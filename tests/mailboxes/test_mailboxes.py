@@ -55,16 +55,15 @@ def test_an_mbox_gives_the_messages_that_went_into_it(tmp_path, saved):
 
 def test_messages_that_are_not_read_are_passed_over(tmp_path):
     path = put(tmp_path / "box", mbox(letter(1, b"long\n" * 200_000), letter(2)))
-    large, small = messages([path])
-    assert small.read(False).subject == "2"
-    with pytest.raises(SpamdError, match="already gone by"):
-        large.read(False)
+    items = messages([path])
+    next(items)
+    assert next(items).read(False).subject == "2"
 
 
 def test_an_unquoted_from_in_the_body_starts_no_message(tmp_path):
     raw = FROM_LINE + letter(1, b"a\n\nFrom the desk of Ann\nNote: b\n\nFrom 10:00 until 2026\nwe are open\n")
-    [only] = messages([put(tmp_path / "one", raw)])
-    assert (only.name, only.read(False)) == (str(tmp_path / "one"), read_mail(raw))
+    read = [(each.name, each.read(False)) for each in messages([put(tmp_path / "one", raw)])]
+    assert read == [(str(tmp_path / "one"), read_mail(raw))]
 
 
 def test_a_file_in_an_index_or_a_maildir_is_one_message_whatever_it_quotes(tmp_path):
@@ -137,9 +136,8 @@ def test_a_truncated_gzip_gives_its_whole_messages_and_one_error(tmp_path):
     packed = gzip.compress(mbox(letter(1), letter(2), letter(3, noise)))
     items = messages([put(tmp_path / "box.gz", packed[:-5000])])
     assert [next(items).read(True).subject for _ in range(2)] == ["1", "2"]
-    with pytest.raises(SpamdError, match=r"box\.gz:3: the gzip data is damaged"):
-        next(items).read(True)
-    assert list(items) == []
+    [damaged] = items
+    assert damaged.name.endswith("box.gz:3") and damaged.reason.startswith("the gzip data is damaged")
 
 
 def test_decompression_is_bounded_for_each_message(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 import pytest
 
-from spamd.mailboxes.purposes import decode_name, purpose_of, usual_names
+from spamd.mailboxes.purposes import USUAL_NAMES, decode_name, purpose_of
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_a_flag_outranks_the_name():
 
 @pytest.mark.parametrize("purpose", ["junk", "trash", "drafts", "sent", "archive"])
 def test_no_name_has_two_purposes(purpose):
-    assert {purpose_of(name) for name in usual_names(purpose)} == {purpose}
+    assert {purpose_of(name) for name in USUAL_NAMES[purpose].split(",")} == {purpose}
 
 
 def test_what_is_not_modified_utf_7_stays():

@@ -7,7 +7,7 @@ import smtplib
 
 import pytest
 
-from spamd.mailboxes.purposes import usual_names
+from spamd.mailboxes.purposes import USUAL_NAMES
 from tests.support.dovecot import CHECKOUT, Dovecot
 from tests.support.ports import free_port
 from tests.support.samples import sample
@@ -167,4 +167,5 @@ def test_a_verdict_in_shadow_mode_files_nothing(user):
 
 def test_the_script_knows_the_junk_folders_that_spamd_knows():
     script = (CHECKOUT / "deploy/dovecot/report.sieve").read_text()
-    assert [name for name in usual_names("junk") if f"|{name}|" not in script] == []
+    names = map(str.strip, USUAL_NAMES["junk"].split(","))
+    assert [name for name in names if f"|{name}|" not in script] == []

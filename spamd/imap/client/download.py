@@ -4,18 +4,19 @@ import functools
 import hashlib
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from spamd.config.imap import Account
 from spamd.errors import SettingsError, SpamdError
 from spamd.imap.client.connection import PAGE, PIECE, Connection, Folder, Listed, all_pieces, find_folder
 from spamd.imap.client.faults import ImapFault
+from spamd.imap.receipts import Resuming
 from spamd.mail.content import Mail
 from spamd.mail.header.syntax import BLOCK
-from spamd.mailboxes.folders import Skipped, Stored, Unreadable
+from spamd.mailboxes.folders import Found, Skipped, Stored, Unreadable
 from spamd.mailboxes.marks import mark_of_unread
 
 T = TypeVar("T")
@@ -27,16 +28,6 @@ _PAUSES = (0, 1, 4)
 _LONGEST_PAUSE = 600
 _JUNK_KEYWORDS = {"$junk", "junk", "$phishing"}
 _NOT_JUNK_KEYWORDS = {"$notjunk", "notjunk", "nonjunk"}
-
-
-class Resumption(Protocol):
-    """Spares an import from downloading what it has taught. A place names one stored copy of a message."""
-
-    def taught(self, places: Sequence[str]) -> set[str]: ...
-
-    def note(self, place: str, mail: Mail) -> None: ...
-
-    def flush(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,33 +51,38 @@ class _Downloaded(Stored):
 
 
 class Download:
-    def __init__(self, account: Account, typed_folder: str, warn: Callable[[str], None]) -> None:
-        self._account, self._typed_folder, self._warn = account, typed_folder, warn
-        self._name = f"{account.url}/{typed_folder}"
+    def __init__(
+        self,
+        account: Account,
+        folder: str,
+        choice: Choice,
+        resuming: Resuming | None,
+        warn: Callable[[str], None],
+    ) -> None:
+        self._account, self._typed_folder, self._choice = account, folder, choice
+        self._resuming, self._warn = resuming, warn
+        self._name = f"{account.url}/{folder}"
         self._connection: Connection | None = None
         self._validity: int | None = None
         self._count = 0
-        self._is_inbox = typed_folder.upper() == "INBOX"
         self._failure: SpamdError | None = None
 
-    def messages(
-        self, choice: Choice, resumption: Resumption | None = None
-    ) -> Iterator[Stored | Skipped | Unreadable]:
-        """Oldest first. A message can be read only until the iterator advances."""
+    def messages(self) -> Iterator[Found]:
+        """Oldest first."""
         try:
-            uids = self._ask(lambda connection: self._chosen(connection, choice))
+            uids = self._ask(self._chosen)
             for start in range(0, len(uids), PAGE):
-                yield from self._page(uids[start : start + PAGE], choice, resumption)
+                yield from self._page(uids[start : start + PAGE])
         except ImapFault as fault:
             raise SpamdError(f"{self._name}: {fault}") from None
         finally:
             self._disconnect()
 
-    def _chosen(self, connection: Connection, choice: Choice) -> list[int]:
+    def _chosen(self, connection: Connection) -> list[int]:
         recent: list[str | datetime] = []
-        if choice.since > 2 * 86_400:
+        if self._choice.since > 2 * 86_400:
             # A server compares whole days, in a zone of its own.
-            recent = ["SINCE", datetime.fromtimestamp(choice.since, UTC) - timedelta(days=1)]
+            recent = ["SINCE", datetime.fromtimestamp(self._choice.since, UTC) - timedelta(days=1)]
         uids: set[int] = set()
         for first in range(1, self._count + 1, _WINDOW):
             last = first + _WINDOW - 1
@@ -98,63 +94,56 @@ class Download:
                 if fault.cause != "refused" or not recent:
                     raise
                 uids.update(connection.search(window))
-        if not recent and choice.newest is None:
+        if not recent and self._choice.newest is None:
             return sorted(uids)
         # By date and not by UID, since old mail that was moved here lately has the highest.
         dated = sorted((each.received, each.uid) for each in connection.describe(sorted(uids)))
-        kept = [uid for received, uid in dated if received >= choice.since]
+        kept = [uid for received, uid in dated if received >= self._choice.since]
         # Those that the server cannot describe are kept too, so that they come to be named.
         undated = sorted(uids.difference(uid for _, uid in dated))
-        return undated + (kept[-choice.newest :] if choice.newest else kept)
+        return undated + (kept[-self._choice.newest :] if self._choice.newest else kept)
 
-    def _page(
-        self, uids: list[int], choice: Choice, resumption: Resumption | None
-    ) -> Iterator[Stored | Skipped | Unreadable]:
+    def _page(self, uids: list[int]) -> Iterator[Found]:
         page = self._ask(lambda connection: list(connection.describe(uids)))
         for uid in sorted(set(uids) - {each.uid for each in page}):
             yield self._missing(uid)
-        taught = resumption.taught([*map(self._place, page)]) if resumption else set()
+        taught = self._resuming.taught([*map(self._place, page)]) if self._resuming else set()
         wanted = []
         for listed in page:
-            reason = _why_not_ham(listed.flags) if choice.as_ham else ""
+            reason = _why_not_ham(listed.flags) if self._choice.as_ham else ""
             if reason or self._place(listed) in taught:
                 yield Skipped(self._url(listed.uid), reason or "unchanged")
             else:
                 wanted.append(listed)
         for batch in _batches(wanted):
-            yield from self._batch(batch, choice, resumption)
-            if resumption:
-                resumption.flush()
+            yield from self._batch(batch)
+            if self._resuming:
+                self._resuming.flush()
 
-    def _batch(
-        self, batch: list[Listed], choice: Choice, resumption: Resumption | None
-    ) -> Iterator[Stored | Skipped | Unreadable]:
+    def _batch(self, batch: list[Listed]) -> Iterator[Found]:
         starts = self._ask(lambda connection: connection.first_pieces([each.uid for each in batch]))
         for listed in batch:
             if listed.uid not in starts:
                 yield self._missing(listed.uid)
                 continue
             first = starts.pop(listed.uid)
-            is_unread_in_inbox = self._is_inbox and "\\seen" not in listed.flags
-            if choice.as_ham and is_unread_in_inbox and (mark := mark_of_unread(first[:BLOCK])):
+            is_unread_in_inbox = self._typed_folder.upper() == "INBOX" and "\\seen" not in listed.flags
+            if self._choice.as_ham and is_unread_in_inbox and (mark := mark_of_unread(first[:BLOCK])):
                 yield Skipped(self._url(listed.uid), mark)
                 continue
-            chunks = functools.partial(self._pieces, listed.uid, first)
-            on_read = functools.partial(resumption.note, self._place(listed)) if resumption else None
+            chunks = functools.partial(all_pieces, first, functools.partial(self._piece, listed.uid))
+            on_read = functools.partial(self._resuming.note, self._place(listed)) if self._resuming else None
             yield _Downloaded(self._url(listed.uid), chunks, on_read=on_read)
             # A reader takes any error for a fault of that one message, and goes on.
             if self._failure:
                 raise self._failure
 
-    def _pieces(self, uid: int, first: bytes) -> Iterator[bytes]:
-        def piece_at(offset: int) -> bytes | None:
-            try:
-                return self._ask(lambda connection: connection.piece(uid, offset))
-            except SpamdError as error:
-                self._failure = error
-                raise
-
-        return all_pieces(first, piece_at)
+    def _piece(self, uid: int, offset: int) -> bytes | None:
+        try:
+            return self._ask(lambda connection: connection.piece(uid, offset))
+        except SpamdError as error:
+            self._failure = error
+            raise
 
     def _missing(self, uid: int) -> Skipped | Unreadable:
         if uid in self._ask(lambda connection: connection.search("UID", str(uid))):
@@ -166,14 +155,8 @@ class Download:
 
     def _place(self, listed: Listed) -> str:
         """Size and date guard against a server that was rebuilt and gave out a UIDVALIDITY twice."""
-        facts = (
-            self._account.key,
-            self._typed_folder,
-            self._validity,
-            listed.uid,
-            listed.size,
-            listed.received,
-        )
+        folder = self._account.key, self._typed_folder, self._validity
+        facts = *folder, listed.uid, listed.size, listed.received
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
     def _ask(self, question: Callable[[Connection], T]) -> T:
@@ -184,12 +167,8 @@ class Download:
             except ImapFault as fault:
                 self._disconnect()
                 has_dropped = fault.cause == "unreachable" and self._validity is not None
-                pause = next(pauses, None)
-                if (
-                    pause is None
-                    or fault.wait > _LONGEST_PAUSE
-                    or not (has_dropped or fault.cause == "throttled")
-                ):
+                may_pass = (has_dropped or fault.cause == "throttled") and fault.wait <= _LONGEST_PAUSE
+                if not may_pass or (pause := next(pauses, None)) is None:
                     raise
                 if seconds := max(pause, fault.wait):
                     self._warn(f"{self._name}: {fault}; trying again in {seconds:.0f} s")

@@ -4,15 +4,18 @@ A list's test points are asked together with every message's own questions, near
 a list that has shut down, or that refuses us, is left out from the first message on, and is back by itself.
 """
 
+import asyncio
 import ipaddress
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from spamd.checks.check import Case, Check, Findings, Site, Waiting
 from spamd.config.blocklists import BlocklistSettings
+from spamd.config.schema import Settings
 from spamd.core import Finding, Sign
 from spamd.dns.answer import Answer
 from spamd.dns.lookups import Lookups
+from spamd.dns.resolver import Resolver
 from spamd.mail.links import link_domains, registered_domain
 from spamd.senders.addresses import domain_of
 from spamd.senders.client import IpAddress
@@ -50,6 +53,13 @@ class Blocklist:
             if is_chosen and (not bits or int(code.rpartition(".")[2]) & bits):
                 return code
         return ""
+
+
+async def blocklist_faults(settings: Settings) -> dict[str, str]:
+    """The `fault` of each list, by its name."""
+    dns = Lookups(Resolver(settings.dns))
+    faults = await asyncio.gather(*[Blocklist(each).fault(dns) for each in settings.blocklist])
+    return {each.label: fault for each, fault in zip(settings.blocklist, faults, strict=True)}
 
 
 class Blocklists(Check):

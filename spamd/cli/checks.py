@@ -6,13 +6,13 @@ import click
 
 from spamd.cli.evaluation.wording import aligned
 from spamd.cli.filters import open_filter
-from spamd.cli.options import with_settings
+from spamd.cli.options import json_lines_option, with_settings
 from spamd.config.schema import Settings
 from spamd.logs import printable
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@json_lines_option
 @with_settings
 def checks(settings: Settings, as_json: bool) -> None:
     """Show each check's prior, its counts on this site's mail, and its weight now.

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
 
 from spamd.cli.filters import open_filter
-from spamd.cli.options import with_settings
+from spamd.cli.options import Command, json_lines_option, with_settings
 from spamd.cli.outputs import note
 from spamd.config.schema import Settings
 from spamd.core import SITE
@@ -31,14 +31,6 @@ def _named(context: click.Context, option: click.Parameter, user: str | None) ->
     return user
 
 
-_entries = click.argument("entries", nargs=-1, metavar="[ENTRY]...")
-_from = click.option(
-    "--from",
-    "files",
-    metavar="FILE",
-    multiple=True,
-    help="A plain list, or one of SpamAssassin, rspamd, Postfix or Outlook; - for standard input.",
-)
 _user = click.option(
     "--user",
     metavar="U",
@@ -47,46 +39,40 @@ _user = click.option(
 )
 
 
-@click.command()
-@_entries
-@_from
-@_user
+def _adding(command: Command) -> click.Command:
+    """A command that takes what `_add` does."""
+    kinds = "A plain list, or one of SpamAssassin, rspamd, Postfix or Outlook; - for standard input."
+    files = click.option("--from", "files", metavar="FILE", multiple=True, help=kinds)
+    entries = click.argument("typed", nargs=-1, metavar="[ENTRY]...")
+    return click.command(entries(files(_user(with_settings(command)))))
+
+
+@_adding
 @click.option("--unauthenticated", is_flag=True, help="Also when nothing proves who sent the message.")
-@with_settings
-def allow(
-    settings: Settings, entries: Sequence[str], files: Sequence[str], user: str | None, unauthenticated: bool
-) -> None:
+def allow(**given: Any) -> None:
     """Make authenticated mail from an address, a domain or a network ham.
 
     A domain covers its subdomains. The more specific entry wins.
     """
-    _add(settings, entries, files, "allow", user or SITE, unauthenticated)
+    _add("allow", **given)
 
 
-@click.command()
-@_entries
-@_from
-@_user
-@with_settings
-def block(settings: Settings, entries: Sequence[str], files: Sequence[str], user: str | None) -> None:
+@_adding
+def block(**given: Any) -> None:
     """Make mail from an address, a domain or a network spam.
 
     A domain covers its subdomains. The more specific entry wins.
     """
-    _add(settings, entries, files, "block", user or SITE)
+    _add("block", **given)
 
 
-@click.command()
-@_entries
-@_from
-@_user
-@with_settings
-def excuse(settings: Settings, entries: Sequence[str], files: Sequence[str], user: str | None) -> None:
+@_adding
+def excuse(**given: Any) -> None:
     """Let a forwarder or a service use your domains and protected names.
 
     Its mail is no longer impersonation, but it can still be spam.
     """
-    _add(settings, entries, files, "excuse", user or SITE)
+    _add("excuse", **given)
 
 
 @click.command()
@@ -114,7 +100,7 @@ def unlist(settings: Settings, entries: tuple[str, ...], user: str | None, actio
 
 @click.command()
 @click.option("--user", metavar="U", callback=_named, help="Only the entries of this user or @DOMAIN.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@json_lines_option
 @with_settings
 def lists(settings: Settings, user: str | None, as_json: bool) -> None:
     """Print the entries of the lists, oldest first."""
@@ -124,11 +110,11 @@ def lists(settings: Settings, user: str | None, as_json: bool) -> None:
 
 
 def _add(
+    action: Action,
     settings: Settings,
     typed: Sequence[str],
     files: Sequence[str],
-    action: Action,
-    user: str,
+    user: str | None,
     unauthenticated: bool = False,
 ) -> None:
     """A bad argument keeps everything out. A bad line in a file keeps only itself out."""
@@ -139,7 +125,7 @@ def _add(
     entries += [entry for each in read for entry in each.entries]
     if entries:
         with open_filter(settings, create=True) as filter:
-            _report(filter.lists.add_normal(entries, action, user, unauthenticated))
+            _report(filter.lists.add_normal(entries, action, user or SITE, unauthenticated))
     elif any(each.refused or each.for_other_list for each in read):
         raise SettingsError("nothing was added")
     else:
@@ -163,9 +149,7 @@ def _read_file(name: str, action: Action) -> ListFile:
     else:
         text = read_text(Path(name))
     found = read_list_file(text, action)
-    others = [
-        (number, f'skipped, as it is for "spamd {meant} --from"') for number, meant in found.for_other_list
-    ]
+    others = [(line, f'skipped, as it is for "spamd {meant} --from"') for line, meant in found.for_other_list]
     for number, problem in sorted(found.refused + others):
         note(f"{name}, line {number}: {problem}")
     return found

@@ -11,7 +11,12 @@ from typing import Any
 
 import click
 
+from spamd.cli.outputs import note
 from spamd.config.loading import Source
+from spamd.config.owners import doubt_about, fault_in
+from spamd.config.schema import Settings
+from spamd.config.users import Users
+from spamd.errors import SettingsError
 from spamd.logs import printable
 
 Command = Callable[..., None]
@@ -72,3 +77,12 @@ def with_settings(command: Command) -> Command:
         command(settings=source.load(), **arguments)
 
     return wrapper
+
+
+def checked_owner(owner: str, settings: Settings, users: Users) -> str:
+    """Refuse a --user or --domain that is surely wrong, and warn of one that may be."""
+    if fault := fault_in(owner, settings, users):
+        raise SettingsError(fault)
+    if doubt := doubt_about(owner, settings, users):
+        note(f"warning: {doubt}")
+    return owner

@@ -6,9 +6,8 @@ import click
 
 from spamd.cli.filters import open_filter
 from spamd.cli.journals import open_journal
-from spamd.cli.options import with_settings
+from spamd.cli.options import checked_owner, with_settings
 from spamd.cli.outputs import note
-from spamd.config.owners import doubt_about, fault_in
 from spamd.config.person import Person
 from spamd.config.schema import Settings
 from spamd.config.users import Users
@@ -72,9 +71,4 @@ def digest(settings: Settings, user: str | None, dry_run: bool) -> None:
 
 def _one_user(typed: str, settings: Settings) -> str:
     users = Users.load(settings.users)
-    user = Person(typed, users).name
-    if fault := fault_in(user, settings, users):
-        raise SettingsError(fault)
-    if doubt := doubt_about(user, settings, users):
-        note(f"warning: {doubt}")
-    return user
+    return checked_owner(Person(typed, users).name, settings, users)

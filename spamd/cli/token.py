@@ -9,9 +9,8 @@ import click
 from spamd.access.scope import Role
 from spamd.access.tokens import Token, key_of
 from spamd.cli.filters import open_filter
-from spamd.cli.options import with_settings
+from spamd.cli.options import checked_owner, json_lines_option, with_settings
 from spamd.cli.outputs import note
-from spamd.config.owners import doubt_about, fault_in
 from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.errors import SettingsError, SpamdError
@@ -58,15 +57,11 @@ def _owner(role: Role, typed: str, settings: Settings) -> str:
         raise SettingsError(f'"{owner}" is a whole domain; use --domain')
     if role == "domain" and not owner.startswith("@"):
         raise SettingsError(f'"{printable(typed)}" is an address; use --user, or give the domain alone')
-    if fault := fault_in(owner, settings, users):
-        raise SettingsError(fault)
-    if doubt := doubt_about(owner, settings, users):
-        note(f"warning: {doubt}")
-    return owner
+    return checked_owner(owner, settings, users)
 
 
 @token.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@json_lines_option
 @with_settings
 def list_(settings: Settings, as_json: bool) -> None:
     """List the tokens that work, oldest first."""

@@ -18,8 +18,6 @@ from spamd.config.attachments import AttachmentSettings, ClamavSettings
 from spamd.config.blocklists import BlocklistSettings
 from spamd.config.dns import DnsSettings
 from spamd.config.imap import ImapSettings
-from spamd.config.journal import JournalSettings
-from spamd.config.outgoing import OutgoingSettings
 from spamd.config.page import NoticeSettings, PageSettings
 from spamd.config.rules import RuleSettings
 from spamd.core import ModelKind
@@ -53,6 +51,8 @@ Delimiters = Annotated[
 Probability = Annotated[float, Between(0.000001, 0.999999)]
 Seconds = Annotated[float, Between(0.01, 86_400)]
 StoreUrl = Annotated[str, Meta(description="the URL of a store")]
+DatabaseUrl = Annotated[str, Meta(description="the URL of a SQLite file or a PostgreSQL database")]
+Days = Annotated[float, Between(0, 3_650)]
 SLOPES, INTERCEPTS = (0.1, 10), (-10, 10)
 
 
@@ -147,7 +147,7 @@ class SenderSettings:
     protected_names_by_domain: Mapping[str, tuple[PersonName, ...]] = field(default_factory=dict, hash=False)
     exempt_recipients: tuple[Mailbox, ...] = ()
     spam_traps: tuple[Mailbox, ...] = ()
-    remember_days: Annotated[float, Between(0, 3_650)] = 180.0
+    remember_days: Days = 180.0
     max_remembered: Annotated[int, Between(0, 2_000_000)] = 200_000
     learn_from_replies: bool = True
 
@@ -155,6 +155,14 @@ class SenderSettings:
     def checks_here(self) -> bool:
         """Whether spamd itself checks SPF, DKIM, DMARC and ARC."""
         return self.verify and not self.authserv_ids
+
+
+@dataclass(frozen=True, slots=True)
+class OutgoingSettings:
+    """How many recipients each user may write to in an hour. 0 means no limit."""
+
+    max_spam_recipients: Annotated[int, Between(0, 10_000_000)] = 100
+    max_recipients: Annotated[int, Between(0, 10_000_000)] = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,8 +193,17 @@ class ExpirySettings:
 
 @dataclass(frozen=True, slots=True)
 class HistorySettings:
-    max_age_days: Annotated[float, Between(0, 3_650)] = 30.0
+    max_age_days: Days = 30.0
     max_changes: Annotated[int, Between(0, 2_000_000)] = 200_000
+
+
+@dataclass(frozen=True, slots=True)
+class JournalSettings:
+    url: DatabaseUrl = field(default="", repr=False)
+    content_days: Days = 7.0
+    days: Days = 90.0
+    total_days: Days = 730.0
+    max_megabytes: Annotated[int, Between(1, 10_000_000)] = 4_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -228,14 +245,14 @@ class Settings:
     policy: PolicySettings = PolicySettings()
     dns: DnsSettings = field(default_factory=DnsSettings)
     senders: SenderSettings = SenderSettings()
-    outgoing: OutgoingSettings = field(default_factory=OutgoingSettings)
+    outgoing: OutgoingSettings = OutgoingSettings()
     attachments: AttachmentSettings = field(default_factory=AttachmentSettings)
     clamav: ClamavSettings = field(default_factory=ClamavSettings)
     model: ModelSettings = ModelSettings()
     users: UserSettings = UserSettings()
     expiry: ExpirySettings = ExpirySettings()
     history: HistorySettings = HistorySettings()
-    journal: JournalSettings = field(default_factory=JournalSettings)
+    journal: JournalSettings = JournalSettings()
     recent: RecentSettings = RecentSettings()
     limits: LimitSettings = LimitSettings()
     log: LogSettings = LogSettings()

@@ -9,8 +9,6 @@ from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 from typing import Any
 
-import jinja2
-
 from spamd.access.signing import notice_field
 from spamd.config.page import PLAIN_ADDRESS, NoticeSettings
 from spamd.errors import SettingsError, SpamdError
@@ -18,14 +16,9 @@ from spamd.filter import Filter
 from spamd.mail.domains import normal_domain
 from spamd.mail.message import Message
 from spamd.notices.items import without_links
+from spamd.templating import templates_in
 
-_templates = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__),
-    autoescape=jinja2.select_autoescape(),
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_templates = templates_in(__package__)
 _templates.filters["without_links"] = without_links
 
 

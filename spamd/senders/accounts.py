@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from spamd.config.outgoing import OutgoingSettings
+from spamd.config.schema import OutgoingSettings
 from spamd.errors import StoreUnavailable
 from spamd.store.interface import ACCOUNTS, Record, Store, new_mark
 

@@ -6,9 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from logging import WARNING
 
-from spamd.checks.blocklists import Blocklist
-from spamd.dns.lookups import Lookups
-from spamd.dns.resolver import Resolver
+from spamd.checks.blocklists import blocklist_faults
 from spamd.errors import SpamdError
 from spamd.filter import Filter
 from spamd.learning.sightings import Sighting
@@ -67,10 +65,7 @@ class CheckOperations(Operations):
 
     async def _probe(self) -> None:
         """Scans decide for themselves whether to believe a list. This tells the postmaster."""
-        settings = self._filter.settings
-        lists, dns = list(map(Blocklist, settings.blocklist)), Lookups(Resolver(settings.dns))
-        found = await asyncio.gather(*[each.fault(dns) for each in lists])
-        faults = {each.sign.name: fault for each, fault in zip(lists, found, strict=True)}
+        faults = await blocklist_faults(self._filter.settings)
         for name in self._faults | faults:
             self._left_out.labels(name).set(bool(faults.get(name)))
         for name, fault in faults.items():

@@ -5,7 +5,7 @@ import pytest
 
 from spamd.access.scope import Scope
 from spamd.access.tokens import Tokens, key_of
-from spamd.config.outgoing import OutgoingSettings
+from spamd.config.schema import OutgoingSettings
 from spamd.config.users import Users
 from spamd.senders.accounts import Accounts
 from spamd.store.backup import restore_backup, write_backup

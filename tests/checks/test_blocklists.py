@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from spamd.checks.blocklists import MAX_NEW_DOMAINS, Blocklist
-from spamd.cli.doctor.blocklists import examine_blocklists
+from spamd.cli.doctor.servers import examine_blocklists
 from spamd.dns.answer import Answer
 from spamd.errors import SettingsError
 from tests.support.dns import NameServer

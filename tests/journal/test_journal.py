@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from spamd.config.journal import JournalSettings
+from spamd.config.schema import JournalSettings
 from spamd.config.person import Person
 from spamd.config.prepared import Prepared
 from spamd.config.schema import RecentSettings, Settings, StoreSettings, data_folder

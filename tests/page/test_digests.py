@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from spamd.access.signing import is_notice, notice_field
-from spamd.cli.doctor.notices import examine_notices
+from spamd.cli.doctor.servers import examine_notices
 from spamd.config.loading import Source
 from spamd.core import Arrival
 from spamd.journal.journal import Journal

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from spamd.config.outgoing import OutgoingSettings
+from spamd.config.schema import OutgoingSettings
 from spamd.config.schema import StoreSettings
 from spamd.core import Arrival
 from spamd.errors import SettingsError, StoreUnavailable

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from spamd.cli.doctor.clamav import examine_clamav
+from spamd.cli.doctor.servers import examine_clamav
 from spamd.config.addresses import Address
 from spamd.config.attachments import ClamavSettings
 from spamd.config.schema import LimitSettings, Settings

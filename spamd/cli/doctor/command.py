@@ -4,15 +4,13 @@ from itertools import chain
 
 import click
 
-from spamd.cli.doctor.blocklists import examine_blocklists
-from spamd.cli.doctor.clamav import examine_clamav
 from spamd.cli.doctor.imap import examine_imap
 from spamd.cli.doctor.journal import examine_journal
 from spamd.cli.doctor.network import examine_next_hops, examine_ports
-from spamd.cli.doctor.notices import examine_notices
 from spamd.cli.doctor.postfix import examine_postfix, fronts_in_use, local_postfix
 from spamd.cli.doctor.result import Result
 from spamd.cli.doctor.senders import examine_senders
+from spamd.cli.doctor.servers import examine_blocklists, examine_clamav, examine_notices
 from spamd.cli.doctor.storage import examine_store
 from spamd.cli.options import with_settings
 from spamd.config.schema import Settings

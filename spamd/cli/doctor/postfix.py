@@ -67,9 +67,8 @@ def examine_postfix(
     if len(fronts) > 1:
         yield Result("warn", f"Postfix has mail scored twice: {' and '.join(fronts)}", "keep one way")
     yield from _examine_users(postfix, settings, fronts)
-    dovecot = settings.proxy("lmtp").relay
     has_system_users = names_address(postfix.value("mailbox_transport"), settings.lmtp.listen)
-    if has_system_users and dovecot and probes.misses_system_users(dovecot, postfix.value("myhostname")):
+    if has_system_users and probes.misses_system_users(postfix, settings):
         yield Result("fail", probes.NO_SYSTEM_USERS, probes.SYSTEM_USERS_FIX)
     untested = "Postfix is set to pass mail to spamd, but no test message was sent"
     if _tests_seen(settings) is None:
@@ -84,11 +83,10 @@ def examine_postfix(
 
 def _examine_users(postfix: PostfixConfiguration, settings: Settings, fronts: list[str]) -> Iterator[Result]:
     """Whether spamd learns whom mail is for, and who sent a report."""
-    if "milter" in fronts or any(
-        postfix.value("smtpd_proxy_filter", each) for each in postfix.inbound_services()
-    ):
+    inbound = postfix.inbound_services()
+    if "milter" in fronts or any(postfix.value("smtpd_proxy_filter", each) for each in inbound):
         yield from (Result("warn", fact, aliases.FIX) for fact in aliases.missed_aliases(postfix, settings))
-    for service in filter(postfix.hides_session, postfix.inbound_services()):
+    for service in filter(postfix.hides_session, inbound):
         fact = f"{service.key} takes mail from outside, but hides who sent it"
         yield Result("fail", fact, "set smtpd_hide_client_session=yes only on the submission ports")
     for service in postfix.submission_services() if settings.reports.listen else ():
@@ -108,14 +106,9 @@ def _discarding_address(postfix: PostfixConfiguration) -> str | None:
     if not (domains and postmap) or any(postfix.value("always_bcc", each) for each in servers + cleanups):
         return None
     domain = next((each for each in domains if "." in each), domains[0])
-    tables = {
-        table
-        for name in _REWRITING_MAPS
-        for each in cleanups
-        for table in items_of(postfix.value(name, each))
-    }
-    for table in tables:
-        keys = f"{user}@{domain}\n{user}\n@{domain}\n".encode()
+    maps = " ".join(postfix.value(name, each) for name in _REWRITING_MAPS for each in cleanups)
+    keys = f"{user}@{domain}\n{user}\n@{domain}\n".encode()
+    for table in set(items_of(maps)):
         found = subprocess.run(
             [postmap, "-q", "-", table.removeprefix("proxy:")], input=keys, capture_output=True
         )

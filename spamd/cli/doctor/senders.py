@@ -2,19 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from spamd.cli.doctor.gateway import examine_clients
 from spamd.cli.doctor.result import Result
 from spamd.cli.filters import open_filter
 from spamd.cli.journals import open_journal
-from spamd.config.paths import is_missing
 from spamd.config.schema import Settings
 from spamd.errors import SpamdError
 from spamd.journal.rows import Query, Row
 from spamd.mail.domains import normal_domain
 from spamd.senders.author import Author
-from spamd.store.urls import parse_url
 
 _RECIPES = "docs/connect/authentication.md has recipes"
 
@@ -38,10 +35,7 @@ def examine_senders(settings: Settings) -> Iterator[Result]:
 
 def _has_allows_that_need_proof(settings: Settings) -> bool:
     try:
-        place = parse_url(settings.store.url)
-        if isinstance(place, Path) and is_missing(place):
-            return False
-        with open_filter(settings) as filter:
+        with open_filter(settings, required=True) as filter:
             allowed = (each for each in filter.lists.entries() if each.action == "allow")
             return any(not each.unauthenticated for each in allowed)
     except SpamdError:  # The check of the store says why.
@@ -71,6 +65,5 @@ def _examine_id(server_id: str, authors: list[Author]) -> Result:
     if others:
         [(commonest, count)] = others.most_common(1)
         fact += f"; {count:,} had {commonest} on top"
-    return Result(
-        "warn", fact, f"correct [senders] authserv_ids, or run the checker before spamd; {_RECIPES}"
-    )
+    fix = f"correct [senders] authserv_ids, or run the checker before spamd; {_RECIPES}"
+    return Result("warn", fact, fix)

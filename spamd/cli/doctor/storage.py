@@ -25,6 +25,7 @@ _ROOM = 100 << 20
 """What the table of counts and a modest ledger take."""
 _OLDEST_SQLITE = (3, 26)
 _IMBALANCE, _QUIET_DAYS = 10, 7
+_SET = 'run "CONFIG SET {}" and "CONFIG REWRITE" in redis-cli'
 
 
 def examine_store(settings: Settings) -> Iterator[Result]:
@@ -60,11 +61,8 @@ def _redis(store: RedisStore, settings: Settings) -> Iterator[Result]:
     yield _persistence(info)
     yield from _memory(info)
     if (replicas := info.get("connected_slaves", math.inf)) < settings.store.wait_for_replicas:
-        yield Result(
-            "fail",
-            f"Redis has {replicas} replicas, too few to confirm a lesson",
-            "start the replicas, or lower [store] wait_for_replicas",
-        )
+        fix = "start the replicas, or lower [store] wait_for_replicas"
+        yield Result("fail", f"Redis has {replicas} replicas, too few to confirm a lesson", fix)
 
 
 def _persistence(info: dict[str, Any]) -> Result:
@@ -74,11 +72,8 @@ def _persistence(info: dict[str, Any]) -> Result:
         return Result("warn", "Redis does not say whether it saves to disk", "ask its provider to do so")
     if info["aof_enabled"]:
         return Result("ok", "Redis keeps an append-only file")
-    return Result(
-        "warn",
-        "Redis has no append-only file, so a crash loses every lesson since its last snapshot",
-        'run "CONFIG SET appendonly yes" and "CONFIG REWRITE" in redis-cli',
-    )
+    fact = "Redis has no append-only file, so a crash loses every lesson since its last snapshot"
+    return Result("warn", fact, _SET.format("appendonly yes"))
 
 
 def _memory(info: dict[str, Any]) -> Iterator[Result]:
@@ -86,21 +81,16 @@ def _memory(info: dict[str, Any]) -> Iterator[Result]:
     if not policy:
         yield Result("warn", "Redis does not say what it evicts", "choose noeviction at its provider")
     elif policy.startswith("allkeys"):
-        yield Result(
-            "warn" if limit == 0 else "fail",
-            f"Redis's maxmemory-policy {policy} lets it evict the model",
-            'run "CONFIG SET maxmemory-policy noeviction" and "CONFIG REWRITE" in redis-cli',
-        )
+        fact = f"Redis's maxmemory-policy {policy} lets it evict the model"
+        yield Result("warn" if limit == 0 else "fail", fact, _SET.format("maxmemory-policy noeviction"))
     else:
         yield Result("ok", f"Redis never evicts the model ({policy})")
     # Writes that wait for the disk or a replica do not count toward the limit.
     used = info.get("used_memory", 0) - info.get("mem_not_counted_for_evict", 0)
     if limit and (limit < _ROOM or used > 0.9 * limit):
-        yield Result(
-            "fail" if used >= limit else "warn",
-            f"Redis uses {used >> 20} MiB of the {limit >> 20} MiB that it may",
-            f"raise maxmemory (to {_ROOM >> 20} MiB at least), or lower [expiry] max_lessons",
-        )
+        fact = f"Redis uses {used >> 20} MiB of the {limit >> 20} MiB that it may"
+        fix = f"raise maxmemory (to {_ROOM >> 20} MiB at least), or lower [expiry] max_lessons"
+        yield Result("fail" if used >= limit else "warn", fact, fix)
 
 
 def _sqlite(store: SqliteStore) -> Iterator[Result]:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 
-import jinja2
 import numpy as np
 
 from spamd.cli.evaluation import measures, wording
@@ -11,22 +10,17 @@ from spamd.cli.evaluation.charts import Axis, Chart, Point, decades, from_zero
 from spamd.cli.evaluation.replay import Trial
 from spamd.cli.evaluation.summary import Summary, scores_by_class
 from spamd.core import Label
+from spamd.templating import templates_in
 
 WORST = 10
 _CHECKPOINTS = 50
 
 
 def as_html(title: str, summary: Summary, trials: Sequence[Trial]) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    template = templates_in(__package__, ".").get_template("report.html")
     scored = [trial for trial in trials if trial.kind != "unscored"]
     bins = measures.reliability(*scores_by_class(scored, summary.model))
-    return templates.get_template("report.html").render(
+    return template.render(
         title=title,
         summary=summary,
         wording=wording,

@@ -47,10 +47,9 @@ def postfix(settings: Settings, way: str, milters: tuple[str, ...]) -> None:
         _WAYS[way](wiring)
         if settings.reports.listen:
             wiring.report_addresses()
-        if "spamd_lmtp" in wiring.result.written("mailbox_transport"):
-            dovecot = settings.proxy("lmtp").relay
-            if dovecot and probes.misses_system_users(dovecot, old.value("myhostname")):
-                raise SpamdError(f"{probes.NO_SYSTEM_USERS}; {probes.SYSTEM_USERS_FIX}")
+        has_system_users = "spamd_lmtp" in wiring.result.written("mailbox_transport")
+        if has_system_users and probes.misses_system_users(old, settings):
+            raise SpamdError(f"{probes.NO_SYSTEM_USERS}; {probes.SYSTEM_USERS_FIX}")
         if way in ("milter", "before-queue"):
             wiring.notes += [f"{fact}; {aliases.FIX}." for fact in aliases.missed_aliases(old, settings)]
         _print_script(old, wiring.result, wiring.notes + _size_notes(old, settings))

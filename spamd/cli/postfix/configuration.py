@@ -47,11 +47,8 @@ class MasterService:
         port = self.columns[0].rpartition(":")[2]
         return _PORTS.get(port, port) if self.columns[1] == "inet" else ""
 
-    def whole_command(self) -> str:
-        return " ".join([self.command, *(_option(name, value) for name, value in self.options.items())])
 
-
-def _option(name: str, value: str) -> str:
+def written_option(name: str, value: str) -> str:
     return f"-o {{{name}={value}}}" if re.search(r"\s", value) else f"-o {name}={value}"
 
 
@@ -74,7 +71,7 @@ class PostfixConfiguration:
         for path, value in _parameters("-P").items():
             key, _, name = path.rpartition("/")
             services[key].options[name] = value
-            services[key].command = services[key].command.replace(f" {_option(name, value)}", "", 1)
+            services[key].command = services[key].command.replace(f" {written_option(name, value)}", "", 1)
         return cls(_parameters("-n"), services, _parameters("-d"), _parameters("-x") | _parameters("-Px"))
 
     def copy(self) -> Self:
@@ -85,6 +82,10 @@ class PostfixConfiguration:
         if service and name in service.options:
             return service.options[name]
         return self.main.get(name, self.defaults.get(name, ""))
+
+    def home_of(self, name: str, service: MasterService | None) -> tuple[dict[str, str], str]:
+        """Where a list must be changed to apply to that service, and what separates its members there."""
+        return (service.options, ",") if service and name in service.options else (self.main, ", ")
 
     def value(self, name: str, service: MasterService | None = None) -> str:
         """The value that applied when the files were read."""

@@ -4,16 +4,12 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from spamd.cli.postfix.configuration import MasterService, PostfixConfiguration
+from spamd.cli.postfix.configuration import MasterService, PostfixConfiguration, written_option
 
 
 def commands_between(old: PostfixConfiguration, new: PostfixConfiguration) -> list[str]:
     """A service is defined before anything names it, and removed after."""
-    steps = [
-        ["-M", f"{key}={' '.join(service.columns)} {service.whole_command()}"]
-        for key, service in new.services.items()
-        if key not in old.services
-    ]
+    steps = [_definition(service) for key, service in new.services.items() if key not in old.services]
     steps += [["-e", f"{name} = {value}"] for name, value in new.main.items() if old.main.get(name) != value]
     for key, service in new.services.items():
         if key in old.services:
@@ -27,7 +23,12 @@ def _service_edits(old: MasterService, new: MasterService) -> Iterator[list[str]
     changed = {name: value for name, value in new.options.items() if old.options.get(name) != value}
     # postconf -P takes no value with a space in it.
     if old.columns != new.columns or any(re.search(r"\s", value) for value in changed.values()):
-        yield ["-M", f"{new.key}={' '.join(new.columns)} {new.whole_command()}"]
+        yield _definition(new)
         return
     yield from (["-P", f"{new.key}/{name}={value}"] for name, value in changed.items())
     yield from (["-PX", f"{new.key}/{name}"] for name in old.options if name not in new.options)
+
+
+def _definition(service: MasterService) -> list[str]:
+    options = [written_option(name, value) for name, value in service.options.items()]
+    return ["-M", f"{service.key}={' '.join([*service.columns, service.command, *options])}"]

@@ -33,14 +33,12 @@ def with_verifiers(postfix: PostfixConfiguration, milters: tuple[str, ...]) -> P
         ):
             raise SpamdError(f"{service.key} has {off[0]} in its receive_override_options")
         _drop_arriving_results(result, service)
-        holder = service.options if "smtpd_milters" in service.options else result.main
-        present = _same_spelling(
-            f"{postfix.value('smtpd_milters', service)} {holder.get('smtpd_milters', '')}"
-        )
+        home, comma = result.home_of("smtpd_milters", service)
+        written = home.get("smtpd_milters", "")
+        present = _same_spelling(f"{postfix.value('smtpd_milters', service)} {written}")
         if missing := [each for each in dict.fromkeys(milters) if _same_spelling(each).isdisjoint(present)]:
-            before, ours, after = holder.get("smtpd_milters", "").partition(MILTER)
-            comma = ", " if holder is result.main else ","
-            holder["smtpd_milters"] = comma.join(filter(None, [before.rstrip(", "), *missing, ours + after]))
+            before, ours, after = written.partition(MILTER)
+            home["smtpd_milters"] = comma.join(filter(None, [before.rstrip(", "), *missing, ours + after]))
     return result
 
 

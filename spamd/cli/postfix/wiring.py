@@ -76,25 +76,20 @@ class Wiring:
         self._add(services.filter_transport(self._chroot))
         self._add(services.unlimited_cleanup(self._chroot))
         for service in self._inbound + self._submission:
-            if (other := self._other_filter(service)) and service in self._inbound:
-                raise SpamdError(f"{service.key} already has {other}; connect spamd as a milter or over lmtp")
-            if other:
+            if other := self._other_filter(service):
                 self.notes.append(
                     f"{service.key} keeps {other}, so spamd does not see what users send there."
                 )
-            else:
-                service.options["content_filter"] = f"spamd:[{listen.host}]:{listen.port}"
-                # spamd takes the header out again. Postfix has patterns without a file from version 3.7.
-                if self.result.value("smtpd_sasl_auth_enable", service) == "yes" and self.result.is_at_least(
-                    3, 7
-                ):
-                    self._name_login(service, "$spamd_login")
+                continue
+            service.options["content_filter"] = f"spamd:[{listen.host}]:{listen.port}"
+            # spamd takes the header out again. Postfix has patterns without a file from version 3.7.
+            has_logins = self.result.value("smtpd_sasl_auth_enable", service) == "yes"
+            if has_logins and self.result.is_at_least(3, 7):
+                self._name_login(service, "$spamd_login")
 
     def before_queue(self) -> None:
         listen = self._add_return_service(is_after_queue=False)
         for service in self._inbound:
-            if other := self._other_filter(service):
-                raise SpamdError(f"{service.key} already has {other}; connect spamd as a milter or over lmtp")
             if milters := self._other_milters(service):
                 raise SpamdError(
                     f"smtpd_proxy_filter would hide the message from {', '.join(milters)} on {service.key}; "
@@ -138,39 +133,37 @@ class Wiring:
         def table(result: str) -> str:
             return f"inline:{{{', '.join(f'{{{address}={result}}}' for address in addresses)}}}"
 
-        postfix.main["spamd_report_routes"] = table(
-            f"{services.REPORT_TRANSPORT}:{self._endpoint('reports')}"
-        )
+        route = f"{services.REPORT_TRANSPORT}:{self._endpoint('reports')}"
+        postfix.main["spamd_report_routes"] = table(route)
         postfix.main["spamd_report_access"] = (
             f"check_recipient_access {table('permit_sasl_authenticated,reject')}"
         )
-        lists = {
-            "transport_maps": "$spamd_report_routes",
-            "smtpd_recipient_restrictions": "$spamd_report_access",
-        }
-        for name, ours in lists.items():
-            postfix.main[name] = _first_in(ours, postfix.written(name), ", ")
+        self._put_first("$spamd_report_routes", "transport_maps")
+        self._put_first("$spamd_report_access", "smtpd_recipient_restrictions")
         name = "smtpd_sasl_authenticated_header"
         postfix.main[name] = _choice("spamd_report_routes", "yes", postfix.written(name))
         # Where spamd sees a report on its way in, it hands the login on itself. Elsewhere nothing would take
         # the header out of other mail, so only a message for a report address alone gets it.
         for service in self._submission:
-            if postfix.hides_session(service) and not {"spamd_milter", "spamd_login_check"} & set(
-                service.options
-            ):
+            is_seen = "spamd_milter" in service.options or "spamd_login_check" in service.options
+            if postfix.hides_session(service) and not is_seen:
                 postfix.main["spamd_login_class"] = "spamd_login"
-                name = "smtpd_restriction_classes"
-                postfix.main[name] = _first_in("$spamd_login_class", postfix.written(name), ", ")
+                self._put_first("$spamd_login_class", "smtpd_restriction_classes")
                 postfix.main["spamd_report_login"] = f"check_recipient_access {table('spamd_login')}"
                 self._name_login(service, "$spamd_report_login")
 
     def _name_login(self, service: MasterService, restriction: str) -> None:
         """Have Postfix write the login above its Received header. `wire.received` says why."""
-        postfix, name = self.result, "smtpd_data_restrictions"
+        postfix = self.result
         postfix.main["spamd_login"] = f"check_sasl_access regexp:{{{{/(.+)/ PREPEND {LOGIN_HEADER}: $$1}}}}"
         postfix.main["spamd_login_check"], service.options["spamd_login_check"] = "", restriction
-        holder, comma = (service.options, ",") if name in service.options else (postfix.main, ", ")
-        holder[name] = _first_in("$spamd_login_check", holder.get(name, ""), comma)
+        self._put_first("$spamd_login_check", "smtpd_data_restrictions", service)
+
+    def _put_first(self, ours: str, name: str, service: MasterService | None = None) -> None:
+        """In a list, unless it is there already."""
+        home, comma = self.result.home_of(name, service)
+        if ours not in (theirs := self.result.written(name, service)):
+            home[name] = comma.join(filter(None, [ours, theirs]))
 
     def _add_milter(self, servers: list[MasterService], while_away: str) -> None:
         """$spamd_milter is empty but on these, so a non_smtpd_milters that names the list does not change."""
@@ -188,11 +181,9 @@ class Wiring:
                     "If that is another program, give spamd a port of its own."
                 )
                 continue
-            holder, comma = (
-                (service.options, ",") if "smtpd_milters" in service.options else (postfix.main, ", ")
-            )
-            if MILTER not in (theirs := holder.get("smtpd_milters", "")):
-                holder["smtpd_milters"] = comma.join(filter(None, [theirs, MILTER]))
+            home, comma = postfix.home_of("smtpd_milters", service)
+            if MILTER not in (theirs := home.get("smtpd_milters", "")):
+                home["smtpd_milters"] = comma.join(filter(None, [theirs, MILTER]))
             postfix.main["spamd_milter"] = ""
             service.options["spamd_milter"] = f"{{{endpoint},default_action={while_away}}}"
 
@@ -223,6 +214,9 @@ class Wiring:
             for key, address in ("listen", listen), ("relay", relay):
                 if service.port == str(address.port):
                     raise SpamdError(f"master.cf already uses port {address.port}; change [smtp] {key}")
+        for service in self._inbound:
+            if other := self._other_filter(service):
+                raise SpamdError(f"{service.key} already has {other}; connect spamd as a milter or over lmtp")
         self._add(services.return_service(str(_reachable(relay)), self._chroot, is_after_queue))
         return listen
 
@@ -252,10 +246,6 @@ class Wiring:
 def _reachable(address: Address) -> Address:
     is_any = address.host in ("0.0.0.0", "::", "localhost")
     return Address("127.0.0.1", address.port) if is_any else address
-
-
-def _first_in(ours: str, theirs: str, comma: str) -> str:
-    return theirs if ours in theirs else comma.join(filter(None, [ours, theirs]))
 
 
 def _choice(name: str, ours: str, theirs: str) -> str:

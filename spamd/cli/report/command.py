@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from importlib.resources import files
 from pathlib import Path
 
 import click
@@ -76,9 +75,8 @@ def _lines(found: Report) -> Iterator[str]:
 
 
 def _page(found: Report) -> str:
-    import jinja2
+    from spamd.templating import templates_in  # Jinja is slow to import.
 
-    engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    template = engine.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
+    template = templates_in(__package__, ".").get_template("page.html")
     peak = max(each.total() for each in found.by_day.values())
     return template.render(report=found, verdicts=VERDICTS, peak=peak)

@@ -4,11 +4,10 @@ import base64
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from ipaddress import ip_address, ip_network
+from ipaddress import ip_network
 from typing import Any
 from urllib.parse import urlsplit
 
-import jinja2
 import msgspec
 from aiohttp.web import BaseRequest, Response
 
@@ -18,15 +17,10 @@ from spamd.config.page import PageSettings
 from spamd.front.context import FrontContext
 from spamd.notices.items import plain_time
 from spamd.service.service import Service
+from spamd.templating import templates_in
+from spamd.wire.peers import ip_address
 
-templates = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+templates = templates_in(__package__)
 templates.filters["plain_time"] = plain_time
 
 
@@ -72,12 +66,8 @@ class Visit:
         text = self.request.remote or ""
         if self._is_from_proxy():
             text = ",".join(self.request.headers.getall("X-Forwarded-For", [text])).rpartition(",")[2]
-        try:
-            address = ip_address(text.strip())
-        except ValueError:
-            return "unknown"
-        address = getattr(address, "ipv4_mapped", None) or address
-        return str(address if address.version == 4 else ip_network((int(address), 64), strict=False))
+        address = ip_address(text.strip()) or "unknown"
+        return str(ip_network((address, 64), strict=False)) if ":" in address else address
 
     async def identify(self) -> None:
         header, users = self.settings.user_header, self.context.prepared.users

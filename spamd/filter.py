@@ -1,6 +1,7 @@
 """The filter, for callers that can wait for the store. Safe from several threads."""
 
 import itertools
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from spamd.learning.expiry import Holdings, expire
 from spamd.learning.giveaways import Traits, giveaways_in_store
 from spamd.learning.history import History
 from spamd.learning.importing import teach_all
+from spamd.learning.owners import drop_unused, note_owners
 from spamd.learning.planning import Feedback, Planner, Taught
 from spamd.learning.releasing import Releaser
 from spamd.learning.remembering import remember, room_in_copy
@@ -34,6 +36,7 @@ from spamd.replica.records import RecordCopies
 from spamd.scan.judging import Judgement, is_trained
 from spamd.scan.pipeline import Pipeline
 from spamd.scan.weights import WeighedSign
+from spamd.senders.accounts import Accounts
 from spamd.senders.addresses import read_from
 from spamd.senders.lists import Lists, rule_of
 from spamd.senders.networks import prefix_length_in
@@ -68,7 +71,7 @@ class Filter:
         whose mail it will judge, if any: other users' marks and long lists then stay in the store.
         """
         users = users or Users.load(settings.users)
-        self.store = store
+        self.store, self.accounts = store, Accounts(store)
         self.copy = ModelCopy(store, only_for and [users.resolve(each) for each in only_for], users)
         self._records = RecordCopies(store, None if only_for is None else _FEW_RECORDS)
         self._listed = self._records.lookup(LISTS, rule_of, prefix_length_in)
@@ -191,6 +194,11 @@ class Filter:
             while lessons := list(itertools.islice(self.store.lessons_of(name), self.store.batch_size)):
                 forgotten += self.history.forget(lessons, origin)
         return forgotten
+
+    def note_owners(self, owners: Iterable[tuple[str, set[str]]]) -> None:
+        """Keep whose mail each imported message was, and drop what earlier imports no longer need."""
+        drop_unused(self.store, time.time() - self.settings.history.max_age_days * 86_400)
+        note_owners(self.store, owners)
 
     def giveaways(self, user: str, ham: Traits, spam: Traits) -> list[str]:
         return giveaways_in_store(self.store, user, ham, spam)

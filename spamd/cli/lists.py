@@ -125,7 +125,7 @@ def _add(
     entries += [entry for each in read for entry in each.entries]
     if entries:
         with open_filter(settings, create=True) as filter:
-            _report(filter.lists.add_normal(entries, action, user or SITE, unauthenticated))
+            _report(filter.lists.add_all(entries, action, user or SITE, unauthenticated))
     elif any(each.refused or each.for_other_list for each in read):
         raise SettingsError("nothing was added")
     else:

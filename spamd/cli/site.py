@@ -7,7 +7,6 @@ users' lessons each would reach the others only once several users agreed.
 import itertools
 import pickle
 import sqlite3
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -24,7 +23,6 @@ from spamd.core import SITE, Label, Origin
 from spamd.errors import SpamdError
 from spamd.learning.giveaways import Traits, traits_of
 from spamd.learning.history import new_batch
-from spamd.learning.owners import drop_unused, note_owners
 from spamd.learning.planning import Feedback
 from spamd.logs import printable
 from spamd.mailboxes.dates import arrival_time
@@ -102,8 +100,7 @@ def _import(folders: Sequence[Folder], settings: Settings, progress: Progress) -
                 waiting.add(filter.feedback(mail, label, SITE, origin), arrived, owner)
         progress.finish()
         # First, so that no interrupted import leaves a lesson that "spamd erase" cannot find.
-        drop_unused(filter.store, time.time() - settings.history.max_age_days * 86_400)
-        note_owners(filter.store, waiting.owners(settings.expiry.max_lessons))
+        filter.note_owners(waiting.owners(settings.expiry.max_lessons))
         teaching = Progress()
         teaching.unreadable, teaching.left_out = progress.unreadable, progress.left_out.copy()
         teach_batch(filter, waiting.oldest_first(settings.expiry.max_lessons, teaching), origin, teaching)

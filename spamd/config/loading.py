@@ -16,9 +16,8 @@ from spamd.config.addresses import Address, Networks
 from spamd.config.attachments import Extension
 from spamd.config.blocklists import blocklist_conflicts
 from spamd.config.dns import NameServer
-from spamd.config.schema import DatabaseUrl
 from spamd.config.rules import rule_conflicts
-from spamd.config.schema import Domain, Settings, StoreUrl
+from spamd.config.schema import DatabaseUrl, Domain, Settings, StoreUrl
 from spamd.errors import SettingsError
 from spamd.logs import printable
 from spamd.textfile import read_text

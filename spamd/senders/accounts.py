@@ -21,6 +21,8 @@ _FOR_GOOD = 1e11
 _TRIES = 100
 
 State = Literal["sending", "limited", "lifted", "exempt"]
+Decision = Literal["lift", "exempt", "reset"]
+"""The postmaster lets all of a user's mail pass for an hour, or for good, or ends either."""
 
 
 class Account(msgspec.Struct, array_like=True, frozen=True):
@@ -84,18 +86,14 @@ class Accounts:
         accounts = [each for each in found.values() if any(each.counts) or each.free_until > now]
         return sorted(accounts, key=lambda each: each.counts, reverse=True)
 
-    def lift(self, user: str) -> None:
-        """Let all of this user's mail pass for an hour."""
-        self.change(
-            user, lambda old: Account(user, {}, max(old.free_until, time.time() + HOUR), is_kept=True)
-        )
+    def decide(self, user: str, decision: Decision) -> None:
+        """Counting starts from nothing."""
 
-    def exempt(self, user: str) -> None:
-        self.change(user, lambda _: Account(user, {}, _FOR_GOOD, is_kept=True))
+        def decided(old: Account) -> Account:
+            free_until = {"lift": max(old.free_until, time.time() + HOUR), "exempt": _FOR_GOOD, "reset": 0.0}
+            return Account(user, {}, free_until[decision], is_kept=True)
 
-    def reset(self, user: str) -> None:
-        """End a lift or an exemption, and count from nothing."""
-        self.change(user, lambda _: Account(user, is_kept=True))
+        self.change(user, decided)
 
     def change(self, user: str, changed: Callable[[Account], Account]) -> tuple[Account, Account]:
         """The account before and after."""

@@ -2,9 +2,8 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from spamd.errors import SettingsError
 from spamd.logs import printable
@@ -40,8 +39,7 @@ class Rule(IntEnum):
         return "block" if self == Rule.BLOCK else "excuse" if self == Rule.EXCUSE else "allow"
 
 
-@dataclass(frozen=True, slots=True)
-class ListEntry:
+class ListEntry(NamedTuple):
     entry: str
     action: Action
     user: str
@@ -49,13 +47,7 @@ class ListEntry:
     time: float
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "entry": self.entry,
-            "action": self.action,
-            "user": self.user or None,
-            "unauthenticated": self.unauthenticated,
-            "time": self.time,
-        }
+        return self._asdict() | {"user": self.user or None}
 
 
 def read_entry(typed: str, *, may_be_old: bool = False) -> str:

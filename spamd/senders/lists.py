@@ -54,17 +54,10 @@ class Lists:
 
     def add(self, entry: str, action: Action, user: str = SITE, unauthenticated: bool = False) -> Listed:
         """It replaces what that user's lists held for the entry. A bad entry raises SettingsError."""
-        [listed] = self.add_all([entry], action, user, unauthenticated)
-        return listed
+        return self.add_all([read_entry(entry)], action, user, unauthenticated)[0]
 
     def add_all(
         self, entries: Iterable[str], action: Action, user: str = SITE, unauthenticated: bool = False
-    ) -> list[Listed]:
-        """One bad entry keeps all of them out."""
-        return self.add_normal([read_entry(each) for each in entries], action, user, unauthenticated)
-
-    def add_normal(
-        self, entries: Iterable[str], action: Action, user: str, unauthenticated: bool
     ) -> list[Listed]:
         """For entries that `read_entry` has returned."""
         if action != "allow" and unauthenticated:

@@ -12,6 +12,7 @@ from typing import TypeVar
 from spamd.access.scope import Scope
 from spamd.errors import StoreUnavailable
 from spamd.filter import Filter
+from spamd.service.background import every
 
 T = TypeVar("T")
 
@@ -30,7 +31,7 @@ class AccessOperations:
         if (now := time.monotonic()) < self._may_scan_until.get(key, 0):
             return Scope("scan")
         try:
-            token = await self._ask(lambda: self._filter.tokens.find(key))
+            token = await self._ask(self._filter.tokens.find, key)
         except StoreUnavailable:
             if self._filter.scanners.get_all([key])[0] > time.time():
                 return Scope("scan")
@@ -43,27 +44,25 @@ class AccessOperations:
         if session in self._unsaved:
             return True
         try:
-            return await self._ask(lambda: self._filter.tokens.has_signed_out(session))
+            return await self._ask(self._filter.tokens.has_signed_out, session)
         except StoreUnavailable:
             return bool(self._filter.signed_out.get_all([session])[0])
 
     async def sign_out(self, session: str, expires: float) -> None:
         self._unsaved[session] = expires
-        await self._save(session, expires)
+        await self._save()
 
     async def run(self) -> None:
         """Until cancelled, store the sign-outs that met an outage."""
-        while True:
-            await asyncio.sleep(1)
-            for session, expires in list(self._unsaved.items()):
-                await self._save(session, expires)
+        await every(1, self._save)
 
-    async def _save(self, session: str, expires: float) -> None:
+    async def _save(self) -> None:
         with suppress(StoreUnavailable):
-            await self._ask(lambda: self._filter.tokens.sign_out(session, expires))
-            self._unsaved.pop(session, None)
+            for session, expires in list(self._unsaved.items()):
+                await self._ask(self._filter.tokens.sign_out, session, expires)
+                self._unsaved.pop(session, None)
 
-    async def _ask(self, work: Callable[[], T]) -> T:
+    async def _ask(self, work: Callable[..., T], *arguments: object) -> T:
         """Not in the threads of other operations, where a scan would wait behind an undo."""
         self._filter.require_store()
-        return await asyncio.to_thread(work)
+        return await asyncio.to_thread(work, *arguments)

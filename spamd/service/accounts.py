@@ -7,12 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from logging import ERROR
 from typing import Any, NamedTuple
 
+from cachetools import LRUCache
+
 from spamd.config.person import Person
 from spamd.errors import StoreUnavailable
 from spamd.filter import Filter
 from spamd.logs import event
 from spamd.metrics import Metrics
-from spamd.senders.accounts import MOST_ACCOUNTS, Account, Accounts
+from spamd.senders.accounts import MOST_ACCOUNTS, Account, Decision
 from spamd.service.operations import Operations, in_thread
 
 
@@ -27,8 +29,8 @@ class Charge(NamedTuple):
 class AccountOperations(Operations):
     def __init__(self, filter: Filter, threads: ThreadPoolExecutor, metrics: Metrics) -> None:
         super().__init__(filter, threads)
-        self._accounts, self._metrics = Accounts(filter.store), metrics
-        self._seen: dict[str, Account] = {}
+        self._accounts, self._metrics = filter.accounts, metrics
+        self._seen = LRUCache[str, Account](MOST_ACCOUNTS)
         """While the store is away, this worker counts on alone from what it last saw."""
         self._refunds: set[asyncio.Task[Any]] = set()
 
@@ -37,16 +39,8 @@ class AccountOperations(Operations):
         return [each.as_json(self._filter.settings.outgoing) for each in self._accounts.listed()]
 
     @in_thread
-    def lift(self, user: str) -> None:
-        self._accounts.lift(self._named(user))
-
-    @in_thread
-    def exempt(self, user: str) -> None:
-        self._accounts.exempt(self._named(user))
-
-    @in_thread
-    def reset(self, user: str) -> None:
-        self._accounts.reset(self._named(user))
+    def decide(self, user: str, decision: Decision) -> None:
+        self._accounts.decide(Person(user, self._filter.users).name, decision)
 
     def counts(self, is_spam: bool) -> bool:
         """Whether there is a limit on such mail. Other mail never waits for the store."""
@@ -81,11 +75,5 @@ class AccountOperations(Operations):
         except StoreUnavailable:
             before = self._seen.get(user, Account(user))
             after = changed(before)
-        self._seen.pop(user, None)
         self._seen[user] = after
-        if len(self._seen) > MOST_ACCOUNTS:
-            del self._seen[next(iter(self._seen))]
         return before, after
-
-    def _named(self, user: str) -> str:
-        return Person(user, self._filter.users).name

@@ -96,7 +96,7 @@ class Erasure:
             if self._person.is_called(each.user) or (each.user == SITE and each.identity in self._imported)
         ]
         self._taught.update(each.identity for each in events)
-        return self._delete_keys(HISTORY, [each.id for each in events])
+        return self._store.delete(HISTORY, [each.id for each in events])
 
     def _imap_progress(self) -> int:
         def is_theirs(record: Record) -> bool:
@@ -106,9 +106,4 @@ class Erasure:
         return receipts + sum(self._delete(kind, is_theirs) for kind in ACCOUNT_KINDS)
 
     def _delete(self, kind: str, is_theirs: Callable[[Record], bool]) -> int:
-        return self._delete_keys(kind, {each.key for each in self._store.records(kind) if is_theirs(each)})
-
-    def _delete_keys(self, kind: str, keys: Iterable[str]) -> int:
-        deletions = [Record(key, 0, b"") for key in keys]
-        self._store.put(kind, deletions)
-        return len(deletions)
+        return self._store.delete(kind, {each.key for each in self._store.records(kind) if is_theirs(each)})

@@ -14,7 +14,7 @@ from spamd.filter import Filter
 from spamd.journal.comparison import SECONDS_COMPARED, Comparison, Disagreement, Right
 from spamd.journal.journal import Journal
 from spamd.journal.report import Report, Span, report_of
-from spamd.journal.rows import DAY, Gap, Query, Row, bare_message_id, storable
+from spamd.journal.rows import DAY, Gap, JournalUnavailable, Query, Row, bare_message_id, storable
 from spamd.journal.tracing import within
 from spamd.metrics import Metrics
 from spamd.service.recorder import Recorder
@@ -151,7 +151,11 @@ class JournalOperations:
         return await self._read(read)
 
     async def subjects(self, identities: Sequence[str], scope: Scope = POSTMASTER) -> dict[str, str]:
-        return await self._read(lambda journal: journal.subjects(identities, self._all_of(scope)))
+        """While the journal is away there are none."""
+        try:
+            return await self._read(lambda journal: journal.subjects(identities, self._all_of(scope)))
+        except JournalUnavailable:
+            return {}
 
     async def users(self, scope: Scope = POSTMASTER) -> list[str]:
         """Those who have lessons, have just had mail or are named in the settings."""

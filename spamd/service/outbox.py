@@ -11,10 +11,10 @@ from typing import Any
 from spamd.core import Verdict
 from spamd.errors import SpamdError
 from spamd.filter import Filter
-from spamd.logs import log
 from spamd.senders.letters import Letter
 from spamd.senders.sent import correspondent_key
 from spamd.service.answers import Answers
+from spamd.service.background import every
 from spamd.service.lessons import LessonOperations
 from spamd.service.recorder import FLUSH_SECONDS, Recorder
 from spamd.store.interface import Record
@@ -66,17 +66,14 @@ class Outbox:
 
     async def run(self) -> None:
         """Work off the queue until cancelled."""
-        while True:
-            await self._has_work.wait()
+        # Each write is a piece of news for every worker, so a burst of mail goes in few of them.
+        await every(FLUSH_SECONDS / 5, self._flush_when_needed)
+
+    async def _flush_when_needed(self) -> None:
+        if not (self._unwritten or self._unconsidered):
             self._has_work.clear()
-            try:
-                await self.flush()
-            except Exception:
-                log.exception("remembering outgoing mail failed")
-            if self._unwritten or self._unconsidered:
-                self._has_work.set()
-            # Each write is a piece of news for every worker, so a burst of mail goes in few of them.
-            await asyncio.sleep(FLUSH_SECONDS / 5)
+            await self._has_work.wait()
+        await self.flush()
 
     async def flush(self) -> None:
         async with self._writing:
@@ -111,13 +108,12 @@ class Outbox:
         return letter.recipients, parent == "learned"
 
     def _correspondents(self, letter: Letter) -> list[str]:
-        return [
-            address
-            for address in letter.recipients
-            if any(
-                self._filter.remembered.get_all([correspondent_key(user, address) for user in letter.users])
+        def is_known(address: str) -> bool:
+            return any(
+                self._filter.remembered.get_all([correspondent_key(each, address) for each in letter.users])
             )
-        ]
+
+        return list(filter(is_known, letter.recipients))
 
     def _records(self, letter: Letter, keys: list[str]) -> list[Record]:
         settings, now = self._filter.settings.senders, time.time()

@@ -57,7 +57,7 @@ class WatchOperations(Operations):
         """For good. Others need not wait for the heartbeat to stand still."""
         with self._changing:
             self._held, self._has_given_up = frozenset(), True
-            self._filter.store.put(_WORKERS, [Record(self._name, 0, b"")])
+            self._filter.store.delete(_WORKERS, [self._name])
 
     @in_thread
     def publish(self, reports: Mapping[str, Report]) -> None:

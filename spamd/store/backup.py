@@ -40,7 +40,7 @@ _OF_THE_LESSONS = (HISTORY, WITHDRAWN)
 _decode_record = msgspec.msgpack.Decoder(tuple[str, Record]).decode
 
 
-def is_backup(path: Path) -> bool:
+def _is_backup(path: Path) -> bool:
     with open(path, "rb") as file:
         return bool(_FIRST_LINE.fullmatch(file.readline(64)))
 
@@ -50,7 +50,7 @@ def write_backup(store: Store, path: Path) -> int:
 
     It has the store's format, so the version that wrote the store can restore it.
     """
-    if path.exists() and not (path.is_file() and (not path.stat().st_size or is_backup(path))):
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or _is_backup(path))):
         raise SettingsError(f"{path} exists and is not a spamd backup; choose another name")
     format, census, lessons, digest = store.format(), store.census(), 0, hashlib.sha256()
     if not sum(census.lessons) and path.exists() and _holds_lessons(path):
@@ -147,7 +147,7 @@ def restore_backup(store: Store, path: Path, overwrite: bool) -> RestoredLists:
             new = [record for record in records if times.pop(record.key, None) is None]
             added += len(new) if kind == LISTS else 0
     for kind in _OF_THE_LESSONS:
-        store.put(kind, [Record(key, 0, b"") for key in unmatched[kind]])
+        store.delete(kind, unmatched[kind])
     return RestoredLists(len(unmatched[LISTS]), added)
 
 

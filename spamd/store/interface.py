@@ -3,7 +3,7 @@
 import math
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -269,6 +269,10 @@ class Store(ABC):
         """One for each of any number of keys. They are read a page at a time, and so not at one moment."""
         for start in range(0, len(keys), PAGE):
             yield from self.look(keys[start : start + PAGE]).lessons
+
+    def delete(self, kind: str, keys: Collection[str]) -> int:
+        self.put(kind, [Record(key, 0, b"") for key in keys])
+        return len(keys)
 
     def records(self, kind: str, since: float = -math.inf) -> Iterator[Record]:
         """Oldest first, without their details. One that is written again meanwhile may come twice."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from redis.exceptions import NoScriptError
 
@@ -43,6 +43,7 @@ from spamd.store.interface import (
     key_of,
     new_mark,
 )
+from spamd.store.primary import Primary
 from spamd.store.redis_values import (
     RANGE,
     change_of,
@@ -81,14 +82,8 @@ _STAGING_SECONDS = 120
 """A restore that has written nothing for this long is taken for dead."""
 
 
-class Server(Protocol):
-    def run(self, work: Callable[[Any], T]) -> T: ...
-
-    def close(self) -> None: ...
-
-
 class RedisStore(Store):
-    def __init__(self, name: str, server: Server, settings: StoreSettings) -> None:
+    def __init__(self, name: str, server: Primary, settings: StoreSettings) -> None:
         self.name, self.server, self._settings = name, server, settings
         self._prefix = f"{{{settings.prefix}}}:"
         self._keys = {key: self._prefix + key for key in (*_MODEL_KEYS, *_FORMAT_1_KEYS, "news")}
@@ -206,7 +201,7 @@ class RedisStore(Store):
         return position, table
 
     def pages(self) -> Iterator[list[Lesson]]:
-        for page in self._scan("ledger", 4 * PAGE):
+        for page in self._scan("HSCAN", "ledger", 4 * PAGE):
             yield [codec.decode_lesson(data) for data in page.values()]
 
     def lessons_of(self, user: str) -> Iterator[Lesson]:
@@ -217,32 +212,33 @@ class RedisStore(Store):
 
     def unshared(self) -> Iterator[Lesson]:
         for pool in POOLS[2:]:
-            cursor = None
-            while cursor != 0:
-                cursor, page = self._call("ZSCAN", self._keys[f"ages:{pool}"], cursor or 0, "COUNT", 4 * PAGE)
+            for page in self._scan("ZSCAN", f"ages:{pool}", 4 * PAGE):
                 found = self._call("HMGET", self._keys["ledger"], *(key for key, _ in page)) if page else ()
                 yield from (codec.decode_lesson(data) for data in found if data)
 
     def users(self) -> set[str]:
-        return {user.decode() for page in self._scan("users", 1_000) for user in page}
+        return {user.decode() for page in self._scan("HSCAN", "users", 1_000) for user in page}
 
     def oldest(self, pool: int, keep: int, before: float) -> list[Lesson]:
-        return [
-            codec.decode_lesson(data) for data in self._step("oldest", int(pool), keep, before, PAGE) if data
-        ]
+        found = self._step("oldest", int(pool), keep, before, PAGE)
+        return [codec.decode_lesson(data) for data in found if data]
 
     def replace(self, lessons: Iterable[Lesson], overwrite: bool) -> None:
         if sum(self.census().lessons) and not overwrite:
             raise NotEmpty(self.name)
         self._migrate()
         self.tidy()
-        sizes = dict.fromkeys(_MODEL_KEYS, 0)
-        with self._staging() as (mark, staged):
+        sizes, mark = dict.fromkeys(_MODEL_KEYS, 0), new_mark()
+        staged = self._staged_keys(mark)
+        try:
+            self._call(*self._sign_of_life(mark))
             for commands in restoring_commands(lessons, staged, mark, sizes):
                 self._send([self._sign_of_life(mark), *commands])
-            [adopted] = self._send(
-                [self._command("adopt", int(overwrite), mark, *sizes.values(), more_keys=staged.values())]
-            )
+            adopt = self._command("adopt", int(overwrite), mark, *sizes.values(), more_keys=staged.values())
+            adopted = self._call(*adopt)
+        finally:
+            with suppress(StoreUnavailable):
+                self._drop_staged(mark)
         if adopted == 0:
             raise NotEmpty(self.name)
         if adopted < 0:
@@ -320,11 +316,10 @@ class RedisStore(Store):
     def close(self) -> None:
         self.server.close()
 
-    def _scan(self, key: str, count: int) -> Iterator[dict[bytes, bytes]]:
-        cursor, page = self._call("HSCAN", self._keys[key], 0, "COUNT", count)
-        yield page
-        while cursor:
-            cursor, page = self._call("HSCAN", self._keys[key], cursor, "COUNT", count)
+    def _scan(self, command: str, key: str, count: int) -> Iterator[Any]:
+        cursor = None
+        while cursor != 0:
+            cursor, page = self._call(command, self._keys[key], cursor or 0, "COUNT", count)
             yield page
 
     def _command(self, *arguments: object, more_keys: Iterable[str] = ()) -> tuple[object, ...]:
@@ -337,21 +332,11 @@ class RedisStore(Store):
     def _keys_of(self, kind: str) -> list[str]:
         return [f"{self._prefix}{kind}:{part}" for part in ("ages", "summaries", "details")]
 
-    @contextmanager
-    def _staging(self) -> Iterator[tuple[str, dict[str, str]]]:
-        """A mark, and keys beside the model's. With an expiry, a volatile-* policy could evict them."""
-        mark = new_mark()
-        try:
-            self._call(*self._sign_of_life(mark))
-            yield mark, self._staged_keys(mark)
-        finally:
-            with suppress(StoreUnavailable):
-                self._drop_staged(mark)
-
     def _sign_of_life(self, mark: str) -> tuple[object, ...]:
         return "ZADD", self._prefix + "restoring", time.time(), mark
 
     def _staged_keys(self, mark: str) -> dict[str, str]:
+        """A restore fills these beside the model's. With an expiry, a volatile-* policy could evict them."""
         return {key: f"{self._keys[key]}:restoring:{mark}" for key in _MODEL_KEYS}
 
     def _drop_staged(self, mark: str) -> None:

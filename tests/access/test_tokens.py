@@ -52,7 +52,7 @@ def test_all_of_one_users_secrets_go_together(tokens):
 def test_backups_keep_tokens_and_exemptions_but_revive_no_revoked_token(new_store, tmp_path):
     old, new, file = new_store(), new_store(), tmp_path / "backup"
     (secret, kept), (_, revoked) = (Tokens(old, USERS).create("domain", "@a.example") for _ in range(2))
-    Accounts(old).exempt("news@a.example")
+    Accounts(old).decide("news@a.example", "exempt")
     write_backup(old, file)
     assert secret.encode() not in file.read_bytes()
     Tokens(old, USERS).revoke(revoked)

@@ -9,10 +9,9 @@ from dataclasses import replace
 
 import pytest
 
-from spamd.config.schema import JournalSettings
 from spamd.config.person import Person
 from spamd.config.prepared import Prepared
-from spamd.config.schema import RecentSettings, Settings, StoreSettings, data_folder
+from spamd.config.schema import JournalSettings, RecentSettings, Settings, StoreSettings, data_folder
 from spamd.config.users import Users
 from spamd.core import Arrival, Label
 from spamd.errors import SettingsError

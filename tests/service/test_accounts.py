@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from spamd.config.schema import OutgoingSettings
-from spamd.config.schema import StoreSettings
+from spamd.config.schema import OutgoingSettings, StoreSettings
 from spamd.core import Arrival
 from spamd.errors import SettingsError, StoreUnavailable
 from spamd.senders.accounts import Accounts
@@ -67,20 +66,20 @@ async def test_retries_of_a_message_that_was_not_taken_do_not_add_up(filter):
 @pytest.mark.parametrize(("change", "later"), [("lift", "defer"), ("exempt", "deliver")])
 async def test_a_lift_lasts_an_hour_and_an_exemption_until_it_is_reset(filter, monkeypatch, change, later):
     await send(filter, "spam", 100)
-    await getattr(filter.accounts, change)("Ann")
+    await filter.accounts.decide("Ann", change)
     assert [await send(filter, "spam", 100) for _ in range(2)] == ["deliver"] * 2
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + 3_601)
     assert [await send(filter, "spam", 100) for _ in range(2)] == ["deliver", later]
-    await filter.accounts.reset("ann")
+    await filter.accounts.decide("ann", "reset")
     assert [await send(filter, "spam", 100) for _ in range(2)] == ["deliver", "defer"]
 
 
 async def test_a_restore_brings_back_no_exemption_that_was_ended(filter, trained, tmp_path):
     for user in "ann", "bob":
-        await filter.accounts.exempt(user)
+        await filter.accounts.decide(user, "exempt")
     write_backup(trained.store, tmp_path / "saved")
-    await filter.accounts.reset("ann")
+    await filter.accounts.decide("ann", "reset")
     await send(filter, "spam", 100)
     restore_backup(trained.store, tmp_path / "saved", overwrite=True)
     states = {each["user"]: each["state"] for each in await filter.accounts.listed()}
@@ -89,7 +88,7 @@ async def test_a_restore_brings_back_no_exemption_that_was_ended(filter, trained
 
 async def test_a_whole_domain_cannot_be_exempt(filter):
     with pytest.raises(SettingsError, match="name one user"):
-        await filter.accounts.exempt("@example.org")
+        await filter.accounts.decide("@example.org", "exempt")
 
 
 async def test_the_count_lapses_after_an_hour(filter, monkeypatch):

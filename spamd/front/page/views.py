@@ -2,13 +2,12 @@
 
 import math
 import re
-from contextlib import suppress
 from dataclasses import replace
 
 from aiohttp.web import Response
 
 from spamd.front.page.visits import Visit
-from spamd.journal.rows import JournalUnavailable, Query
+from spamd.journal.rows import Query
 from spamd.notices.items import Item
 from spamd.service.lists import USERS_QUOTA
 
@@ -52,10 +51,8 @@ async def settings(visit: Visit) -> Response:
 
 async def history(visit: Visit) -> Response:
     summary = await visit.service.history.summary(visit.user, -math.inf, _before(visit), _PAGE)
-    subjects = {}
-    with suppress(JournalUnavailable):
-        identities = [event.identity for event, _ in summary.changes]
-        subjects = await visit.service.journal.subjects(identities, visit.scope)
+    identities = [event.identity for event, _ in summary.changes]
+    subjects = await visit.service.journal.subjects(identities, visit.scope)
     older = summary.changes[-1][0].time if summary.has_older and summary.changes else None
     return visit.show("history", changes=summary.changes, subjects=subjects, older=older)
 

@@ -1,20 +1,18 @@
 """The page of users who have sent spam-like mail, on which the postmaster lifts their limits."""
 
-from functools import partial
-
 from aiohttp.web import BaseRequest, Response
 
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import as_json
 from spamd.front.http.console.marks import require_store
 from spamd.front.http.parameters import allow_only, scope_of, user_of
-from spamd.front.http.routing import ADMINISTRATORS, POSTMASTER_ONLY, Route
 from spamd.logs import event
+from spamd.senders.accounts import Decision
 
 _MOST_SHOWN = 500
 
 
-async def _accounts(request: BaseRequest, context: FrontContext) -> Response:
+async def listed(request: BaseRequest, context: FrontContext) -> Response:
     scope, users = scope_of(request), context.prepared.users
     rows = [each for each in await context.service.accounts.listed() if scope.covers(each["user"], users)]
     rows.sort(key=lambda each: ["limited", "lifted", "exempt", "sending"].index(each["state"]))
@@ -23,19 +21,9 @@ async def _accounts(request: BaseRequest, context: FrontContext) -> Response:
     return as_json({"accounts": rows[:_MOST_SHOWN], "total": len(rows)} | limit)
 
 
-async def _change(change: str, request: BaseRequest, context: FrontContext) -> Response:
+async def decide(decision: Decision, request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "user")
     require_store(context)
-    await getattr(context.service.accounts, change)(user := user_of(request))
-    event("outgoing limit changed", user=user, change=change, by=scope_of(request).actor)
+    await context.service.accounts.decide(user := user_of(request), decision)
+    event("outgoing limit changed", user=user, change=decision, by=scope_of(request).actor)
     return as_json({})
-
-
-# A stolen account harms the whole site's name, so its domain's administrator cannot set it free.
-ROUTES = [
-    Route("GET", "/console/accounts", _accounts, ADMINISTRATORS),
-    *(
-        Route("POST", f"/console/accounts/{change}", partial(_change, change), POSTMASTER_ONLY)
-        for change in ("lift", "exempt", "reset")
-    ),
-]

@@ -13,7 +13,6 @@ from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.bodies import read_lesson
 from spamd.front.http.console.rows import mark_facts, row_facts
 from spamd.front.http.parameters import allow_only, recipient_of, scope_of, switch
-from spamd.front.http.routing import ADMINISTRATORS, Route
 from spamd.journal.wording import why_judged
 from spamd.mail.message import Message
 from spamd.service.journal import MOST_LISTED
@@ -21,7 +20,7 @@ from spamd.service.journal import MOST_LISTED
 _NUMBERS = re.compile(r"[0-9]{1,18}(,[0-9]{1,18})*")
 
 
-async def _recent(request: BaseRequest, context: FrontContext) -> Response:
+async def recent(request: BaseRequest, context: FrontContext) -> Response:
     """Marks and new mail change the `order`. So the page keeps its first, and asks for more by `numbers`."""
     allow_only(request, "q", "verdict", "for_recipients", "numbers")
     query, journal, scope = request.query, context.service.journal, scope_of(request)
@@ -39,11 +38,11 @@ async def _recent(request: BaseRequest, context: FrontContext) -> Response:
     return as_json({"messages": messages, "names_recipient": found.names_recipient} | counts)
 
 
-async def _users(request: BaseRequest, context: FrontContext) -> Response:
+async def users(request: BaseRequest, context: FrontContext) -> Response:
     return as_json({"users": await context.service.journal.users(scope_of(request))})
 
 
-async def _check(request: BaseRequest, context: FrontContext) -> Response:
+async def check(request: BaseRequest, context: FrontContext) -> Response:
     user = recipient_of(request)
     mark = mark_facts(None) | {"mark": "unknown"}
     with Message(context.settings.limits.spool_folder) as message:
@@ -57,10 +56,3 @@ async def _check(request: BaseRequest, context: FrontContext) -> Response:
     story = "" if scan.verdict.kind == "unscored" else why_judged(scan.verdict)
     shown = {"sender": mail.sender, "subject": mail.subject, "story": story}
     return as_json(scan.verdict.as_json() | shown | mark)
-
-
-ROUTES = [
-    Route("GET", "/console/recent", _recent, ADMINISTRATORS),
-    Route("GET", "/console/users", _users, ADMINISTRATORS),
-    Route("POST", "/console/check", _check, ADMINISTRATORS),
-]

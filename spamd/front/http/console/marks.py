@@ -7,7 +7,6 @@ from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.bodies import read_lesson
 from spamd.front.http.console.rows import mark_facts
 from spamd.front.http.parameters import LABELS, allow_only, learner_of, scope_of, user_of
-from spamd.front.http.routing import ADMINISTRATORS, Route
 
 
 def require_store(context: FrontContext) -> None:
@@ -16,34 +15,25 @@ def require_store(context: FrontContext) -> None:
         raise HttpError(409, "the store is away; try again when it is back")
 
 
-async def _mark(request: BaseRequest, context: FrontContext) -> Response:
+async def mark(request: BaseRequest, context: FrontContext) -> Response:
     """The message is named by `id`, or else it is the body."""
     allow_only(request, "id", "label", "user", "personal")
     user, is_personal = learner_of(request)
     if (word := request.query.get("label", "")) not in LABELS:
         raise HttpError(400, "label must be spam, ham or forget")
+    lessons, label, scope = context.service.lessons, LABELS[word], scope_of(request)
     if identity := request.query.get("id"):
         require_store(context)
-        taught = await context.service.lessons.teach_recent(
-            identity, LABELS[word], user, "console", is_personal, scope_of(request)
-        )
+        taught = await lessons.teach_recent(identity, label, user, "console", is_personal, scope)
     else:
         mail = await read_lesson(request, context, by_a_person=True)
         require_store(context)
-        taught = await context.service.lessons.teach(
-            mail, LABELS[word], user, "console", is_personal, scope_of(request)
-        )
+        taught = await lessons.teach(mail, label, user, "console", is_personal, scope)
     if taught is None:
         raise HttpError(404, "this message is no longer on record; to mark it, drop its file on this page")
     return as_json({"result": taught.outcome, "event": taught.event})
 
 
-async def _current_mark(request: BaseRequest, context: FrontContext) -> Response:
+async def current_mark(request: BaseRequest, context: FrontContext) -> Response:
     lesson = await context.service.lessons.current(request.query.get("id", ""), user_of(request))
     return as_json(mark_facts(lesson))
-
-
-ROUTES = [
-    Route("POST", "/console/mark", _mark, ADMINISTRATORS),
-    Route("GET", "/console/current-mark", _current_mark, ADMINISTRATORS),
-]

@@ -14,14 +14,14 @@ from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.bodies import read_body
 from spamd.front.http.credentials import SESSION_SECONDS, cookie_name, new_session, session_of
 from spamd.front.http.parameters import CREDENTIALS, scope_of
-from spamd.front.http.routing import ADMINISTRATORS, Route
+from spamd.front.http.routing import ADMINISTRATORS
 from spamd.journal.wording import gap_in_words
 from spamd.logs import event
 
 _MAX_TOKEN_BYTES = 8192
 
 
-async def _sign_in(request: BaseRequest, context: FrontContext) -> Response:
+async def sign_in(request: BaseRequest, context: FrontContext) -> Response:
     given = bytearray()
     await read_body(request, context, given.extend, _MAX_TOKEN_BYTES)
     token = given.decode(errors="replace").strip()
@@ -42,7 +42,7 @@ async def _sign_in(request: BaseRequest, context: FrontContext) -> Response:
     return response
 
 
-async def _sign_out(request: BaseRequest, context: FrontContext) -> Response:
+async def sign_out(request: BaseRequest, context: FrontContext) -> Response:
     if session := session_of(request, context.token):
         await context.service.access.sign_out(session.name, session.expires)
     response = as_json({})
@@ -50,7 +50,7 @@ async def _sign_out(request: BaseRequest, context: FrontContext) -> Response:
     return response
 
 
-async def _overview(request: BaseRequest, context: FrontContext) -> Response:
+async def overview(request: BaseRequest, context: FrontContext) -> Response:
     health, recorder = context.service.health(), context.service.recorder
     scope = scope_of(request)
     journal: dict[str, object] = {"activity": None, "newest": None, "gaps": []}
@@ -69,10 +69,3 @@ async def _overview(request: BaseRequest, context: FrontContext) -> Response:
     if scope.role != "site":  # These tell of other domains' teaching, and of the site's servers.
         facts |= {"lessons": None, "journal_failure": failure and "the journal is away"}
     return as_json(facts)
-
-
-ROUTES = [
-    Route("POST", "/console/sign-in", _sign_in, public=True),
-    Route("POST", "/console/sign-out", _sign_out, ADMINISTRATORS),
-    Route("GET", "/console/overview", _overview, ADMINISTRATORS),
-]

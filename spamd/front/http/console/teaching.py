@@ -5,7 +5,6 @@ import math
 import re
 import time
 from collections import Counter
-from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -16,8 +15,6 @@ from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.console.marks import require_store
 from spamd.front.http.parameters import allow_only, moment, scope_of, switch, whose
-from spamd.front.http.routing import ADMINISTRATORS, POSTMASTER_ONLY, Route
-from spamd.journal.rows import JournalUnavailable
 from spamd.learning.history import Event, Fate, Selection, new_batch
 from spamd.logs import event as log_event
 from spamd.service.journal import PAGE
@@ -26,16 +23,14 @@ _EVENT = re.compile(r"[0-9a-f]{24}")
 _IDENTITY = re.compile(r"[0-9a-f]{32}")
 
 
-async def _teaching(request: BaseRequest, context: FrontContext) -> Response:
+async def recent(request: BaseRequest, context: FrontContext) -> Response:
     user, since = _teachers(request), moment(request, "since", -math.inf)
     before = moment(request, "before", math.inf)
     summary = await context.service.history.summary(user, since, before, PAGE)
     held = await context.service.history.held(Selection(user))
     newest = held[::-1][:PAGE]
     identities = [event.identity for event, _ in summary.changes] + [each.identity for each in newest]
-    subjects = {}
-    with suppress(JournalUnavailable):
-        subjects = await context.service.journal.subjects(identities, scope_of(request))
+    subjects = await context.service.journal.subjects(identities, scope_of(request))
     users = heapq.nlargest(PAGE, summary.users.values(), lambda each: (each.contradictions, each.last))
     batches = heapq.nlargest(PAGE, summary.batches.values(), lambda each: each.last)
     answer = {
@@ -78,7 +73,7 @@ def _held(lesson: Lesson) -> dict[str, Any]:
     return {"id": lesson.identity, "user": lesson.user, "label": str(lesson.label), "time": lesson.time}
 
 
-async def _approve(request: BaseRequest, context: FrontContext) -> Response:
+async def approve(request: BaseRequest, context: FrontContext) -> Response:
     allow_only(request, "user", "id")
     user, identity, batch = whose(request), request.query.get("id", ""), new_batch()
     if not (user and _IDENTITY.fullmatch(identity)):
@@ -90,7 +85,7 @@ async def _approve(request: BaseRequest, context: FrontContext) -> Response:
     return as_json({"batch": batch})
 
 
-async def _undo(request: BaseRequest, context: FrontContext) -> Response:
+async def undo(request: BaseRequest, context: FrontContext) -> Response:
     """`into` names the batch of an undo that an earlier request began."""
     allow_only(request, "user", "site", "since", "until", "batch", "event", "dry_run", "into")
     selection, is_dry = _selection(request), switch(request, "dry_run")
@@ -115,20 +110,10 @@ def _selection(request: BaseRequest) -> Selection:
         raise HttpError(400, "choose a user, a time or a batch")
     if since > until:
         raise HttpError(400, "the start is later than the end")
-    scope = scope_of(request)
-    return (
-        selection
-        if scope.role == "site"
-        else replace(selection, user=_teachers(request), undos_of=scope.actor)
-    )
+    if (scope := scope_of(request)).role == "site":
+        return selection
+    return replace(selection, user=_teachers(request), undos_of=scope.actor)
 
 
 def _fates(fates: Counter[Fate]) -> dict[str, Any]:
     return {"undone": fates["undone"], "changed": fates["changed since"], "too_old": fates["too old"]}
-
-
-ROUTES = [
-    Route("GET", "/console/teaching", _teaching, ADMINISTRATORS),
-    Route("POST", "/console/approve", _approve, POSTMASTER_ONLY),
-    Route("POST", "/console/undo", _undo, ADMINISTRATORS),
-]

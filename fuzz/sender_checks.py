@@ -16,7 +16,7 @@ from spamd.senders.entries import read_entry
 from spamd.senders.letters import Letter
 from spamd.senders.list_files import read_list_file
 from spamd.senders.outgoing import header_addresses, read_outgoing
-from spamd.senders.results import read_dmarc_pass, read_report
+from spamd.senders.results import read_report
 
 SENDER_SEEDS = [
     b'mx.example.net 1; dkim=pass (good (very) \\) sig) header.d=a.example header.b="x;y"; dmarc=fail',
@@ -69,13 +69,6 @@ def quoted_results(data: bytes) -> None:
     assert report.results == [("spf", "fail", "evil.example")]
 
 
-def short_cut(data: bytes) -> None:
-    """The quick reading of a DMARC pass finds nothing that the full reading does not."""
-    value = b"mx; spf=none %s; dmarc=pass header.from=a.example;%s" % (data[:200], data[200:400])
-    if (quick := read_dmarc_pass(value)) and value.count(b";") < 60:
-        assert quick.results == [each for each in read_report(value).results if each.method == "dmarc"]
-
-
 def list_entries(data: bytes) -> None:
     with contextlib.suppress(SettingsError):
         entry = read_entry(data.decode(errors="surrogateescape"))
@@ -96,4 +89,4 @@ def links_and_flags(data: bytes) -> None:
     assert not any(set(domain) & set("/@ ") for domain in link_domains(mail))
 
 
-CHECKS = (authors, quoted_results, short_cut, list_entries, list_files, links_and_flags)
+CHECKS = (authors, quoted_results, list_entries, list_files, links_and_flags)

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from spamd.config.schema import SenderSettings
 from spamd.mail.domains import normal_domain, organisation
 from spamd.senders.client import read_hop
-from spamd.senders.results import MICROSOFT, Report, Result, normal_id, read_dmarc_pass, read_report
+from spamd.senders.results import MICROSOFT, Report, Result, normal_id, read_report
 from spamd.senders.structured import masked
 
 Standing = Literal["passed", "failed", "unvouched", "unknown"]
@@ -38,8 +38,6 @@ class Believed(NamedTuple):
         """By DMARC's result, or else by its relaxed alignment (RFC 7489, 3.1)."""
         if not self.results:
             return "unknown"
-        if self.results == [("dmarc", "pass", domain)]:
-            return "passed"
         said = set()
         for method, outcome, named in self.results:
             if method == "auth":
@@ -85,13 +83,10 @@ class Authenticator:
             if name == b"authentication-results":
                 if (count := count + 1) > _MOST_REPORTS:
                     break
-                passed = None if reports else read_dmarc_pass(value)
-                report = passed or read_report(value)
+                report = read_report(value)
                 topmost = topmost or report.server_id
                 if report.server_id in self._ids:
                     reports.append(report)
-                    if passed and len(self._ids) == 1:
-                        break
             elif name == b"received":
                 if reports or len(hops) == _MOST_HOPS:
                     closing = value

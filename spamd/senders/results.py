@@ -17,12 +17,6 @@ def _property(kind: str, name: str) -> re.Pattern[str]:
 
 _MOST_RESULTS = 64
 _METHOD = re.compile(r"\s*+(dmarc|dkim|spf|auth)\s*+(?:/\s*+1\s*+)?=\s*+([a-z]++)(?!\S)", re.A)
-_CLAUSE = r"""(?:[^"()\\;]++|"[^"\\]*+"|\([^()\\]*+\))*+"""
-_USUAL_PASS = re.compile(
-    rf"([\w.-]++);(?:(?! *+dmarc){_CLAUSE};)*+"
-    r" *+dmarc=pass (?:\([^()\\]*+\) )?header\.from=([\w.-]++)(?:;|\Z)",
-    re.A,
-)
 _NAMES_DOMAIN = {
     "dmarc": [_property("header", "from")],
     "dkim": [_property("header", "d"), _property("header", "i")],
@@ -47,16 +41,6 @@ class Report(NamedTuple):
 def normal_id(server_id: str) -> str:
     name = normal_domain(server_id.strip())
     return MICROSOFT if name == "mx.microsoft.com" else name
-
-
-def read_dmarc_pass(value: bytes) -> Report | None:
-    """A short cut for most mail. Where DMARC passed, no other result matters."""
-    text = value.decode("latin-1").lower()
-    if len(text) < MAX_FIELD - 80 and text.count("dmarc") == 1 and (usual := _USUAL_PASS.match(text)):
-        server_id, domain = usual[1].removesuffix("."), usual[2].removesuffix(".")
-        if normal_id(server_id) != MICROSOFT:
-            return Report(server_id, [Result("dmarc", "pass", domain)])
-    return None
 
 
 def read_report(value: bytes) -> Report:

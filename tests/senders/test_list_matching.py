@@ -53,6 +53,15 @@ def test_a_block_matches_the_envelope_sender_and_the_signer(site):
     assert reason(site, letter("a@b.example", results("dkim=fail header.d=groups.example"))) == "model"
 
 
+@pytest.mark.parametrize(
+    "carrier", ["dkim=pass header.d=groups.example", "spf=pass smtp.mailfrom=groups.example"]
+)
+def test_a_block_matches_the_carrier_of_mail_that_passes_dmarc_too(site, carrier):
+    site.lists.add("groups.example", "block")
+    raw = letter("help@shop.example", results(f"{carrier}; dmarc=pass header.from=shop.example"))
+    assert reason(site, raw) == "blocked"
+
+
 def test_an_allow_matches_no_carrier_but_lifts_a_wider_block(site):
     site.lists.add("groups.example", "block")
     site.lists.add("talk.groups.example", "allow")

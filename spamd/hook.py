@@ -113,22 +113,16 @@ class Queue:
             os.fsync(descriptor)
             os.close(descriptor)
 
-    def sweep(self) -> None:
-        """Remove the drafts of calls that were killed."""
-        for name in os.listdir(self.folder):
-            if name.startswith("draft.") and _age(self.path(name)) > _DAY:
-                _remove(self.path(name))
-
     def hand_over(self, daemon: "Daemon", wait_for_turn: bool) -> None:
         """Send every report, or raise at the first that must be kept."""
         # Look again after unlocking: a call that found the lock taken has left its report for us to send.
         while self.names():
             lock = os.open(self.folder, os.O_RDONLY)
             try:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait_for_turn else fcntl.LOCK_NB))
-                except BlockingIOError:
-                    return
+                fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait_for_turn else fcntl.LOCK_NB))
+            except BlockingIOError:
+                return
+            else:
                 for name in self.names():
                     self._send(daemon, self.path(name))
             finally:
@@ -150,45 +144,6 @@ class Queue:
         _remove(path)
 
 
-class Rescue:
-    """A rescue in two IMAP commands, such as an upload to INBOX and then a deletion in Junk.
-
-    Either alone teaches nothing. Between them an empty file waits, named for the user and the message.
-    """
-
-    def __init__(self, folder: str, user: str, start: bytes) -> None:
-        self._folder, self._user, self._start = folder, user, start
-
-    def begin(self) -> None:
-        os.makedirs(self._folder, exist_ok=True)
-        open(self._path(), "w").close()
-
-    def end(self) -> bool:
-        """Whether it had begun."""
-        if not os.path.isdir(self._folder):
-            return False
-        path = self._path()
-        had_begun = _age(path) < RESCUE_SECONDS
-        _remove(path)
-        return had_begun
-
-    @staticmethod
-    def sweep(folder: str) -> None:
-        for name in os.listdir(folder) if os.path.isdir(folder) else ():
-            if _age(path := os.path.join(folder, name)) > RESCUE_SECONDS:
-                _remove(path)
-
-    def _path(self) -> str:
-        """From the fields that name a message, since a client may add others when it uploads one."""
-        from _blake2 import blake2b  # hashlib would load OpenSSL.
-
-        header = self._start.replace(b"\r", b"").partition(b"\n\n")[0].lower()
-        fields = header.replace(b"\n ", b"").replace(b"\n\t", b"").split(b"\n")
-        naming = sorted(b"".join(field.split()) for field in fields if field.startswith(_NAMING_FIELDS))
-        digest = blake2b(b"\n".join([os.fsencode(self._user), *naming]), digest_size=16)
-        return os.path.join(self._folder, digest.hexdigest())
-
-
 class Daemon:
     """Just enough of HTTP: importing http.client would take longer than all the rest of a call."""
 
@@ -198,9 +153,8 @@ class Daemon:
         self._path = address.removeprefix("unix:") if address.startswith(("unix:", "/")) else ""
         host, _, self._port = address.removeprefix("http://").rstrip("/").rpartition(":")
         self._host = os.fsencode(host.strip("[]") or "127.0.0.1")
-        if not (
-            self._path or (self._port.isdecimal() and int(self._port) < 65536 and b"/" not in self._host)
-        ):
+        has_port = self._port.isdecimal() and int(self._port) < 65536
+        if not (self._path or (has_port and b"/" not in self._host)):
             raise UsageError("--http needs HOST:PORT or unix:PATH")
 
     def post(self, path: str) -> int | None:
@@ -324,15 +278,41 @@ def _read_start(source: int) -> bytes:
     return start
 
 
-def _lesson(action: str, rescue: Rescue) -> str:
-    """What to report, if anything. Any report ends a rescue, so deleting spam later teaches nothing."""
+def _lesson(action: str, rescues: str, user: str, start: bytes) -> str:
+    """What to report, if anything.
+
+    A rescue may take two IMAP commands, such as an upload to INBOX and then a deletion in Junk. Either alone
+    teaches nothing, and between them an empty file waits. Any report ends a rescue, so deleting spam later
+    teaches nothing.
+    """
     if action == "begin-rescue":
-        rescue.begin()
+        os.makedirs(rescues, exist_ok=True)
+        open(os.path.join(rescues, _rescue_name(user, start)), "w").close()
         return ""
-    had_begun = rescue.end()
+    had_begun = False
+    if os.path.isdir(rescues):
+        waiting = os.path.join(rescues, _rescue_name(user, start))
+        had_begun = _age(waiting) < RESCUE_SECONDS
+        _remove(waiting)
     if action == "end-rescue":
         return "ham" if had_begun else ""
     return action
+
+
+def _rescue_name(user: str, start: bytes) -> str:
+    """From the fields that name a message, since a client may add others when it uploads one."""
+    from _blake2 import blake2b  # hashlib would load OpenSSL.
+
+    header = start.replace(b"\r", b"").partition(b"\n\n")[0].lower()
+    fields = header.replace(b"\n ", b"").replace(b"\n\t", b"").split(b"\n")
+    naming = sorted(b"".join(field.split()) for field in fields if field.startswith(_NAMING_FIELDS))
+    return blake2b(b"\n".join([os.fsencode(user), *naming]), digest_size=16).hexdigest()
+
+
+def _sweep(folder: str, prefix: str, seconds: float) -> None:
+    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+        if name.startswith(prefix) and _age(path := os.path.join(folder, name)) > seconds:
+            _remove(path)
 
 
 def _run(options: dict[str, str], action: str, user: str) -> int:
@@ -346,12 +326,12 @@ def _run(options: dict[str, str], action: str, user: str) -> int:
     queue = Queue(options.get("--queue", os.path.join(data, "reports")))
     pause, rescues, name = queue.path("pause"), queue.path("rescues"), ""
     if action == "flush":
-        queue.sweep()
-        Rescue.sweep(rescues)
+        _sweep(queue.folder, "draft.", _DAY)  # Those of calls that were killed.
+        _sweep(rescues, "", RESCUE_SECONDS)
     else:
         source = sys.stdin.fileno()
         start = _read_start(source)
-        if not (lesson := _lesson(action, Rescue(rescues, user, start))):
+        if not (lesson := _lesson(action, rescues, user, start)):
             # Dovecot logs an error if the rest of the message is left unread.
             while os.read(source, _CHUNK):
                 pass

@@ -55,16 +55,19 @@ def read_text(path: Path) -> str:
 
 def text_of(file: BinaryIO, name: str) -> str:
     """As `read_text`, for a file that is open already."""
-    data = file.read(_MAX_SIZE + 1)
-    if len(data) > _MAX_SIZE:
-        raise SettingsError(f"{name}: too large (over {_MAX_SIZE >> 20} MiB)")
     try:
-        text, is_assumed = decode(data)
+        text, is_assumed = decode(bytes_of(file, name))
     except UnicodeError as error:
         raise SettingsError(f"{name}: {error}; save it as UTF-8") from None
     if is_assumed:
         log.warning("%s was read as Windows-1252; if that is wrong, save it as UTF-8", name)
     return re.sub(r"\r{1,2}\n|\r", "\n", text)
+
+
+def bytes_of(file: BinaryIO, name: str | Path) -> bytes:
+    if len(data := file.read(_MAX_SIZE + 1)) > _MAX_SIZE:
+        raise SettingsError(f"{name}: too large (over {_MAX_SIZE >> 20} MiB)")
+    return data
 
 
 def find_table(text: str, count_titles: Callable[[list[str]], int]) -> tuple[str, list[NumberedRow]]:

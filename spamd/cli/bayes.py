@@ -93,33 +93,25 @@ def fit(
     else:
         try:
             table = read_table(data, [readable(label)], encoding)
-        except NoSuchColumn as error:
+            chosen = _chosen_kinds(table, {"number": numeric, "category": categorical, "ignored": ignore})
+            dataset = TableDataset.of(table, table.column(readable(label)), chosen, decimal, alpha)
+        except NoSuchColumn as error:  # Here its name was typed, so that is wrong usage.
             raise SettingsError(str(error)) from None
-        chosen = _chosen_kinds(table, {"number": numeric, "category": categorical, "ignored": ignore})
-        dataset = TableDataset.of(table, _column(table, label), chosen, decimal, alpha)
 
     model, notes = dataset.fit(np.ones(len(dataset.labels), dtype=bool))
     _report(dataset, model)
     try:
-        save_with_notes(
-            model, output, notes | {"tokeniser": SPLITTER_VERSION} if "vocabulary" in notes else notes
-        )
+        save_with_notes(model, output, notes)
     except (OSError, ValueError) as error:
         raise SpamdError(f"cannot save {output}: {getattr(error, 'strerror', error)}") from error
-
-
-def _column(table: Sheet, name: str) -> str:
-    if (found := table.find(readable(name))) is None:
-        raise SettingsError(table.lacks(name))
-    return found
 
 
 def _chosen_kinds(table: Sheet, options: dict[ColumnKind, tuple[str, ...]]) -> dict[str, ColumnKind]:
     chosen: dict[str, ColumnKind] = {}
     for kind, values in options.items():
-        for value in values:
-            for name in [value] if table.find(readable(value)) else value.split(","):
-                if chosen.setdefault(_column(table, name), kind) != kind:
+        for value in map(readable, values):
+            for name in [value] if table.find(value) else value.split(","):
+                if chosen.setdefault(table.column(name), kind) != kind:
                     raise SettingsError(f'the column "{name}" is given two types')
     return chosen
 
@@ -193,11 +185,7 @@ def _table_rows(
     if os.path.isdir(data):
         raise SettingsError(f"this model was fitted to a table, and {data} is a folder")
     table = read_table(data, columns, encoding)
-    kinds: dict[str, ColumnKind] = {}
-    for name, kind in columns.items():
-        if (found := table.find(name)) is None:
-            raise SpamdError(table.lacks(name))
-        kinds[found] = kind
+    kinds = {table.column(name): kind for name, kind in columns.items()}
     rows = to_rows(table, kinds, decimal)
     for (name, values), known in zip(zip(kinds, rows.T, strict=True), model.categories_, strict=True):
         if known is None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +15,9 @@ from spamd.cli.outputs import note
 from spamd.cli.tables.cells import NO_CATEGORY, NO_LABEL, DecimalMark, key, usual_spellings
 from spamd.cli.tables.columns import ColumnKind, infer_kind, to_rows
 from spamd.cli.tables.rows import Sheet
-from spamd.cli.tables.texts import vocabulary_of, word_counts
+from spamd.cli.tables.texts import word_counts
 from spamd.errors import SettingsError, SpamdError
+from spamd.model.features.words import SPLITTER_VERSION
 
 FOLDS = 5
 
@@ -61,7 +62,7 @@ class TableDataset:
         if not all(has_label):
             first = table.rows[has_label.index(False)]
             note(f"{table.source}: left out {has_label.count(False)} with no label, the first in row {first}")
-            table = table.only(list(compress(range(len(has_label)), has_label)))
+            table = table.only(has_label)
         labels = _classes(table.source, table.columns[label])
         # NA is how R writes a missing label, and also North America.
         for name in dict.fromkeys(labels):
@@ -102,7 +103,8 @@ class TextDataset:
 
     def fit(self, chosen: Array) -> tuple[NaiveBayes[Any], dict[str, Any]]:
         # A fold may have no words at all, and a model needs a column.
-        notes = {"vocabulary": vocabulary_of(compress(self.documents, chosen)) or [""]}
+        vocabulary = sorted(set(chain(*compress(self.documents, chosen)))) or [""]
+        notes = {"vocabulary": vocabulary, "tokeniser": SPLITTER_VERSION}
         model = BernoulliNB(alpha=self.alpha) if self.bernoulli else MultinomialNB(alpha=self.alpha)
         return model.fit(self.rows(chosen, notes), self.labels[chosen]), notes
 

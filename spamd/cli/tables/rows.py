@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import compress
 
 from spamd.cli.outputs import note
 from spamd.cli.tables.cells import as_numbers, key, tidy
@@ -32,23 +33,28 @@ class Sheet:
         wanted = key(tidy(name))
         return next((column for column in self.columns if key(column) == wanted), None)
 
-    def lacks(self, name: str) -> str:
-        """Says that there is no such column."""
-        by_key = {key(column): column for column in self.columns}
-        if close := get_close_matches(key(name), by_key, n=1):
-            return f'{self.source} has no column "{name}"; did you mean "{by_key[close[0]]}"?'
-        return f'{self.source} has no column "{name}"; its columns are: {", ".join(self.columns)[:300]}'
+    def column(self, name: str) -> str:
+        """The same, of a column that must be there."""
+        if (found := self.find(name)) is None:
+            raise NoSuchColumn(self.source, name, self.columns)
+        return found
 
     def fault(self, index: int, column: str, problem: str) -> SpamdError:
         return SpamdError(f'{self.source}, row {self.rows[index]}, column "{column}": {problem}')
 
-    def only(self, indexes: list[int]) -> "Sheet":
-        columns = {name: [cells[index] for index in indexes] for name, cells in self.columns.items()}
-        return Sheet(self.source, self.separator, columns, [self.rows[index] for index in indexes])
+    def only(self, wanted: list[bool]) -> "Sheet":
+        columns = {name: list(compress(cells, wanted)) for name, cells in self.columns.items()}
+        return Sheet(self.source, self.separator, columns, list(compress(self.rows, wanted)))
 
 
 class NoSuchColumn(SpamdError):
-    """No row of the file has any of the expected names."""
+    def __init__(self, source: str, name: str, columns: Collection[str]) -> None:
+        by_key = {key(column): column for column in columns}
+        close = get_close_matches(key(name), by_key, n=1)
+        advice = (
+            f'did you mean "{by_key[close[0]]}"?' if close else f"its columns are: {', '.join(columns)[:300]}"
+        )
+        super().__init__(f'{source} has no column "{name}"; {advice}')
 
 
 def read_table(path: str, expected: Collection[str], encoding: str | None) -> Sheet:
@@ -63,7 +69,7 @@ def read_table(path: str, expected: Collection[str], encoding: str | None) -> Sh
     if not rows:
         top = [re.split(r"[,;\t|]", line.replace('"', "")) for line in text[:100_000].splitlines()[:10]]
         names = max(([name for name in map(tidy, cells) if name] for cells in top), key=len)
-        raise NoSuchColumn(Sheet(path, "", {name: [] for name in names}, []).lacks(next(iter(expected))))
+        raise NoSuchColumn(path, next(iter(expected)), names)
     header, *body = ((number, list(map(tidy, cells))) for number, cells in rows)
     return _assemble(path, separator, header, body)
 
@@ -83,13 +89,10 @@ def _assemble(path: str, separator: str, header: NumberedRow, body: list[Numbere
         raise SpamdError(f"{path} has a header in row {number}, but no rows below it")
     for row, cells in body:
         if len(cells) < width or any(cells[width:]):
-            cause = (
-                "fill it in or delete the row"
-                if len(cells) < width
-                else f"put quotes round any value that holds {separator!r}"
-            )
             found = f"{len(cells)} cells" if len(cells) > 1 else "one cell"
-            raise SpamdError(f"{path}, row {row}: {found}, but the header has {width}; {cause}")
+            quoting = f"put quotes round any value that holds {separator!r}"
+            advice = "fill it in or delete the row" if len(cells) < width else quoting
+            raise SpamdError(f"{path}, row {row}: {found}, but the header has {width}; {advice}")
     for place in range(width):
         if not names[place] and any(cells[place] for _, cells in body):
             if place > start:

@@ -3,8 +3,8 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from spamd.cli.outputs import note
 from spamd.cli.tables.cells import tidy
 from spamd.errors import SettingsError, SpamdError
 from spamd.mail.saved.signatures import TEXT_FORMATS, other_format
-from spamd.textfile import decode
+from spamd.textfile import bytes_of, decode
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 
@@ -25,7 +25,8 @@ class NotText(SpamdError):
 
 def read_input(path: str | Path, encoding: str | None) -> str:
     """`encoding` applies to a file with no byte-order mark. The path "-" is standard input."""
-    data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+        data = bytes_of(file, path)
     if (kind := other_format(data[:16])) and kind not in TEXT_FORMATS:
         raise NotText(f"{path} is {kind}, not text; save it as CSV or plain text")
     try:
@@ -88,20 +89,12 @@ def labelled_texts(folder: Path, encoding: str | None) -> Iterator[tuple[str, st
             note(f"{entry}: left out, as it holds no texts")
 
 
-def vocabulary_of(documents: Iterable[Counter[str]]) -> list[str]:
-    return sorted(set(chain.from_iterable(documents)))
-
-
 def word_counts(documents: Sequence[Counter[str]], vocabulary: list[str]) -> Sparse:
     """A row for each document and a column for each word of the vocabulary. Other words are dropped."""
     columns = {word: column for column, word in enumerate(vocabulary)}
-    indices: list[int] = []
-    data: list[int] = []
-    indptr = [0]
-    for document in documents:
-        known = [word for word in document if word in columns]
-        indices += map(columns.__getitem__, known)
-        data += map(document.__getitem__, known)
-        indptr.append(len(indices))
-    shape = (len(documents), len(vocabulary))
-    return Sparse(np.array(data, dtype=float), np.array(indices, dtype=np.intp), np.array(indptr), shape)
+    rows = [[word for word in document if word in columns] for document in documents]
+    data = np.array(
+        [document[word] for document, row in zip(documents, rows, strict=True) for word in row], float
+    )
+    indices = np.array([columns[word] for row in rows for word in row], np.intp)
+    return Sparse(data, indices, np.cumsum([0, *map(len, rows)]), (len(rows), len(vocabulary)))

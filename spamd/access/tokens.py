@@ -104,9 +104,9 @@ class Tokens:
             return link if self._store.put_if(_KINDS["link"], spent, msgspec.msgpack.encode(link)) else None
         return None
 
-    def listed(self, purpose: Purpose = "token") -> list[Token]:
+    def listed(self) -> list[Token]:
         """The live ones."""
-        return [token for token in self._stored(purpose) if token.is_live]
+        return [token for token in self._stored("token") if token.is_live]
 
     def revoke(self, token: Token, purpose: Purpose = "token") -> None:
         """A token leaves a newer record that names nobody, so restoring a backup does not bring it back."""

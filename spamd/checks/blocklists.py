@@ -18,7 +18,7 @@ from spamd.dns.lookups import Lookups
 from spamd.dns.resolver import Resolver
 from spamd.mail.links import link_domains, registered_domain
 from spamd.senders.addresses import domain_of
-from spamd.senders.client import IpAddress
+from spamd.wire.peers import IpAddress
 
 MAX_NEW_DOMAINS = 30
 """For one message and list. Domains whose answers are in the cache cost nothing, and all count."""

@@ -1,9 +1,10 @@
 """Where to listen or connect, and who may connect."""
 
-import functools
 import ipaddress
 from dataclasses import dataclass
 from typing import Self
+
+from spamd.wire.peers import IpAddress, parse_ip
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,20 +53,12 @@ class Networks:
         bare = (text.strip().replace("[", "").replace("]", "") for text in texts)
         return cls(tuple(ipaddress.ip_network(text, strict=False) for text in bare))
 
+    def __contains__(self, address: IpAddress | None) -> bool:
+        return address is not None and any(address in network for network in self.members)
+
     def admit(self, peer: object) -> bool:
         """Whether a peer is in these networks. Unix sockets always pass: file permissions guard them."""
-        if isinstance(peer, str | bytes):
-            return True
-        if not isinstance(peer, tuple):
-            return False
-        address = _ip_address(peer[0])
-        return any(address in network for network in self.members)
-
-
-@functools.lru_cache(maxsize=256)
-def _ip_address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
-    address = ipaddress.ip_address(text.partition("%")[0])
-    return getattr(address, "ipv4_mapped", None) or address
+        return parse_ip(peer[0]) in self if isinstance(peer, tuple) else isinstance(peer, str | bytes)
 
 
 LOOPBACK = Networks.parse("127.0.0.0/8", "::1")

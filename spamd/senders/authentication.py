@@ -128,7 +128,7 @@ class Authenticator:
         if b"(Exim " not in received:
             return False
         hop = read_hop(received)
-        return not (hop and any(hop.address in network for network in self._relays.members))
+        return not (hop and hop.address in self._relays)
 
     def _is_ours(self, host: str) -> bool:
         return organisation(host) in self._organisations

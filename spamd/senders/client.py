@@ -1,6 +1,5 @@
 """The machine outside the site that handed a message in."""
 
-import ipaddress
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -9,8 +8,7 @@ from typing import NamedTuple
 from spamd.config.addresses import Networks
 from spamd.core import Arrival
 from spamd.mail.domains import normal_domain
-
-IpAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
+from spamd.wire.peers import IpAddress, parse_ip
 
 _INSIDE = Networks.parse(
     *("127.0.0.0/8", "169.254.0.0/16", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "0.0.0.0"),
@@ -44,24 +42,24 @@ def outside_client(
     arrival: Arrival, fields: Sequence[tuple[bytes, bytes]], relays: Networks
 ) -> Client | None:
     """None for the site's own mail, and wherever it is not certain who handed the message in."""
-    address = _parse(arrival.peer)
+    address = parse_ip(arrival.peer)
     if address is None or arrival.direction == "outbound":
         return None
     client: Client | None = Client(address, normal_domain(arrival.helo))
-    if _is_in(address, relays):
+    if address in relays:
         client = _client_of_relays(fields, relays)
     return None if client is None or is_inside(client.address) else client
 
 
 def inside_client(arrival: Arrival, relays: Networks) -> IpAddress | None:
     """A machine of the site, such as a printer, that handed the message in and is none of its relays."""
-    address = _parse(arrival.peer)
-    return address if address and is_inside(address) and not _is_in(address, relays) else None
+    address = parse_ip(arrival.peer)
+    return address if address and is_inside(address) and address not in relays else None
 
 
 @lru_cache(maxsize=1024)
 def is_inside(address: IpAddress) -> bool:
-    return _is_in(address, _INSIDE)
+    return address in _INSIDE
 
 
 def read_hop(received: bytes) -> Client | None:
@@ -71,7 +69,7 @@ def read_hop(received: bytes) -> Client | None:
         text, forms = re.sub(r"[ \t\r\n]", "", text), [_WITHOUT_SPACES]
     for form in forms:
         if found := form.match(text):
-            address = _parse(found["ip"])
+            address = parse_ip(found["ip"])
             return Client(address, normal_domain(found["helo"])) if address else None
     return None
 
@@ -80,19 +78,6 @@ def _client_of_relays(fields: Sequence[tuple[bytes, bytes]], relays: Networks) -
     """A field is believed only while each one above it names a relay, or a filter on a relay's own host."""
     for received in [value for name, value in fields if name == b"received"][:_MOST_HOPS]:
         hop = read_hop(received)
-        if hop is None or not (hop.address.is_loopback or _is_in(hop.address, relays)):
+        if hop is None or not (hop.address.is_loopback or hop.address in relays):
             return hop
     return None
-
-
-@lru_cache(maxsize=1024)
-def _parse(text: str) -> IpAddress | None:
-    try:
-        address = ipaddress.ip_address(text)
-    except ValueError:
-        return None
-    return getattr(address, "ipv4_mapped", None) or address
-
-
-def _is_in(address: IpAddress, networks: Networks) -> bool:
-    return any(address in network for network in networks.members)

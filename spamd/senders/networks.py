@@ -4,6 +4,8 @@ import ipaddress
 import re
 from collections.abc import Collection
 
+from spamd.wire.peers import IpAddress
+
 LOOKS_LIKE_IP = re.compile(r"\[?(?:ipv6:)?(?P<ip>[\d.]+|[\da-f]*:[\da-f:.]+)\]?(?P<prefix>/[\d.]+)?\]?", re.I)
 _SHORTEST_PREFIX = {4: 8, 6: 7}
 """By IP version. Nobody holds a wider IPv4 network, and fc00::/7 is a site's own."""
@@ -37,9 +39,7 @@ def prefix_length_in(key: str) -> str:
     return written["prefix"][1:] if written["prefix"] else "128" if ":" in entry else "32"
 
 
-def entries_for_client(
-    address: ipaddress.IPv4Address | ipaddress.IPv6Address, lengths_in_use: Collection[str] | None
-) -> list[str]:
+def entries_for_client(address: IpAddress, lengths_in_use: Collection[str] | None) -> list[str]:
     """The entries that could cover it, narrowest first: one for each prefix length."""
     bits, entries = address.max_prefixlen, []
     lengths = range(bits + 1) if lengths_in_use is None else [int(each) for each in lengths_in_use if each]

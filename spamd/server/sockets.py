@@ -19,6 +19,8 @@ def listening(settings: Settings) -> Iterator[dict[str, socket.socket]]:
     with ExitStack() as stack:
         sockets = {}
         for name, address in settings.listeners().items():
+            if address.path:
+                stack.callback(_remove_if_dead, address.path)  # By then the socket is closed.
             try:
                 sockets[name] = stack.enter_context(_bind(address, int(settings.access.socket_mode, 8)))
             except OSError as error:
@@ -29,8 +31,6 @@ def listening(settings: Settings) -> Iterator[dict[str, socket.socket]]:
                     f"cannot listen for {name} on {address}: {reason}; change [{name}] listen"
                     + (", or stop what listens there" if error.errno == errno.EADDRINUSE else "")
                 ) from error
-            if address.path:
-                stack.callback(_remove_if_dead, address.path, sockets[name])
         yield sockets
 
 
@@ -56,10 +56,8 @@ def _bind(address: Address, mode: int) -> socket.socket:
     return sock
 
 
-def _remove_if_dead(path: str, ours: socket.socket | None = None) -> None:
+def _remove_if_dead(path: str) -> None:
     """Remove a socket file that nothing listens on, and never any other file."""
-    if ours:
-        ours.close()
     with suppress(OSError), socket.socket(socket.AF_UNIX) as probe:
         probe.settimeout(1)
         if stat.S_ISSOCK(os.lstat(path).st_mode) and probe.connect_ex(path) == errno.ECONNREFUSED:

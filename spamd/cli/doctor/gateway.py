@@ -14,7 +14,7 @@ _FEWEST_MESSAGES, _NEARLY_ALL = 10, 0.9
 def examine_clients(clients: Iterable[str], relays: Networks) -> Iterator[Result]:
     """`clients` has an address for each recent message, or nothing where its front knew none."""
     addresses = [ipaddress.ip_address(each) for each in clients if each]
-    unnamed = [each for each in addresses if not relays.admit((str(each), 0))]
+    unnamed = [each for each in addresses if each not in relays]
     if len(unnamed) < _FEWEST_MESSAGES:
         return
     # A gateway may have several addresses side by side.

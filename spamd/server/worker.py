@@ -39,18 +39,18 @@ def work(
     return_freed_memory()
     importlib.import_module("spamd.mail.html.reader")  # Or the first HTML message would wait for it.
     with open_store(plan.settings.store) as store:
-        blocking = Filter(store, plan.settings, plan.prepared.users)
+        filter = Filter(store, plan.settings, plan.prepared.users)
         with suppress(StoreUnavailable):
-            blocking.catch_up()
-        uvloop.run(_serve(plan, blocking, Metrics(mend_metrics), on_ready, parent))
+            filter.catch_up()
+        uvloop.run(_serve(plan, filter, Metrics(mend_metrics), on_ready, parent))
 
 
 async def _serve(
-    plan: Plan, blocking: Filter, metrics: Metrics, on_ready: Callable[[], None], parent: socket.socket | None
+    plan: Plan, filter: Filter, metrics: Metrics, on_ready: Callable[[], None], parent: socket.socket | None
 ) -> None:
-    filter = Service(blocking, metrics, Journal(place_of(plan.settings)))
-    filter.measure()
-    context = FrontContext(filter, metrics, plan.token, plan.prepared)
+    service = Service(filter, metrics, Journal(place_of(plan.settings)))
+    service.measure()
+    context = FrontContext(service, metrics, plan.token, plan.prepared)
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     loop.add_signal_handler(signal.SIGTERM, stopping.set)
     loop.add_signal_handler(signal.SIGINT, stopping.set)
@@ -63,7 +63,7 @@ async def _serve(
         module, variant = ("smtp", [name]) if name in ("lmtp", "reports") else (name, [])
         fronts.append(await importlib.import_module(f"spamd.front.{module}").start(sock, context, *variant))
     fronts.append(Watcher(context))
-    background = asyncio.create_task(filter.run())
+    background = asyncio.create_task(service.run())
     gc.freeze()
     gc.set_threshold(10_000)  # At Python's 700, every few messages start a collection that finds little.
     on_ready()
@@ -78,8 +78,8 @@ async def _serve(
     except TimeoutError:
         logs.event("stopped with connections open; their senders will try again", logging.WARNING)
     background.cancel()
-    await filter.flush()
-    filter.close()
+    await service.flush()
+    service.close()
 
 
 def _reload(plan: Plan, context: FrontContext, is_main: bool) -> None:

@@ -1,6 +1,8 @@
 """The entry point. It loads only the subcommand that is run, and turns each failure into one line."""
 
+import atexit
 import difflib
+import gc
 import importlib
 import keyword
 import os
@@ -75,11 +77,19 @@ def spamd() -> None:
 def main() -> NoReturn:
     # Our matrices are tiny, and idle BLAS threads would spin on the other cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # At Python's 700, loading the modules, and then every few messages, start collections that find little.
+    gc.set_threshold(10_000)
+    # Otherwise Python takes every module apart before it exits, which costs a sixth of a short command.
+    atexit.register(gc.freeze)
     if sys.argv[1:2] == ["serve"]:
         # Held until the daemon has a handler, since it would end one that is still loading.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+    run(sys.argv[1:])
+
+
+def run(arguments: list[str]) -> NoReturn:
     try:
-        status = spamd.main(prog_name="spamd", standalone_mode=False)
+        status = spamd.main(arguments, prog_name="spamd", standalone_mode=False)
         sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()

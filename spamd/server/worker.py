@@ -65,7 +65,6 @@ async def _serve(
     fronts.append(Watcher(context))
     background = asyncio.create_task(service.run())
     gc.freeze()
-    gc.set_threshold(10_000)  # At Python's 700, every few messages start a collection that finds little.
     on_ready()
     await stopping.wait()
     if parent:

@@ -80,13 +80,13 @@ def name_batch(origin: Origin) -> None:
     click.echo(f"batch {origin.batch}; to take it back: spamd undo --batch {origin.batch}", err=True)
 
 
-@functools.cache
 def shell_actor() -> str:
     """The login that runs this command, or that ran sudo."""
     login = os.environ.get("SUDO_USER") or os.environ.get("LOGNAME") or f"uid {os.getuid()}"
     return f"{printable(login)} in the shell"
 
 
+@functools.cache
 def give_way() -> None:
     """Mail on the same machine goes first. Any lower, a busy machine would starve the import."""
     os.nice(5)

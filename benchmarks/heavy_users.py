@@ -63,7 +63,7 @@ def measure(folder, models, users, each):
         filter = Filter(store, Settings(), only_for=())
         filter.teach(filter.feedback(read_mail(marked), Label.SPAM, "u0"))
     daemon = Daemon(folder, store={"url": store.name}, expiry={"max_lessons": 200_000})
-    _, command = timed(lambda: daemon.run("classify", "--user", "other", "-", input=ordinary))
+    _, command = timed(lambda: daemon.spawn("classify", "--user", "other", "-", input=ordinary))
     _, start = timed(daemon.start)
     try:
         daemon.post("/v1/classify?user=other", ordinary)

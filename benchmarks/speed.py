@@ -39,7 +39,7 @@ class Bench:
         self.redis = stack.enter_context(RedisServer(self.folder / "redis", "--appendonly", "no"))
         self.daemon = self.new_daemon("spamd")
         index = write_index(folder / "index", labelled[:-messages])
-        assert self.daemon.run("learn", "--index", index).returncode == 0
+        assert self.daemon.spawn("learn", "--index", index).returncode == 0
         stack.enter_context(self.daemon)
 
     def new_daemon(self, name, prefix="spamd", **sections):

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 
@@ -15,11 +16,20 @@ from tests.support.redis import RedisServer
 pytest_plugins = ["tests.support.skips"]
 
 os.environ.update(NO_RESOLVER)
+# These only save CPU, in the workers and in what they start. No test needs the public certificate
+# authorities, which every TLS context would load, and aiohttp makes two contexts on import.
+os.environ.update(SSL_CERT_FILE=os.devnull, OPENBLAS_NUM_THREADS="1")
+gc.set_threshold(50_000)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The garbage collector need not look through the modules and the tests again."""
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

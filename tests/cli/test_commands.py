@@ -4,6 +4,7 @@ import errno
 import gzip
 import json
 import mailbox
+import os
 import re
 import signal
 import socket
@@ -18,7 +19,7 @@ from spamd.config.schema import Settings, StoreSettings
 from spamd.errors import SettingsError
 from spamd.mailboxes.index import read_index
 from spamd.store.opening import open_store
-from tests.support.daemon import environment, run_spamd
+from tests.support.daemon import environment, run_spamd, spawn_spamd
 from tests.support.ports import free_port, wait_until
 from tests.support.samples import sample, write_training
 from tests.support.stores import replicated
@@ -29,7 +30,8 @@ def spamd(tmp_path):
     """Runs a command that must end with `status`, and returns its output, or else its error."""
 
     def run(*arguments, status=0, **options):
-        done = run_spamd(tmp_path, *arguments, **options)
+        # The daemon takes over its process's signals and log.
+        done = (spawn_spamd if arguments[0] == "serve" else run_spamd)(tmp_path, *arguments, **options)
         assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
         return done.stdout if not status else done.stdout + done.stderr
 
@@ -90,6 +92,7 @@ def test_an_interrupted_import_is_finished_by_running_it_again(spamd, tmp_path, 
     with subprocess.Popen(command, env=env, preexec_fn=heed, **pipes) as learning:
         learning.stdin.write((tmp_path / "big").read_bytes() * 8)
         wait_until(lambda: redis_server.client.hlen("{spamd}:ledger"))
+        assert os.getpriority(os.PRIO_PROCESS, learning.pid) == min(os.nice(0) + 5, 19)
         learning.send_signal(how)
         assert b"Traceback" not in learning.stderr.read()
         assert how == signal.SIGKILL or b"run it again to finish" in learning.stdout.read()

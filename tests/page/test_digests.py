@@ -72,7 +72,7 @@ def test_a_digest_lists_likely_mistakes_first_with_no_links_but_its_own(site):
     assert "3 messages were kept" in site.daemon.call("digest", "--dry-run")
     assert site.mail_for(user) == []
     with ThreadPoolExecutor() as threads:
-        assert [each.returncode for each in threads.map(site.daemon.run, ["digest"] * 2)] == [0, 0]
+        assert [each.returncode for each in threads.map(site.daemon.spawn, ["digest"] * 2)] == [0, 0]
     [digest], others = site.mail_for(user), site.mail_for("ida@example.org")
     text, html = (digest.get_body(each).get_content() for each in ("plain", "html"))
     assert re.findall(r"(?m)^\* (.*?)\r?$", text)[-1] == "from a blocked sender"

@@ -37,7 +37,7 @@ def facts(old, kind):
 
 
 @pytest.fixture
-def daemon(request, kind, old, facts, tmp_path):
+def daemon(request, kind, old, facts, tmp_path, monkeypatch):
     """Not yet started, on the old store. To it and its commands, the store was written an hour ago."""
     url = f"sqlite:///{tmp_path}/model.db"
     if kind == "sqlite":
@@ -48,9 +48,12 @@ def daemon(request, kind, old, facts, tmp_path):
         for key, dumped in json.loads((old / "redis.json").read_text()).items():
             server.client.restore(key, 0, base64.b64decode(dumped))
     daemon = Daemon(tmp_path, store={"url": url}, policy={"shadow": True}, **SETTINGS)
+    behind, now, now_ns = int(time.time() - facts["time"]) - 3_600, time.time, time.time_ns
+    monkeypatch.setattr(time, "time", lambda: now() - behind)
+    monkeypatch.setattr(time, "time_ns", lambda: now_ns() - behind * 10**9)
     daemon.variables = {
         "PYTHONPATH": str(Path(__file__).with_name("clock")),
-        "CLOCK_BEHIND_SECONDS": str(int(time.time() - facts["time"]) - 3_600),
+        "CLOCK_BEHIND_SECONDS": str(behind),
     }
     if kind == "backup":
         output(daemon.run("restore", old / "backup"))

@@ -34,7 +34,7 @@ from tests.support.attached import (
     zipped,
 )
 from tests.support.corpora import corpus
-from tests.support.daemon import run_spamd
+from tests.support.daemon import spawn_spamd
 
 SCRIPT = {"invoice.js": b"// inert"}
 PROJECT = dict.fromkeys(
@@ -273,5 +273,5 @@ def test_a_list_that_can_do_nothing_is_refused(tmp_path, keys, error):
 def test_the_command_finds_them_in_a_long_mbox_on_standard_input(tmp_path):
     messages = [message(part("a.bin", bytes(1 << 20)), part("a.zip", zipped(SCRIPT))), carrying("a.txt")]
     mbox = b"".join(b"From kim Mon Jan  5 10:00:00 2026\n%s\n" % each for each in messages)
-    done = run_spamd(tmp_path, "classify", "--json", "-", input=mbox)
+    done = spawn_spamd(tmp_path, "classify", "--json", "-", input=mbox)
     assert [json.loads(line)["reason"] for line in done.stdout.splitlines()] == ["attachment", "model"]

@@ -7,13 +7,15 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from unittest import mock
 
+import pytest
 from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
-from spamd.cli.main import spamd
+from spamd.cli import main
 from tests.support.ports import STORE_SECONDS, free_port, wait_until
 
 TOKEN = "token-for-tests"
@@ -27,8 +29,8 @@ def environment(folder, **extra):
     return inherited | {"XDG_DATA_HOME": str(folder), "SPAMD_TOKEN": TOKEN, "PYTHONSAFEPATH": "1"} | extra
 
 
-def run_spamd(folder, *arguments, input=b"", **variables):
-    """Run a command to its end. Its output is text."""
+def spawn_spamd(folder, *arguments, input=b"", **variables):
+    """Run a command to its end, in a process of its own. Its output is text."""
     command = [sys.executable, "-m", "spamd", *map(str, arguments)]
     env = environment(folder, **variables)
     done = subprocess.run(command, input=input, capture_output=True, env=env, cwd=folder, timeout=500)
@@ -36,11 +38,26 @@ def run_spamd(folder, *arguments, input=b"", **variables):
     return done
 
 
-def call_spamd(folder, *arguments, **variables):
-    """What a command prints. It runs in this process, which saves a second, and must succeed."""
+def run_spamd(folder, *arguments, input=b"", **variables):
+    """The same in this process, which saves loading spamd again. One thread at a time may use it."""
     env = dict.fromkeys(os.environ) | environment(folder, **variables)
-    done = CliRunner().invoke(spamd, list(map(str, arguments)), env=env, catch_exceptions=False)
-    assert done.exit_code == 0, done.output
+    with (
+        chdir(folder),
+        mock.patch("os.nice"),  # A long import would lower the priority of every later test.
+        CliRunner().isolation(input, env) as (stdout, stderr, _),
+    ):
+        with pytest.raises(SystemExit) as ended:
+            main.run(list(map(str, arguments)))
+        sys.stdout.flush()
+        sys.stderr.flush()
+        printed = stdout.getvalue().decode(), stderr.getvalue().decode()
+    return subprocess.CompletedProcess(arguments, ended.value.code, *printed)
+
+
+def call_spamd(folder, *arguments, **variables):
+    """What a command prints. It must succeed."""
+    done = run_spamd(folder, *arguments, **variables)
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
@@ -127,6 +144,10 @@ class Daemon:
     def run(self, *arguments, **options):
         """Run a command with this daemon's settings."""
         return run_spamd(self.folder, *arguments, SPAMD_CONFIG=str(self.config), **self.variables | options)
+
+    def spawn(self, *arguments, **options):
+        """The same through `spawn_spamd`."""
+        return spawn_spamd(self.folder, *arguments, SPAMD_CONFIG=str(self.config), **self.variables | options)
 
     def call(self, *arguments):
         """The same through `call_spamd`."""

@@ -162,7 +162,7 @@ def _check_checks(arrivals, daemon):
 
 def _journal_checks(numbers, daemon):
     """A worker that is killed takes its waiting rows with it, so these are the numbers since then."""
-    rows = map(json.loads, daemon.run("trace", "--json").stdout.splitlines())
+    rows = map(json.loads, daemon.spawn("trace", "--json").stdout.splitlines())
     delivered = {row["sender"] for row in rows if row["outcome"] == "delivered"}
     missing = [number for number in numbers if f"m{number}@example.com" not in delivered]
     return {f"deliveries that the journal lacks: {len(missing)} of {len(numbers)}": numbers and not missing}
@@ -171,14 +171,14 @@ def _journal_checks(numbers, daemon):
 def _daemon_checks(traffic, daemon):
     taught = Counter(traffic.lessons.values())
     expected = {label: TRAINING + taught[label] for label in ("ham", "spam")}
-    held = json.loads(daemon.run("stats", "--json").stdout)["lessons"]
+    held = json.loads(daemon.spawn("stats", "--json").stdout)["lessons"]
     numbers = [*range(10), *(number for _, number in list(traffic.lessons)[-10:])]
     paths = [daemon.folder / f"probe{position}" for position in range(len(numbers))]
     for path, number in zip(paths, numbers, strict=True):
         path.write_bytes(message(number))
     differing = set()
     for user in ("", USERS[0]):
-        lines = daemon.run("classify", "--json", *(["--user", user] if user else []), *paths).stdout
+        lines = daemon.spawn("classify", "--json", *(["--user", user] if user else []), *paths).stdout
         stored = [json.loads(line)["score"] for line in lines.splitlines()]
         for worker in daemon.worker_pids():
             with daemon.alone(worker):
@@ -190,7 +190,7 @@ def _daemon_checks(traffic, daemon):
     return {
         f"errors in the daemon's log: {len(errors)}": not errors,
         f"lessons in the store: {held}, acknowledged: {expected}": held == expected,
-        "verify passes": daemon.run("verify").returncode == 0,
+        "verify passes": daemon.spawn("verify").returncode == 0,
         f"workers that differ from the store: {len(differing)} of {WORKERS}": not differing,
     }
 
@@ -223,7 +223,7 @@ def _imap_checks(mover, daemon):
     mover.move("INBOX", "Junk", sample("ham", 0))
 
     def taught():
-        lessons = map(json.loads, daemon.run("lessons", "--json").stdout.splitlines())
+        lessons = map(json.loads, daemon.spawn("lessons", "--json").stdout.splitlines())
         return [lesson["label"] for lesson in lessons if lesson["source"] == "imap"]
 
     labels = wait_until(taught, "the lesson")

@@ -7,7 +7,7 @@ import urllib.request
 
 import pytest
 
-from tests.support.daemon import environment, run_spamd
+from tests.support.daemon import environment, spawn_spamd
 from tests.support.ports import is_open
 
 
@@ -23,7 +23,7 @@ def ports_in(output):
 
 def test_the_demo_corrects_a_mistake_undoes_it_and_leaves_nothing_behind(tmp_path, scratch):
     own = {"SPAMD_STORE": f"sqlite:///{tmp_path}/own.db", "SPAMD_CONFIG": str(tmp_path / "missing.toml")}
-    done = run_spamd(tmp_path, "demo", TMPDIR=str(scratch), **own)
+    done = spawn_spamd(tmp_path, "demo", TMPDIR=str(scratch), **own)
     assert (done.returncode, done.stderr) == (0, "")
 
     assert "10 of 10 reached the mailbox byte for byte" in done.stdout

@@ -1,10 +1,12 @@
 """Free loopback ports, and waiting for things."""
 
+import atexit
+import itertools
 import os
-import random
 import shutil
 import socket
 import time
+from functools import cache
 
 import pytest
 
@@ -13,22 +15,32 @@ PATIENCE = 90
 STORE_SECONDS = 30
 """The store's timeout, wherever that is not what is tested."""
 
-_given = set()
+_BAND = 1_000
+_BANDS = range(12_000, 32_000, _BAND)
+"""They lie below the ephemeral range."""
+
+
+def _try_to_bind(sock, port):
+    try:
+        sock.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
+
+
+@cache
+def _own_band():
+    """A process owns a band by holding its first port, so that test runs side by side share no port."""
+    holder = socket.socket()
+    atexit.register(holder.close)
+    first = next(port for port in _BANDS if _try_to_bind(holder, port))
+    return itertools.cycle(range(first + 1, first + _BAND))
 
 
 def free_port():
-    """A port below the ephemeral range, in a band of this test worker's own, so no one takes it first."""
-    band = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 8
-    while True:
-        port = 12_000 + band * 2_500 + random.SystemRandom().randrange(2_500)
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        if port not in _given:
-            _given.add(port)
-            return port
+    """A port that no other test takes before its server has started."""
+    with socket.socket() as probe:
+        return next(port for port in _own_band() if _try_to_bind(probe, port))
 
 
 def wait_until(condition, what="the condition", seconds=PATIENCE):

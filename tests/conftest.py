@@ -9,7 +9,7 @@ from spamd import kernels, logs
 from spamd.journal.journal import Journal
 from spamd.metrics import Metrics
 from spamd.service.service import Service
-from tests.support.daemon import NO_RESOLVER
+from tests.support.daemon import NO_RESOLVER, Daemon
 from tests.support.learner import Learner
 from tests.support.redis import RedisServer
 
@@ -20,6 +20,7 @@ os.environ.update(NO_RESOLVER)
 # authorities, which every TLS context would load, and aiohttp makes two contexts on import.
 os.environ.update(SSL_CERT_FILE=os.devnull, OPENBLAS_NUM_THREADS="1")
 gc.set_threshold(50_000)
+Daemon.forks = True
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

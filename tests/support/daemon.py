@@ -16,6 +16,7 @@ from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
 from spamd.cli import main
+from tests.support.forked import ForkedSpamd
 from tests.support.ports import STORE_SECONDS, free_port, wait_until
 
 TOKEN = "token-for-tests"
@@ -75,6 +76,9 @@ class Daemon:
     `ports` maps each to its port. The store is SQLite in the folder unless `store={"url": ...}`.
     """
 
+    forks = False
+    """Whether to start as a `ForkedSpamd`. The tests turn it on. Benchmarks measure the real start."""
+
     def __init__(self, folder, **sections):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -102,12 +106,14 @@ class Daemon:
         self.config.write_text("\n".join(lines) + "\n")
 
     def start(self):
-        command = [self.python, "-m", "spamd", "serve", "--config", self.config]
+        arguments, env = ["serve", "--config", str(self.config)], environment(self.folder, **self.variables)
         with open(self.log_file, "ab") as log:
             starts = self.log().count("spamd is ready")
-            self.process = subprocess.Popen(
-                command, stderr=log, env=environment(self.folder, **self.variables), cwd=self.folder
-            )
+            if self.forks and not self.variables:  # Python reads some variables only as it starts.
+                self.process = ForkedSpamd(arguments, stderr=self.log_file, env=env, cwd=self.folder)
+            else:
+                command = [self.python, "-m", "spamd", *arguments]
+                self.process = subprocess.Popen(command, stderr=log, env=env, cwd=self.folder)
 
         def is_ready():
             assert self.process.poll() is None, self.log()

@@ -71,6 +71,7 @@ def soak(folder, messages, seed, say=print):
             imap=[{"url": dovecot.url(mover.name), "password_file": folder / "secret"}],
             **enter(neighbours).settings,
         )
+        daemon.forks = False  # Its memory is measured.
         enter(daemon)
         postfixes = [
             enter(Postfix(hop.port, snippets=[name], ports={10025: daemon.ports["smtp"]}, main=_POSTFIX))

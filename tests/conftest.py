@@ -33,6 +33,13 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_runtest_logfinish():
+    """Each filter holds a large table. Freed at once, its memory serves the next test, which is far cheaper
+    than fresh memory.
+    """
+    gc.collect(1)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("kernels") and kernels.which_code_runs() != "compiled":
         pytest.skip("the kernels are not built")

@@ -1,5 +1,6 @@
 """The real `spamd` command and daemon, in a folder of their own."""
 
+import gc
 import http.client
 import json
 import os
@@ -11,7 +12,6 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from unittest import mock
 
-import pytest
 from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -47,12 +47,15 @@ def run_spamd(folder, *arguments, input=b"", **variables):
         mock.patch("os.nice"),  # A long import would lower the priority of every later test.
         CliRunner().isolation(input, env) as (stdout, stderr, _),
     ):
-        with pytest.raises(SystemExit) as ended:
+        try:
             main.run(list(map(str, arguments)))
+        except SystemExit as ended:
+            status = ended.code
         sys.stdout.flush()
         sys.stderr.flush()
         printed = stdout.getvalue().decode(), stderr.getvalue().decode()
-    return subprocess.CompletedProcess(arguments, ended.value.code, *printed)
+    gc.collect(0)  # It frees the command's copy of the model.
+    return subprocess.CompletedProcess(arguments, status, *printed)
 
 
 def call_spamd(folder, *arguments, **variables):

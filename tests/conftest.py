@@ -86,4 +86,5 @@ def filter(trained, metrics, journal):
 def logged(capsys):
     """A function that returns the events logged in this process since its last call."""
     logs.configure("json", "info")
-    return lambda: [json.loads(line) for line in capsys.readouterr().err.splitlines()]
+    yield lambda: [json.loads(line) for line in capsys.readouterr().err.splitlines()]
+    logs.configure("text", "warning")

@@ -51,7 +51,7 @@ def read(html):
 @pytest.fixture(scope="module")
 def shown():
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=need("chromium"), args=NO_NETWORK)
+        browser = driver.chromium.launch(executable_path=need("chromium-headless-shell"), args=NO_NETWORK)
         page = browser.new_context(offline=True).new_page()
         yield lambda html: words(page.evaluate(SHOWN_TEXT, html))
 

@@ -18,7 +18,7 @@ JARGON = re.compile(r"(?i)\b(ham|score|odds|bayes|token|threshold|dmarc|dkim|spf
 @pytest.fixture
 def page():
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=need("chromium"), args=QUIET)
+        browser = driver.chromium.launch(executable_path=need("chromium-headless-shell"), args=QUIET)
         page, problems = browser.new_page(viewport={"width": 320, "height": 740}, is_mobile=True), []
         page.on("console", lambda line: "Failed to load" in line.text or problems.append(line.text))
         page.on("dialog", lambda dialog: problems.append(dialog.message))

@@ -3,6 +3,7 @@
 import gc
 import http.client
 import json
+import logging
 import os
 import re
 import signal
@@ -45,6 +46,7 @@ def run_spamd(folder, *arguments, input=b"", **variables):
     with (
         chdir(folder),
         mock.patch("os.nice"),  # A long import would lower the priority of every later test.
+        mock.patch.object(logging.root, "handlers", []),  # Then warnings go to standard error.
         CliRunner().isolation(input, env) as (stdout, stderr, _),
     ):
         try:

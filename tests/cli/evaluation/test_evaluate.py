@@ -1,8 +1,6 @@
 import json
 import random
 import re
-import subprocess
-import sys
 
 import pytest
 
@@ -11,6 +9,7 @@ from spamd.cli.evaluation.replay import Regime, replay
 from spamd.config.schema import Settings
 from spamd.core import Label
 from spamd.mail.reader import read_mail
+from tests.support.daemon import run_spamd
 from tests.support.samples import sample
 
 WORDS = {
@@ -21,17 +20,7 @@ MARKUP = '<script>alert("x")</script><img src=x>'
 
 
 def spamd(folder, *arguments):
-    command = [
-        sys.executable,
-        "-m",
-        "spamd",
-        *arguments,
-        "--store",
-        "sqlite:///site.db",
-        "--config",
-        "few.toml",
-    ]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
+    return run_spamd(folder, *arguments, "--store", "sqlite:///site.db", "--config", "few.toml")
 
 
 @pytest.fixture

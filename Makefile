@@ -16,12 +16,13 @@ bytecode: $(VENV)/.dev
 
 # Many tests wait for a server, so more workers than cores pay.
 WORKERS ?= 4
+PYTEST = $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 test: bytecode
-	$(BIN)/pytest -n $(WORKERS) --dist loadfile -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 test-slow: bytecode
-	$(BIN)/pytest -n $(WORKERS) --dist loadfile -m slow $(ARGS)
+	$(PYTEST) -m slow $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

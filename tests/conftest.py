@@ -28,6 +28,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Files that wait for real servers go first, so that no run ends with one worker at a long file."""
+    items.sort(key=lambda item: item.path.parent.name not in ("system", "release", "page"))
+
+
 def pytest_collection_finish():
     """The garbage collector need not look through the modules and the tests again."""
     gc.freeze()

@@ -1,20 +1,23 @@
 """What must hold of the protocol parsers for any bytes: only their own errors, however the bytes are cut."""
 
+import asyncio
 import contextlib
 import secrets
 import zlib
 from types import SimpleNamespace
 from typing import cast
-
-from aiohttp.web import BaseRequest
-from yarl import URL
+from unittest.mock import Mock
 
 from fuzz.mail_checks import pieces
 from spamd.access.scope import POSTMASTER
+from spamd.config.schema import Settings
 from spamd.config.users import Users
+from spamd.front.connection import Connection
+from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError
-from spamd.front.http.credentials import COOKIE, equals_secret, session_of
-from spamd.front.http.parameters import SCOPE, USERS, learner_of
+from spamd.front.http.credentials import equals_secret, session_of
+from spamd.front.http.parameters import learner_of
+from spamd.front.http.request import Malformed, Request
 from spamd.front.smtp.reports import signed_in_user
 from spamd.wire import milter_packets as milter
 from spamd.wire import smtp_data
@@ -25,6 +28,7 @@ from spamd.wire.received import local_submission, queued_submission, unqueued_su
 _OFFER = b"\0\0\0\6\0\0\1\xff\0\x1f\xff\xff"
 _SPAMC_LIMIT = 100_000
 _TOKEN = secrets.token_hex()
+_SETTINGS = Settings()
 
 WIRE_SEEDS = (
     milter.packet(b"O", _OFFER) + milter.packet(b"L", b"Subject\0 hi\0") + milter.packet(b"D", b"Ei\0AB12\0"),
@@ -36,8 +40,9 @@ WIRE_SEEDS = (
     b"NAME=example.org ADDR=192.0.2.1 IDENT=AB12",
     b"..one\r\n.\rtwo\n.\n\r\n.\r\nQUIT\r\n",
     b"Received: from a\r\n\t(Authenticated sender: ann)\r\n\tby mx (Postfix) with ESMTPSA id AB12;\r\n\r\n",
-    b"user=Ann+news%40example.org&explain=1",
-    b"Bearer 4102444800.00ff.00ff",
+    b"POST /?user=Ann+news%40example.org&explain=1 HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi",
+    b"POST / HTTP/1.1\r\nUpgrade: h2c\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nA: b\r\n\r\n",
+    b"GET http://spamd/ HTTP/1.0\r\nCookie: a; spamd_session=4102444800.00ff..00ff\r\n\r\n",
 )
 
 
@@ -139,20 +144,24 @@ def report_proof(data: bytes) -> None:
     assert local_submission(outsider + data) is None
 
 
-class _Request(dict):
-    """Like aiohttp's, it has both keys and attributes."""
-
-
 def http_request(data: bytes) -> None:
-    """The query and the credentials, which are ours to read. The rest of HTTP is aiohttp's."""
-    text = data.decode("utf-8", "surrogateescape")
-    url = URL.build(path="/", query_string=text, encoded=True)
-    request = cast(BaseRequest, _Request({SCOPE: POSTMASTER, USERS: Users(frozenset(), {})}))
-    vars(request).update(query_string=text, query=url.query)
-    with contextlib.suppress(HttpError):
-        assert learner_of(request)[0].isprintable()
-    request = cast(BaseRequest, SimpleNamespace(cookies={COOKIE: text}, headers={}))
-    assert not equals_secret(text, _TOKEN) and session_of(request, _TOKEN) is None
+    asyncio.run(_http_request(data))
+
+
+async def _http_request(data: bytes) -> None:
+    connection = Connection(cast(FrontContext, SimpleNamespace(settings=_SETTINGS)), lambda _: None)
+    connection.connection_made(Mock(is_closing=lambda: False))
+    connection.data_received(data)
+    connection.eof_received()
+    with Request(connection) as request, contextlib.suppress(Malformed, HttpError, ConnectionError):
+        if await request.read_head():
+            headers = request.headers.copy()
+            while await request.read_piece():
+                assert request.body_bytes <= len(data)
+            assert request.headers == headers and session_of(request, _TOKEN) is None
+            assert not equals_secret(request.headers.get("Authorization", ""), _TOKEN)
+            request.scope, request.users = POSTMASTER, Users()
+            assert learner_of(request)[0].isprintable()
 
 
 CHECKS = (milter_packets, spamc_request, smtp_replies, smtp_arguments, smtp_dots, report_proof, http_request)

@@ -15,9 +15,10 @@ import msgspec
 
 from spamd.config.schema import Settings
 from spamd.core import Arrival, Fate
+from spamd.front.connection import LINGER_SECONDS, PIECE_BYTES, Connection
 from spamd.front.context import FrontContext, log_message
 from spamd.front.listening import Front
-from spamd.front.streams import Refused, StreamConnection, StreamFront
+from spamd.front.mail_listener import MailListener, Refused
 from spamd.logs import event
 from spamd.mail.header.values import encode_value
 from spamd.mail.header.verdicts import EVERY_VERDICT, is_verdict_header
@@ -43,42 +44,37 @@ _LOCAL_MAILERS = frozenset(("local", "virtual", "lmtp", "dovecot", "spamd-lmtp")
 
 
 async def start(sock: socket.socket, context: FrontContext) -> Front:
-    def error(*_: object) -> bytes:
-        return wire.ACCEPT if context.settings.policy.shadow else wire.TEMPFAIL
-
-    return await StreamFront("milter", context, _serve, error, _prepare_refusal).listen(sock)
+    return await _MilterListener("milter", context).listen(sock)
 
 
-async def _prepare_refusal(connection: StreamConnection) -> None:
-    """Negotiate, and wait for the first event.
+class _MilterListener(MailListener):
+    async def converse(self, connection: Connection) -> None:
+        session = _MilterSession(connection, self.context)
+        try:
+            await session.run()
+        except MilterError as error:
+            raise Refused("malformed", str(error)) from error
+        finally:
+            session.drop_message()
 
-    Postfix takes a tempfail during the negotiation for a broken milter, and applies its default action.
-    """
-    packets = wire.Packets()
-    with contextlib.suppress(MilterError):
-        while data := await connection.read():
-            for command, payload in packets.feed(data):
-                if command is Command.NEGOTIATE:
-                    await connection.write(replace(Terms.negotiate(payload), options=Option(0)).acceptance())
-                elif command is not Command.MACROS:
-                    return
+    def error(self, reason: Refusal | None, detail: str) -> bytes:
+        return wire.ACCEPT if self.context.settings.policy.shadow else wire.TEMPFAIL
 
+    async def prepare_refusal(self, connection: Connection) -> None:
+        """Negotiate, and wait for the first event.
 
-async def _serve(connection: StreamConnection, context: FrontContext) -> None:
-    session, packets = _MilterSession(connection, context), wire.Packets()
-    try:
-        while data := await connection.read(session.awaits_smtp_client and not packets.is_mid_packet):
-            for command, payload in packets.feed(data):
-                if command is Command.MACROS:  # Half of all packets are these.
-                    session.take_macros(payload)
-                elif command is Command.QUIT:
-                    return
-                else:
-                    await session.handle(command, payload)
-    except MilterError as error:
-        raise Refused("malformed", str(error)) from error
-    finally:
-        session.drop_message()
+        Postfix takes a tempfail during the negotiation for a broken milter, and applies its default action.
+        """
+        packets = wire.Packets()
+        connection.restart_clock(LINGER_SECONDS)
+        with contextlib.suppress(MilterError, OSError):
+            while data := await connection.read():
+                for command, payload in packets.feed(data):
+                    if command is Command.NEGOTIATE:
+                        terms = replace(Terms.negotiate(payload), options=Option(0))
+                        await connection.write(terms.acceptance())
+                    elif command is not Command.MACROS:
+                        return
 
 
 class _MilterMessage:
@@ -97,6 +93,8 @@ class _MilterMessage:
         self.has_travelled = False
         """Whether it has a Received header. The mail server does not show us its own."""
         self._room = limits.max_message_bytes
+        self._unfed_header = bytearray()
+        """Fields come one by one, and cost less to read together."""
         self._in_body = False
         self._forged: list[bytes] = []
         self._server_id = own_id(settings.senders)
@@ -105,28 +103,35 @@ class _MilterMessage:
         """Which of its Authentication-Results bear our id, counted from 1."""
         self._subject: bytes | None = None
 
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._unfed_header or self.content.size)
+
     def add_header(self, name: bytes, value: bytes) -> None:
-        self._feed(b"%s:%s\r\n" % (name, value))
-        self.has_travelled |= name.lower() == b"received"
-        name = name.rstrip()
-        if is_verdict_header(name):
+        self._unfed_header += b"%s:%s\r\n" % (name, value)
+        if len(self._unfed_header) > PIECE_BYTES:
+            self._feed(b"")
+        lowered, name = name.lower(), name.rstrip()
+        if lowered == b"received":
+            self.has_travelled = True
+        elif is_verdict_header(name):
             if len(self._forged) < MAX_FORGED_HEADERS and len(name) < 1000:
                 self._forged.append(name)
             else:
                 self.refusal = _TOO_MANY_FORGED
-        elif self._server_id and name.lower() == b"authentication-results":
+        elif self._server_id and lowered.rstrip() == b"authentication-results":
             self._results_seen += 1
             if len(self._forged_results) == MAX_FORGED_HEADERS:
                 self.refusal = _TOO_MANY_FORGED
             elif bears_id(value, self._server_id):
                 self._forged_results.append(self._results_seen)
-        elif self._subject is None and name.lower() == b"subject":
+        elif self._subject is None and lowered.rstrip() == b"subject":
             self._subject = value
 
     def add_body(self, chunk: bytes) -> None:
         if not self._in_body:
             self._in_body = True
-            self._feed(b"\r\n")
+            self._unfed_header += b"\r\n"
         self._feed(chunk)
 
     def edits(self, terms: Terms, treatment: Treatment) -> list[bytes]:
@@ -145,7 +150,9 @@ class _MilterMessage:
             edits.append(terms.append_header(b"Subject", encode_value(prefix)))
         return edits + [terms.insert_on_top(name.encode(), value.encode()) for name, value in headers[::-1]]
 
-    def _feed(self, data: bytes) -> None:
+    def _feed(self, body: bytes) -> None:
+        data = b"".join((self._unfed_header, body))
+        self._unfed_header.clear()
         self._room -= len(data)
         if self._room < 0:
             self.refusal = self.refusal or _TOO_LARGE
@@ -157,7 +164,7 @@ class _MilterMessage:
 
 
 class _MilterSession:
-    def __init__(self, connection: StreamConnection, context: FrontContext) -> None:
+    def __init__(self, connection: Connection, context: FrontContext) -> None:
         self._connection, self._context = connection, context
         self._terms: Terms | None = None
         self._message: _MilterMessage | None = None
@@ -165,12 +172,28 @@ class _MilterSession:
         self._peer = self._helo = self._login = self._queue_id = self._mailer = ""
         self._is_pickup = False
 
-    @property
-    def awaits_smtp_client(self) -> bool:
-        """Postfix says nothing while it receives a message, however long that takes."""
-        return self._terms is not None and not (self._message and self._message.content.size)
+    async def run(self) -> None:
+        packets = wire.Packets()
+        while data := await self._connection.read(long_wait=self._is_early and not packets.is_mid_packet):
+            for command, payload in packets.feed(data):
+                # Nearly all packets are these two, and most mail servers want no reply to either.
+                if command is Command.MACROS:
+                    self._take_macros(payload)
+                elif command is Command.HEADER and self._terms:
+                    self._current().add_header(*self._terms.read_header(payload))
+                    if command not in self._terms.unanswered:
+                        await self._connection.write(wire.CONTINUE)
+                elif command is Command.QUIT:
+                    return
+                else:
+                    await self._handle(command, payload)
 
-    async def handle(self, command: Command, data: bytes) -> None:
+    @property
+    def _is_early(self) -> bool:
+        """Before the first header. Postfix says nothing while it receives a message, however long."""
+        return self._terms is not None and not (self._message and self._message.has_begun)
+
+    async def _handle(self, command: Command, data: bytes) -> None:
         if command is Command.NEGOTIATE:
             self._terms = Terms.negotiate(data)
             self._reset()
@@ -179,8 +202,6 @@ class _MilterSession:
             raise MilterError("a command came before the negotiation")
         reply = wire.CONTINUE
         match command:
-            case Command.HEADER:
-                self._current().add_header(*self._terms.read_header(data))
             case Command.BODY:
                 self._current().add_body(data)
                 await self._context.pacer.wait(self._current().content.size)
@@ -197,7 +218,7 @@ class _MilterSession:
             case Command.END_OF_MESSAGE:
                 self._current().add_body(data)
                 reply = await self._decide(self._current(), self._terms)
-                self._connection.restart_message_clock()
+                self._connection.restart_clock()
                 await self._connection.write(reply)
                 return self._reset()
             case Command.ABORT | Command.NEXT_CLIENT:
@@ -208,7 +229,7 @@ class _MilterSession:
             await self._connection.write(reply)
         return None
 
-    def take_macros(self, data: bytes) -> None:
+    def _take_macros(self, data: bytes) -> None:
         """Their first byte names the event that follows."""
         letter = data[:1]
         if letter == b"M":

@@ -1,48 +1,12 @@
-"""Keeps slow peers and large messages from holding up the rest."""
+"""Keeps large messages from holding up the rest."""
 
 import asyncio
 import time
-from collections.abc import Callable
 
 _UNPACED_BYTES = 256 << 10
 _BUSY_ROUND_SECONDS = 0.001
 _REST_SECONDS = 0.01
 _LONGEST_TURN_SECONDS = 0.005
-
-
-class Deadline:
-    """A time limit that is cheap to move: its timer is replaced only if it would fire too late."""
-
-    def __init__(self, loop: asyncio.AbstractEventLoop, expire: Callable[[], None]) -> None:
-        self._loop, self._expire = loop, expire
-        self._due: float | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        self._fires = 0.0
-
-    def set(self, due: float) -> None:
-        self._due = due
-        if self._timer and self._fires <= due:
-            return
-        if self._timer:
-            self._timer.cancel()
-        self._timer, self._fires = self._loop.call_at(due, self._check), due
-
-    def suspend(self) -> None:
-        self._due = None
-
-    def cancel(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = self._due = None
-
-    def _check(self) -> None:
-        self._timer = None
-        if self._due is None:
-            return
-        if self._due > self._fires:
-            self.set(self._due)
-        else:
-            self._expire()
 
 
 class Pacer:

@@ -13,11 +13,12 @@ from dataclasses import replace
 from spamd.config.schema import PolicySettings
 from spamd.core import Arrival, Fate, Label, Verdict
 from spamd.errors import StoreUnavailable
+from spamd.front.connection import Connection
 from spamd.front.context import FrontContext, log_message
 from spamd.front.exim import results_for_exim, with_exims_envelope
 from spamd.front.listening import Front
+from spamd.front.mail_listener import MailListener, Refused
 from spamd.front.pacing import Pacer
-from spamd.front.streams import Refused, StreamConnection, StreamFront
 from spamd.mail.message import Message
 from spamd.mail.saved.reader import LessonReader, NotMail, UnpacksTooLarge
 from spamd.metrics import Refusal
@@ -35,14 +36,18 @@ _END_OF_HEADER = re.compile(rb"\n\n|\r\n\r\n")
 
 
 async def start(sock: socket.socket, context: FrontContext) -> Front:
-    return await StreamFront("spamc", context, _serve, _error).listen(sock)
+    return await _SpamcListener("spamc", context).listen(sock)
 
 
-def _error(reason: Refusal | None, detail: str) -> bytes:
-    return wire.failure(_STATUS.get(reason, Status.EX_TEMPFAIL), detail)
+class _SpamcListener(MailListener):
+    async def converse(self, connection: Connection) -> None:
+        await _serve(connection, self.context)
+
+    def error(self, reason: Refusal | None, detail: str) -> bytes:
+        return wire.failure(_STATUS.get(reason, Status.EX_TEMPFAIL), detail)
 
 
-async def _serve(connection: StreamConnection, context: FrontContext) -> None:
+async def _serve(connection: Connection, context: FrontContext) -> None:
     head, data = wire.RequestHead(), await connection.read()
     if not data:
         return
@@ -65,7 +70,7 @@ async def _serve(connection: StreamConnection, context: FrontContext) -> None:
 
 
 async def _message(
-    connection: StreamConnection, body: wire.RequestBody, data: bytes, pacer: Pacer
+    connection: Connection, body: wire.RequestBody, data: bytes, pacer: Pacer
 ) -> AsyncIterator[bytes]:
     size = 0
     while True:
@@ -81,7 +86,7 @@ async def _message(
 
 
 async def _scan(
-    connection: StreamConnection, context: FrontContext, request: Request, chunks: AsyncIterator[bytes]
+    connection: Connection, context: FrontContext, request: Request, chunks: AsyncIterator[bytes]
 ) -> None:
     started, echoes = time.monotonic(), request.verb in ("PROCESS", "HEADERS")
     with Message(context.settings.limits.spool_folder, is_arriving=echoes) as message:
@@ -178,7 +183,7 @@ def _report(verdict: Verdict, settings: PolicySettings) -> str:
 
 
 async def _tell(
-    connection: StreamConnection, context: FrontContext, request: Request, chunks: AsyncIterator[bytes]
+    connection: Connection, context: FrontContext, request: Request, chunks: AsyncIterator[bytes]
 ) -> None:
     if not context.settings.spamc.allow_tell:
         raise Refused("network", "learning is off; set [spamc] allow_tell = true")

@@ -94,25 +94,30 @@ class Packets:
 
     def __init__(self) -> None:
         self._buffer = bytearray()
+        self._needed = 0
+        """The size of the packet that the buffer starts with, if that is known."""
 
     @property
     def is_mid_packet(self) -> bool:
         return bool(self._buffer)
 
     def feed(self, data: bytes) -> Iterator[tuple[Command, bytes]]:
-        buffer = self._buffer
-        buffer += data
-        while len(buffer) >= 4:
-            [length] = _LENGTH.unpack_from(buffer)
+        self._buffer += data
+        if len(self._buffer) < self._needed:
+            return
+        data, start, self._needed = bytes(self._buffer), 0, 0
+        while len(data) - start >= 4:
+            [length] = _LENGTH.unpack_from(data, start)
             if not 0 < length <= MAX_PACKET_BYTES:
                 raise MilterError(f"a packet's length is not from 1 to {MAX_PACKET_BYTES} bytes")
-            if len(buffer) < (end := 4 + length):
-                return
-            if not (command := _COMMANDS.get(buffer[4])):
+            if len(data) < (end := start + 4 + length):
+                self._needed = end - start
+                break
+            if not (command := _COMMANDS.get(data[start + 4])):
                 raise MilterError("unknown command")
-            payload = bytes(buffer[5:end])
-            del buffer[:end]
-            yield command, payload
+            yield command, data[start + 5 : end]
+            start = end
+        del self._buffer[:start]
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,8 +186,10 @@ class Terms:
 def macro(data: bytes, name: bytes) -> str:
     """A macro's value in a MACROS packet, or nothing. Its name may stand in braces."""
     words = data[1:].split(b"\0")
-    pairs = zip(words[::2], words[1::2], strict=False)
-    return next((first_string(value) for key, value in pairs if key.strip(b"{}") == name and value), "")
+    for place in range(1, len(words), 2):
+        if words[place] and words[place - 1].strip(b"{}") == name:
+            return first_string(words[place])
+    return ""
 
 
 def first_string(data: bytes) -> str:

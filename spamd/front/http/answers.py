@@ -3,8 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from aiohttp.web import Response
-
+from spamd.front.http.response import Response
 from spamd.logs import printable
 
 RETRY_SOON = {"Retry-After": "5"}
@@ -28,4 +27,4 @@ class HttpError(Exception):
 
 def as_json(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     body = json.dumps(value).encode() + b"\n"
-    return Response(body=body, status=status, headers={**_HEADERS, **headers} if headers else _HEADERS)
+    return Response(body, {**_HEADERS, **headers} if headers else _HEADERS, status)

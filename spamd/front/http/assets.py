@@ -2,9 +2,9 @@
 
 from importlib.resources import files
 
-from aiohttp.web import BaseRequest, Response
-
 from spamd.front.context import FrontContext
+from spamd.front.http.request import Request
+from spamd.front.http.response import Response
 
 # Read once, so that an upgrade on disk cannot mix new files with a running daemon's routes.
 FILES = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir() if file.is_file()}
@@ -31,5 +31,5 @@ _HEADERS = {
 }
 
 
-async def serve_file(name: str, request: BaseRequest, context: FrontContext) -> Response:
-    return Response(body=FILES[name], headers=_HEADERS | {"Content-Type": _TYPES[name.rpartition(".")[2]]})
+async def serve_file(name: str, request: Request, context: FrontContext) -> Response:
+    return Response(FILES[name], _HEADERS | {"Content-Type": _TYPES[name.rpartition(".")[2]]})

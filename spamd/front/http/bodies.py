@@ -4,28 +4,24 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from aiohttp import HttpVersion11
-from aiohttp.http import HttpProcessingError
-from aiohttp.web import BaseRequest, RequestPayloadError
-
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import RETRY_SOON, HttpError
+from spamd.front.http.request import Malformed, Request
 from spamd.mail.content import Mail
 from spamd.mail.message import Message
 from spamd.mail.saved.reader import LessonReader, NotMail, UnpacksTooLarge
 from spamd.mail.saved.signatures import compression
 
-_PIECE_BYTES = 64 << 10
 _SEND_IT_RAW = "send the raw message, as with curl --data-binary @FILE.eml"
 
 
-async def read_message(request: BaseRequest, context: FrontContext, message: Message) -> None:
+async def read_message(request: Request, context: FrontContext, message: Message) -> None:
     """The body is the raw message, whatever its Content-Type claims."""
     await _read_raw(request, context, partial(_spool, message, context))
 
 
 async def read_lesson(
-    request: BaseRequest, context: FrontContext, *, by_a_person: bool = False, copy: Message | None = None
+    request: Request, context: FrontContext, *, by_a_person: bool = False, copy: Message | None = None
 ) -> Mail:
     """Only lessons are refused for not being mail, or spam could avoid a verdict by starting like a PDF."""
     reader = LessonReader(context.settings.limits.max_message_bytes)
@@ -54,7 +50,7 @@ def _spool(message: Message, context: FrontContext, piece: bytes) -> None:
         raise HttpError(503, f"cannot spool the message: {error.strerror}", RETRY_SOON) from None
 
 
-async def _read_raw(request: BaseRequest, context: FrontContext, feed: Callable[[bytes], object]) -> bool:
+async def _read_raw(request: Request, context: FrontContext, feed: Callable[[bytes], object]) -> bool:
     """Returns whether the body has line ends, or is compressed and so may have them."""
     start, has_lines = b"", False
 
@@ -72,38 +68,25 @@ async def _read_raw(request: BaseRequest, context: FrontContext, feed: Callable[
 
 
 async def read_body(
-    request: BaseRequest, context: FrontContext, take: Callable[[bytes], object], limit: int
+    request: Request, context: FrontContext, take: Callable[[bytes], object], limit: int
 ) -> int:
     """Pass the body to `take` and return its size, which is at most `limit` bytes."""
     if request.headers.get("Content-Encoding", "identity").lower() != "identity":
         raise HttpError(415, "compressed bodies are not read; send it plain", {"Accept-Encoding": "identity"})
-    if request.content.is_eof():
-        # Most messages arrive with their request line, and need no timer.
-        whole = request.content.read_nowait()
-        _check_size(len(whole), limit, context)
-        take(whole)
-        return len(whole)
-    _check_size(request.content_length or 0, limit, context)
-    # RFC 9110 section 10.1.1: the client holds the body back until it is asked for it.
-    if request.headers.get("Expect", "").lower() == "100-continue" and request.version == HttpVersion11:
-        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-    limits, loop, size = context.settings.limits, asyncio.get_running_loop(), 0
-    deadline = loop.time() + limits.message_seconds
+    _check_size(request.content_length, limit, context)
     try:
-        while not request.content.at_eof():
-            async with asyncio.timeout_at(min(deadline, loop.time() + limits.idle_seconds)):
-                piece = await request.content.read(_PIECE_BYTES)
-            size += len(piece)
-            _check_size(size, limit, context)
-            await context.pacer.wait(size)
+        while piece := await request.read_piece():
+            _check_size(request.body_bytes, limit, context)
             take(piece)
+            if not request.is_whole:
+                await context.pacer.wait(request.body_bytes)
     except TimeoutError:
         context.metrics.refused("timeout")
         raise HttpError(408, "the body came too slowly; send it again") from None
-    except (RequestPayloadError, HttpProcessingError):
+    except Malformed:
         context.metrics.refused("malformed")
         raise HttpError(400, "the body's framing is broken; send it again") from None
-    return size
+    return request.body_bytes
 
 
 def _check_size(size: int, limit: int, context: FrontContext) -> None:

@@ -12,12 +12,11 @@ import time
 from dataclasses import dataclass
 from logging import WARNING
 
-from aiohttp.web import BaseRequest
-
 from spamd.access.scope import POSTMASTER, Scope
 from spamd.access.tokens import key_of
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError
+from spamd.front.http.request import Request
 from spamd.logs import event
 
 COOKIE = "spamd_session"
@@ -62,7 +61,7 @@ class Credentials:
         self._counted_until = 0.0
         self._have_site_token: set[str | None] = set()
 
-    async def scope_of(self, request: BaseRequest) -> Scope:
+    async def scope_of(self, request: Request) -> Scope:
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() == "bearer" and (scope := await self.of_token(given.strip(), request.remote)):
             return scope
@@ -110,12 +109,12 @@ def new_session(token: str, token_key: str = "") -> ConsoleSession:
     return _signed(f"{int(time.time()) + SESSION_SECONDS}.{secrets.token_hex(16)}.{token_key}", token)
 
 
-def cookie_name(request: BaseRequest, token: str) -> str:
+def cookie_name(request: Request, token: str) -> str:
     """A browser has one set of cookies for all ports of a host, so each daemon there needs its own name."""
     return f"{COOKIE}_{hmac.digest(_bytes(token), _bytes(f'spamd name {request.host}'), 'sha256')[:4].hex()}"
 
 
-def session_of(request: BaseRequest, token: str) -> ConsoleSession | None:
+def session_of(request: Request, token: str) -> ConsoleSession | None:
     """The session that one of the request's cookies names, if it is ours and has not run out.
 
     A proxy may send each request to another machine under another Host, so any cookie's name will do.

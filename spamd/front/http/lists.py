@@ -3,11 +3,11 @@
 from functools import partial
 from typing import get_args
 
-from aiohttp.web import BaseRequest, Response
-
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
-from spamd.front.http.parameters import allow_only, owner_of, scope_of, switch, whole_number, whose
+from spamd.front.http.parameters import allow_only, owner_of, switch, whole_number, whose
+from spamd.front.http.request import Request
+from spamd.front.http.response import Response
 from spamd.front.http.routing import OWNERS, Route
 from spamd.logs import event
 from spamd.senders.entries import Action, ListEntry
@@ -15,7 +15,7 @@ from spamd.senders.entries import Action, ListEntry
 _MOST_ENTRIES = 1_000
 
 
-async def _entries(request: BaseRequest, context: FrontContext) -> Response:
+async def _entries(request: Request, context: FrontContext) -> Response:
     allow_only(request, "user", "site", "q", "offset", "limit")
     # The name goes on as it was typed, since older entries may be stored under that spelling.
     user = whose(request) and owner_of(request)
@@ -23,20 +23,20 @@ async def _entries(request: BaseRequest, context: FrontContext) -> Response:
     offset, limit = whole_number(request, "offset"), whole_number(request, "limit", _MOST_ENTRIES)
     if limit > _MOST_ENTRIES:
         raise HttpError(400, f"limit must be at most {_MOST_ENTRIES}; use offset for the rest")
-    entries, total = await context.service.lists.search(user, text, offset, limit, scope_of(request))
+    entries, total = await context.service.lists.search(user, text, offset, limit, request.scope)
     return as_json({"entries": [each.as_json() for each in entries], "total": total})
 
 
-async def _add(action: Action, request: BaseRequest, context: FrontContext) -> Response:
+async def _add(action: Action, request: Request, context: FrontContext) -> Response:
     allow_only(request, "entry", "user", *(["unauthenticated"] if action == "allow" else []))
     entry, user, unauthenticated = _entry(request), owner_of(request), switch(request, "unauthenticated")
-    listed = await context.service.lists.add(entry, action, user, unauthenticated, scope_of(request))
+    listed = await context.service.lists.add(entry, action, user, unauthenticated, request.scope)
     _log_change(action, listed.entry, request)
     replaced = listed.replaced.as_json() if listed.replaced else None
     return as_json({"listed": listed.entry.as_json(), "replaced": replaced, "warnings": listed.warnings})
 
 
-async def _remove(request: BaseRequest, context: FrontContext) -> Response:
+async def _remove(request: Request, context: FrontContext) -> Response:
     allow_only(request, "entry", "user", "action")
     removed = await context.service.lists.remove(_entry(request), owner_of(request), _action(request))
     for each in removed:
@@ -44,20 +44,18 @@ async def _remove(request: BaseRequest, context: FrontContext) -> Response:
     return as_json({"removed": removed[0].as_json() if removed else None})
 
 
-def _log_change(change: str, entry: ListEntry, request: BaseRequest) -> None:
-    event(
-        "list changed", change=change, entry=entry.entry, user=entry.user or None, by=scope_of(request).actor
-    )
+def _log_change(change: str, entry: ListEntry, request: Request) -> None:
+    event("list changed", change=change, entry=entry.entry, user=entry.user or None, by=request.scope.actor)
 
 
-def _action(request: BaseRequest) -> Action | None:
+def _action(request: Request) -> Action | None:
     actions: dict[str, Action] = {action: action for action in get_args(Action)}
     if "action" in request.query and request.query["action"] not in actions:
         raise HttpError(400, f"action must be one of {', '.join(actions)}")
     return actions.get(request.query.get("action", ""))
 
 
-def _entry(request: BaseRequest) -> str:
+def _entry(request: Request) -> str:
     if not (entry := request.query.get("entry", "").strip()):
         raise HttpError(400, "entry is missing; give an address, a domain or a network")
     return entry

@@ -4,14 +4,13 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from aiohttp.web import BaseRequest, Response
-
 from spamd.access.scope import OutOfScope, Role
 from spamd.errors import SpamdError, StoreUnavailable
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import RETRY_SOON, HttpError
 from spamd.front.http.credentials import Credentials
-from spamd.front.http.parameters import CREDENTIALS, SCOPE, USERS
+from spamd.front.http.request import Request
+from spamd.front.http.response import Response
 from spamd.logs import log
 
 ID_IN_PATH = re.compile(r"(?<=^/v1/messages/)[^/]+")
@@ -28,29 +27,29 @@ _OUT_OF_SCOPE = {"WWW-Authenticate": 'Bearer realm="spamd", error="insufficient_
 class Route:
     method: str
     path: str
-    handler: Callable[[BaseRequest, FrontContext], Awaitable[Response]]
+    handler: Callable[[Request, FrontContext], Awaitable[Response]]
     open_to: frozenset[Role] = frozenset()
     """A route that names nobody is closed, even to the postmaster."""
     public: bool = False
 
 
 class Router:
-    """A path has one method. aiohttp's own router and middlewares cost more CPU for each message."""
+    """A path has one method."""
 
     def __init__(self, context: FrontContext, api: Sequence[Route], console: Sequence[Route]) -> None:
         self._context, self._credentials = context, Credentials(context)
         self._routes = {route.path: route for route in (*api, *console)}
         self._console_paths = {route.path for route in console}
 
-    async def answer(self, request: BaseRequest) -> Response:
+    async def answer(self, request: Request) -> Response:
         scope = None
         try:
             route = self._find(request)
             if route.public:
-                request[CREDENTIALS] = self._credentials
+                request.check_token = self._credentials.of_token
             else:
-                request[SCOPE] = scope = await self._credentials.scope_of(request)
-                request[USERS] = self._context.prepared.users
+                request.scope = scope = await self._credentials.scope_of(request)
+                request.users = self._context.prepared.users
                 if scope.role not in route.open_to:
                     raise OutOfScope(scope, "this route is closed to it")
             return await route.handler(request, self._context)
@@ -70,7 +69,7 @@ class Router:
             log.exception("HTTP request failed")
             return HttpError(500, "spamd failed on this request; see its log").answer()
 
-    def _find(self, request: BaseRequest) -> Route:
+    def _find(self, request: Request) -> Route:
         route = self._routes.get(request.path) or self._routes.get(ID_IN_PATH.sub("{id}", request.path))
         if route is None:
             raise HttpError(404, "no such route; /openapi.json lists them")

@@ -3,11 +3,11 @@
 import re
 
 import msgspec
-from aiohttp.web import Response
 
 from spamd.access.choices import Choices
 from spamd.core import Label
 from spamd.errors import SettingsError
+from spamd.front.http.response import Response
 from spamd.front.page.views import own_message
 from spamd.front.page.visits import News, Problem, Visit
 from spamd.learning.history import Selection

@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
-from urllib.parse import urlsplit
-
-from aiohttp.web import BaseRequest, HTTPException, RequestPayloadError, Response
+from urllib.parse import parse_qsl, urlsplit
 
 from spamd.errors import StoreUnavailable
 from spamd.front.context import FrontContext
 from spamd.front.http.credentials import equals_secret
+from spamd.front.http.request import Malformed, Request
+from spamd.front.http.response import Response
 from spamd.front.page import changes, signing_in, views
 from spamd.front.page.visits import Problem, Visit, templates
 from spamd.logs import log
@@ -51,7 +51,7 @@ class Router:
         for name in templates.list_templates():
             templates.get_template(name)
 
-    async def answer(self, request: BaseRequest) -> Response:
+    async def answer(self, request: Request) -> Response:
         visit = Visit(request, self._context)
         try:
             response = await _answer(visit)
@@ -65,7 +65,7 @@ class Router:
             response = visit.show(
                 "problem", 500, text="Something went wrong. Please tell your mail administrator."
             )
-        response.headers.update(_HEADERS)
+        response.headers += _HEADERS.items()
         return response
 
 
@@ -74,7 +74,7 @@ async def _answer(visit: Visit) -> Response:
     path = request.path.removeprefix(urlsplit(visit.settings.home).path).removeprefix("/")
     route = "GET" if request.method == "HEAD" else request.method, path
     if route == ("GET", "page.css"):
-        return Response(body=_STYLE, content_type="text/css")
+        return Response(_STYLE, {"Content-Type": "text/css"})
     if not (handler := _FOR_ANYONE.get(route) or _FOR_USERS.get(route)):
         raise Problem(404, "There is no such page.")
     if request.method == "POST":
@@ -99,13 +99,16 @@ def _is_from_another_site(visit: Visit) -> bool:
     return "Origin" in headers and headers["Origin"].partition("://")[2] not in ours
 
 
-async def _read_form(request: BaseRequest) -> dict[str, str]:
+async def _read_form(request: Request) -> dict[str, str]:
     unreadable = Problem(400, "That form could not be read or was too long, so nothing was changed.")
     if request.content_type != "application/x-www-form-urlencoded":
         raise unreadable
+    body = b""
     try:
         async with asyncio.timeout(_FORM_SECONDS):
-            form = await request.clone(client_max_size=_FORM_BYTES).post()
-    except (OSError, ValueError, LookupError, HTTPException, RequestPayloadError):
+            while piece := await request.read_piece():
+                if len(body := body + piece) > _FORM_BYTES:
+                    raise unreadable
+        return dict(parse_qsl(body.decode().rstrip(), keep_blank_values=True))
+    except (OSError, ValueError, Malformed):
         raise unreadable from None
-    return {name: str(value) for name, value in form.items()}

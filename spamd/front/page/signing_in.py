@@ -1,7 +1,6 @@
 """Signing in and out. Scanners open the links in mail, so a link only leads to a button."""
 
-from aiohttp.web import Response
-
+from spamd.front.http.response import Response
 from spamd.front.page.views import place_of_message
 from spamd.front.page.visits import Problem, Visit
 from spamd.service.page import SESSION_SECONDS

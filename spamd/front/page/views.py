@@ -4,8 +4,7 @@ import math
 import re
 from dataclasses import replace
 
-from aiohttp.web import Response
-
+from spamd.front.http.response import Response
 from spamd.front.page.visits import Visit
 from spamd.journal.rows import Query
 from spamd.notices.items import Item

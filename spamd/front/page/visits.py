@@ -9,12 +9,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
-from aiohttp.web import BaseRequest, Response
 
 from spamd.access.scope import Scope
 from spamd.config.owners import fault_in
 from spamd.config.page import PageSettings
 from spamd.front.context import FrontContext
+from spamd.front.http.request import Request
+from spamd.front.http.response import Response
 from spamd.notices.items import plain_time
 from spamd.service.service import Service
 from spamd.templating import templates_in
@@ -40,7 +41,7 @@ class News(msgspec.Struct):
 
 @dataclass(slots=True)
 class Visit:
-    request: BaseRequest
+    request: Request
     context: FrontContext
     user: str = ""
     """Empty if nobody is signed in."""
@@ -88,13 +89,13 @@ class Visit:
         facts |= {"visit": self, "news": news if self.user else None, "here": template}
         text = templates.get_template(f"{template}.html").render(facts)
         response = Response(
-            body=text.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8"
+            text.encode(errors="replace"), {"Content-Type": "text/html; charset=utf-8"}, status
         )
         return self.set_cookie(response, "news", "", 0) if news else response
 
     def go_to(self, place: str, news: News | None = None) -> Response:
         """The address is relative, so that a proxy can serve the page under any path."""
-        response = Response(status=303, headers={"Location": f"./{place}"})
+        response = Response(b"", {"Location": f"./{place}"}, 303)
         if news:
             packed = base64.urlsafe_b64encode(msgspec.json.encode(news)).decode().rstrip("=")
             self.set_cookie(response, "news", packed, 60)
@@ -106,7 +107,7 @@ class Visit:
     def set_cookie(self, response: Response, name: str, value: str, seconds: int) -> Response:
         home = urlsplit(self.settings.home)
         guards: dict[str, Any] = {"secure": home.scheme == "https", "httponly": True, "samesite": "Lax"}
-        response.set_cookie(self._cookie_name(name), value, max_age=seconds, path=home.path, **guards)
+        response.set_cookie(self._cookie_name(name), value, seconds, home.path, **guards)
         return response
 
     def _cookie_name(self, name: str) -> str:
@@ -115,5 +116,4 @@ class Visit:
         return f"{'__Host-' if (home.scheme, home.path) == ('https', '/') else ''}spamd_page_{name}"
 
     def _is_from_proxy(self) -> bool:
-        transport = self.request.transport
-        return bool(transport and self.settings.proxies.admit(transport.get_extra_info("peername")))
+        return self.settings.proxies.admit(self.request.peer)

@@ -165,6 +165,50 @@ async def test_broken_chunks_get_400(web):
     assert b" 400 " in await asyncio.wait_for(reader.readline(), 30)
 
 
+async def answers_to(web, requests):
+    reader, writer = await web.connect()
+    writer.write(requests)
+    return (await until_closed(reader)).split(b"HTTP/1.1 ")[1:]
+
+
+async def test_requests_that_are_sent_ahead_are_answered_in_order(web):
+    scan = web.head(f"Content-Length: {len(SPAM)}") + SPAM
+    last = b"GET /nothing HTTP/1.1\r\nConnection: close\r\n\r\n"
+    scanned, headers_only, again, missing = await answers_to(
+        web, scan + b"HEAD /healthz HTTP/1.1\r\n\r\n" + scan + last
+    )
+    assert b'"verdict": "spam"' in scanned and b'"verdict": "spam"' in again
+    assert headers_only.startswith(b"200") and headers_only.endswith(b"Content-Length: 17\r\n\r\n")
+    assert missing.startswith(b"404")
+
+
+async def test_a_body_that_was_not_read_is_never_taken_for_a_request(web):
+    hidden = b"GET /healthz HTTP/1.1\r\n\r\n"
+    reader, writer = await web.connect()
+    writer.write(b"POST /v1/classify HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (len(hidden), hidden))
+    answer = await until_closed(reader)
+    assert answer.startswith(b"HTTP/1.1 401") and answer.count(b"HTTP/1.1") == 1
+
+
+async def test_an_offer_of_http_2_is_passed_over(web):
+    """`curl --http2` and Java's client make one with each request."""
+    offer = "Connection: Upgrade, HTTP2-Settings, close", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk"
+    [answer] = await answers_to(web, web.head(*offer, f"Content-Length: {len(SPAM)}") + SPAM)
+    assert b'"verdict": "spam"' in answer
+
+
+async def test_a_request_behind_a_chunked_body_does_not_join_it(web):
+    chunked = web.head("Transfer-Encoding: chunked") + b"%x\r\n%s\r\n0\r\n\r\n" % (len(SPAM), SPAM)
+    [answer] = await answers_to(web, chunked + web.head("Content-Length: 4") + b"more")
+    assert (await web.ok("/v1/classify", SPAM))["id"].encode() in answer and b"Connection: close" in answer
+
+
+@pytest.mark.parametrize(("headers", "status"), [(128, b"200"), (129, b"400")])
+async def test_the_number_of_headers_is_limited(web, headers, status):
+    request = b"GET /healthz HTTP/1.0\r\n" + b"A: b\r\n" * headers + b"\r\n"
+    assert (await answers_to(web, request))[0].startswith(status)
+
+
 async def test_closing_drops_idle_connections_and_finishes_the_upload_in_flight(web):
     idle, _ = await web.connect()
     reader, writer = await begin_upload(web)

@@ -1,12 +1,12 @@
 """Marking a message. The answer names the change, so that the page can undo exactly that one."""
 
-from aiohttp.web import BaseRequest, Response
-
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.bodies import read_lesson
 from spamd.front.http.console.rows import mark_facts
-from spamd.front.http.parameters import LABELS, allow_only, learner_of, scope_of, user_of
+from spamd.front.http.parameters import LABELS, allow_only, learner_of, user_of
+from spamd.front.http.request import Request
+from spamd.front.http.response import Response
 
 
 def require_store(context: FrontContext) -> None:
@@ -15,13 +15,13 @@ def require_store(context: FrontContext) -> None:
         raise HttpError(409, "the store is away; try again when it is back")
 
 
-async def mark(request: BaseRequest, context: FrontContext) -> Response:
+async def mark(request: Request, context: FrontContext) -> Response:
     """The message is named by `id`, or else it is the body."""
     allow_only(request, "id", "label", "user", "personal")
     user, is_personal = learner_of(request)
     if (word := request.query.get("label", "")) not in LABELS:
         raise HttpError(400, "label must be spam, ham or forget")
-    lessons, label, scope = context.service.lessons, LABELS[word], scope_of(request)
+    lessons, label, scope = context.service.lessons, LABELS[word], request.scope
     if identity := request.query.get("id"):
         require_store(context)
         taught = await lessons.teach_recent(identity, label, user, "console", is_personal, scope)
@@ -34,6 +34,6 @@ async def mark(request: BaseRequest, context: FrontContext) -> Response:
     return as_json({"result": taught.outcome, "event": taught.event})
 
 
-async def current_mark(request: BaseRequest, context: FrontContext) -> Response:
+async def current_mark(request: Request, context: FrontContext) -> Response:
     lesson = await context.service.lessons.current(request.query.get("id", ""), user_of(request))
     return as_json(mark_facts(lesson))

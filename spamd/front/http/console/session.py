@@ -3,8 +3,6 @@
 import logging
 import time
 
-from aiohttp.web import BaseRequest, Response
-
 from spamd import __version__
 from spamd.access.scope import OutOfScope
 from spamd.access.tokens import key_of
@@ -13,7 +11,8 @@ from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.bodies import read_body
 from spamd.front.http.credentials import SESSION_SECONDS, cookie_name, new_session, session_of
-from spamd.front.http.parameters import CREDENTIALS, scope_of
+from spamd.front.http.request import Request
+from spamd.front.http.response import Response
 from spamd.front.http.routing import ADMINISTRATORS
 from spamd.journal.wording import gap_in_words
 from spamd.logs import event
@@ -21,11 +20,11 @@ from spamd.logs import event
 _MAX_TOKEN_BYTES = 8192
 
 
-async def sign_in(request: BaseRequest, context: FrontContext) -> Response:
+async def sign_in(request: Request, context: FrontContext) -> Response:
     given = bytearray()
     await read_body(request, context, given.extend, _MAX_TOKEN_BYTES)
     token = given.decode(errors="replace").strip()
-    if not (scope := await request[CREDENTIALS].of_token(token, request.remote)):
+    if not (scope := await request.check_token(token, request.remote)):
         event("console sign-in refused", logging.WARNING, peer=request.remote or None)
         raise HttpError(401, "that is not this daemon's token")
     if scope.role not in ADMINISTRATORS:
@@ -37,22 +36,22 @@ async def sign_in(request: BaseRequest, context: FrontContext) -> Response:
     secure = request.headers.get("Origin", "").startswith("https:")
     name = cookie_name(request, context.token)
     response.set_cookie(
-        name, session.cookie, max_age=SESSION_SECONDS, httponly=True, samesite="Strict", secure=secure
+        name, session.cookie, SESSION_SECONDS, httponly=True, samesite="Strict", secure=secure
     )
     return response
 
 
-async def sign_out(request: BaseRequest, context: FrontContext) -> Response:
+async def sign_out(request: Request, context: FrontContext) -> Response:
     if session := session_of(request, context.token):
         await context.service.access.sign_out(session.name, session.expires)
     response = as_json({})
-    response.del_cookie(cookie_name(request, context.token))
+    response.set_cookie(cookie_name(request, context.token), "", 0)
     return response
 
 
-async def overview(request: BaseRequest, context: FrontContext) -> Response:
+async def overview(request: Request, context: FrontContext) -> Response:
     health, recorder = context.service.health(), context.service.recorder
-    scope = scope_of(request)
+    scope = request.scope
     journal: dict[str, object] = {"activity": None, "newest": None, "gaps": []}
     if not (failure := recorder.failure):
         try:

@@ -8,13 +8,13 @@ from collections import Counter
 from dataclasses import asdict, replace
 from typing import Any
 
-from aiohttp.web import BaseRequest, Response
-
 from spamd.core import Lesson
 from spamd.front.context import FrontContext
 from spamd.front.http.answers import HttpError, as_json
 from spamd.front.http.console.marks import require_store
-from spamd.front.http.parameters import allow_only, moment, scope_of, switch, whose
+from spamd.front.http.parameters import allow_only, moment, switch, whose
+from spamd.front.http.request import Request
+from spamd.front.http.response import Response
 from spamd.learning.history import Event, Fate, Selection, new_batch
 from spamd.logs import event as log_event
 from spamd.service.journal import PAGE
@@ -23,14 +23,14 @@ _EVENT = re.compile(r"[0-9a-f]{24}")
 _IDENTITY = re.compile(r"[0-9a-f]{32}")
 
 
-async def recent(request: BaseRequest, context: FrontContext) -> Response:
+async def recent(request: Request, context: FrontContext) -> Response:
     user, since = _teachers(request), moment(request, "since", -math.inf)
     before = moment(request, "before", math.inf)
     summary = await context.service.history.summary(user, since, before, PAGE)
     held = await context.service.history.held(Selection(user))
     newest = held[::-1][:PAGE]
     identities = [event.identity for event, _ in summary.changes] + [each.identity for each in newest]
-    subjects = await context.service.journal.subjects(identities, scope_of(request))
+    subjects = await context.service.journal.subjects(identities, request.scope)
     users = heapq.nlargest(PAGE, summary.users.values(), lambda each: (each.contradictions, each.last))
     batches = heapq.nlargest(PAGE, summary.batches.values(), lambda each: each.last)
     answer = {
@@ -49,10 +49,10 @@ async def recent(request: BaseRequest, context: FrontContext) -> Response:
     return as_json(answer)
 
 
-def _teachers(request: BaseRequest) -> str | None:
+def _teachers(request: Request) -> str | None:
     """For a domain's administrator, everyone is that domain's users."""
     chosen = whose(request)
-    return scope_of(request).owner or None if chosen is None else chosen
+    return request.scope.owner or None if chosen is None else chosen
 
 
 def _change(event: Event) -> dict[str, Any]:
@@ -73,19 +73,19 @@ def _held(lesson: Lesson) -> dict[str, Any]:
     return {"id": lesson.identity, "user": lesson.user, "label": str(lesson.label), "time": lesson.time}
 
 
-async def approve(request: BaseRequest, context: FrontContext) -> Response:
+async def approve(request: Request, context: FrontContext) -> Response:
     allow_only(request, "user", "id")
     user, identity, batch = whose(request), request.query.get("id", ""), new_batch()
     if not (user and _IDENTITY.fullmatch(identity)):
         raise HttpError(400, "give the user and the id of a held lesson")
     require_store(context)
-    if not await context.service.history.approve(user, identity, batch, scope_of(request).actor):
+    if not await context.service.history.approve(user, identity, batch, request.scope.actor):
         raise HttpError(404, "that lesson is no longer held")
     log_event("console approval", batch=batch, id=identity, user=user)
     return as_json({"batch": batch})
 
 
-async def undo(request: BaseRequest, context: FrontContext) -> Response:
+async def undo(request: Request, context: FrontContext) -> Response:
     """`into` names the batch of an undo that an earlier request began."""
     allow_only(request, "user", "site", "since", "until", "batch", "event", "dry_run", "into")
     selection, is_dry = _selection(request), switch(request, "dry_run")
@@ -95,12 +95,12 @@ async def undo(request: BaseRequest, context: FrontContext) -> Response:
         now = time.time()
         fates, stops_filtering = await context.service.history.preview_undo(selection)
         return as_json(_fates(fates) | {"now": now, "stops_filtering": stops_filtering})
-    fates, left = await context.service.history.undo(selection, batch, scope_of(request).actor)
+    fates, left = await context.service.history.undo(selection, batch, request.scope.actor)
     log_event("console undo", batch=batch or None, undone=fates["undone"])
     return as_json(_fates(fates) | {"left": left, "batch": batch})
 
 
-def _selection(request: BaseRequest) -> Selection:
+def _selection(request: Request) -> Selection:
     since, until = moment(request, "since", -math.inf), moment(request, "until", math.inf)
     batch, event = request.query.get("batch") or None, request.query.get("event")
     selection = Selection(whose(request), since, until, batch, event)
@@ -110,7 +110,7 @@ def _selection(request: BaseRequest) -> Selection:
         raise HttpError(400, "choose a user, a time or a batch")
     if since > until:
         raise HttpError(400, "the start is later than the end")
-    if (scope := scope_of(request)).role == "site":
+    if (scope := request.scope).role == "site":
         return selection
     return replace(selection, user=_teachers(request), undos_of=scope.actor)
 

@@ -5,7 +5,7 @@ import ssl
 from collections import deque
 from typing import cast
 
-from spamd.front.pacing import Deadline
+from spamd.front.waiting import Waiter
 from spamd.metrics import RelayFailure
 from spamd.wire.smtp_lines import Reply, ReplyParser, encode
 
@@ -29,12 +29,13 @@ class HopConnection(asyncio.Protocol):
         self.takes_only_offered = False
         """It has refused a parameter of an extension that it does not offer."""
         self.messages = 0
+        self.due = 0.0
+        """When the wait for a reply or for room to write must end, on the loop's clock."""
         self._loop = asyncio.get_running_loop()
-        self.deadline = Deadline(self._loop, lambda: self._fail("timeout", "it did not answer in time"))
+        self._waiter = Waiter(self._loop)
         self._parser = ReplyParser()
         self._replies: deque[Reply] = deque()
         self._failure: tuple[RelayFailure, str] | None = None
-        self._changed = asyncio.Event()
         self._is_full = False
 
     @property
@@ -48,15 +49,13 @@ class HopConnection(asyncio.Protocol):
 
     async def drain(self) -> None:
         while self._is_full and self.is_usable:
-            self._changed.clear()
-            await self._changed.wait()
+            await self._wait()
 
     async def reply(self) -> Reply:
         while not self._replies:
             if self._failure:
                 raise RelayError(*self._failure)
-            self._changed.clear()
-            await self._changed.wait()
+            await self._wait()
         return self._replies.popleft()
 
     async def ask(self, command: str) -> Reply:
@@ -89,7 +88,7 @@ class HopConnection(asyncio.Protocol):
             self._fail("protocol", str(error))
         if len(self._replies) > _MAX_UNREAD_REPLIES:
             self._fail("protocol", "it keeps talking out of turn")
-        self._changed.set()
+        self._waiter.wake()
 
     def eof_received(self) -> None:
         self._fail("dropped", "it closed the connection")
@@ -102,11 +101,16 @@ class HopConnection(asyncio.Protocol):
 
     def resume_writing(self) -> None:
         self._is_full = False
-        self._changed.set()
+        self._waiter.wake()
+
+    async def _wait(self) -> None:
+        try:
+            await self._waiter.until(self.due)
+        except TimeoutError:
+            self._fail("timeout", "it did not answer in time")
 
     def _fail(self, reason: RelayFailure, detail: str, politely: bool = False) -> None:
-        self.deadline.cancel()
         if not self._failure:
             self._failure = reason, detail
             self._transport.close() if politely else self._transport.abort()
-            self._changed.set()
+            self._waiter.close()

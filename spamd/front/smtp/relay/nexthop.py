@@ -61,6 +61,7 @@ class NextHop:
         try:
             async with asyncio.timeout_at(due):
                 connection = await self._connect(target.address)
+                connection.due = due
                 _expect(await connection.reply(), "connect", "it turned the connection away")
                 await self._greet(connection)
                 if target.tls:

@@ -42,20 +42,20 @@ class Transaction:
             self._connection = kept
             try:
                 if (reply := await self._send_sender(kept, due)).accepts:
-                    return self._end_step(kept, reply)
+                    return self._end_step(reply)
             except RelayError as error:
                 if error.reason == "timeout":
                     raise
             kept.quit()
         self._connection = connection = await self._hop.open(self._target, due)
-        return self._end_step(connection, await self._send_sender(connection, due))
+        return self._end_step(await self._send_sender(connection, due))
 
     async def add(self, recipient: MailPath) -> Reply:
         connection = await self._resume()
         reply = await self._send_mailbox(connection, "RCPT", recipient)
         if reply.accepts:
             self._recipients.append(recipient)
-        return self._end_step(connection, reply)
+        return self._end_step(reply)
 
     async def deliver(self, chunks: Iterable[bytes], replies: list[Reply]) -> None:
         """Add a reply for each accepted recipient. Those that came before a RelayError still hold."""
@@ -64,17 +64,17 @@ class Transaction:
         if go_ahead.code == 354:
             refusal = await self._send_data(connection, chunks)
         else:
-            refusal = self._end_step(connection, go_ahead)
+            refusal = self._end_step(go_ahead)
         if refusal:
             if refusal.code < 400:
                 raise RelayError("protocol", f"it answered {refusal.code} before the end of the message")
             replies += [_checked(refusal)] * len(self._recipients)
             return
         for _ in range(len(self._recipients) if connection.is_lmtp else 1):
-            connection.deadline.set(self._clock() + self._seconds)
+            connection.due = self._clock() + self._seconds
             reply = _checked(await connection.reply())
             replies += [reply] * (1 if connection.is_lmtp else len(self._recipients))
-        self._end_step(connection, reply)
+        self._end_step(reply)
         if reply.accepts:
             self._connection = None
             self._hop.release(self._target, connection)
@@ -88,16 +88,15 @@ class Transaction:
         self._is_waiting = True
         return self._clock() + self._seconds
 
-    def _end_step(self, connection: HopConnection, reply: Reply) -> Reply:
+    def _end_step(self, reply: Reply) -> Reply:
         self._is_waiting = False
-        connection.deadline.suspend()
         return reply
 
     async def _resume(self) -> HopConnection:
         """Start a step. If the next hop timed out on a slow client, reconnect and repeat the envelope."""
         due = self._start_step()
         if self._connection and self._connection.is_usable:
-            self._connection.deadline.set(due)
+            self._connection.due = due
             return self._connection
         self.close()
         self._connection = connection = await self._hop.open(self._target, due)
@@ -110,7 +109,7 @@ class Transaction:
         return connection
 
     async def _send_sender(self, connection: HopConnection, due: float) -> Reply:
-        connection.deadline.set(due)
+        connection.due = due
         unanswered = []
         for command in xforward_commands(self._xforward, connection.extensions.get("XFORWARD", ())):
             if "PIPELINING" in connection.extensions:
@@ -147,7 +146,7 @@ class Transaction:
             connection.write(piece)
             if not is_last:
                 size += len(piece)
-                connection.deadline.set(self._clock() + self._seconds)
+                connection.due = self._clock() + self._seconds
                 await connection.drain()
                 await self._hop.pacer.wait(size)
         return None

@@ -55,8 +55,7 @@ class Label(IntEnum):
         return self.name.lower()
 
 
-@dataclass(frozen=True, slots=True)
-class Arrival:
+class Arrival(msgspec.Struct, frozen=True):
     """What a front knows of a message beside its bytes. What its protocol does not say stays empty."""
 
     peer: str = ""
@@ -233,8 +232,7 @@ class Verified(NamedTuple):
         return {"spf": self.spf, "dkim": self.dkim, "dmarc": self.dmarc, "arc": self.arc}
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(msgspec.Struct, frozen=True):
     kind: Kind
     score: float
     """The log-odds of spam, also while the filter abstains."""

@@ -11,6 +11,7 @@ from spamd.core import Arrival, Finding, Label, Recipient, Sign, Verified
 from spamd.dns.lookups import Lookups
 from spamd.dns.resolver import Resolver
 from spamd.mail.content import Mail
+from spamd.mail.other_filters import OtherVerdict, other_verdict
 from spamd.senders.addresses import From, read_from
 from spamd.senders.authentication import Believed, Standing
 from spamd.senders.author import Author
@@ -69,6 +70,8 @@ class Case:
     fields: dict[bytes, bytes] = field(init=False)
     """The first value of each header field."""
     sender: From = field(init=False)
+    other_verdict: OtherVerdict = field(init=False)
+    """What another filter has said of it."""
     believed: Believed = Believed()  # noqa: RUF009
     """The results of authentication. Like `standing`, it is known from the second stage on."""
     standing: Standing = "unknown"
@@ -86,6 +89,7 @@ class Case:
     def __post_init__(self) -> None:
         self.fields = dict(reversed(self.mail.fields))
         self.sender = read_from(self.mail, [value for name, value in self.mail.fields if name == b"from"])
+        self.other_verdict = other_verdict(self.mail)
 
     @property
     def author(self) -> Author:

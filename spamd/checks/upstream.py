@@ -3,8 +3,7 @@
 from spamd.checks.check import Case, Check, Findings
 from spamd.config.schema import PolicySettings
 from spamd.core import Finding
-from spamd.mail.content import Mail
-from spamd.mail.other_filters import other_verdict
+from spamd.mail.other_filters import OtherVerdict
 
 _FLAGGED = Finding(
     "upstream", "another filter flagged it as spam", allows=("spam",), reason="upstream", can_refuse=False
@@ -17,11 +16,11 @@ class Upstream(Check):
         return _counts(self.site.settings.policy)
 
     def run(self, case: Case) -> Findings:
-        return flags_on(case.mail, self.site.settings.policy)
+        return flags_for(case.other_verdict, self.site.settings.policy)
 
 
-def flags_on(mail: Mail, policy: PolicySettings) -> list[Finding]:
-    return [_FLAGGED] if _counts(policy) and other_verdict(mail) == "spam" else []
+def flags_for(other: OtherVerdict, policy: PolicySettings) -> list[Finding]:
+    return [_FLAGGED] if other == "spam" and _counts(policy) else []
 
 
 def _counts(policy: PolicySettings) -> bool:

@@ -4,7 +4,8 @@ Exim puts the envelope above its own Received field, so nothing down to that fie
 """
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from spamd.config.schema import Settings
 from spamd.core import Arrival, Verdict

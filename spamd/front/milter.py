@@ -173,13 +173,15 @@ class _MilterSession:
         self._is_pickup = False
 
     async def run(self) -> None:
-        packets = wire.Packets()
+        packets, macros, header = wire.Packets(), Command.MACROS, Command.HEADER
         while data := await self._connection.read(long_wait=self._is_early and not packets.is_mid_packet):
             for command, payload in packets.feed(data):
                 # Nearly all packets are these two, and most mail servers want no reply to either.
-                if command is Command.MACROS:
-                    self._take_macros(payload)
-                elif command is Command.HEADER and self._terms:
+                if command is macros:
+                    # Postfix repeats the queue id with every header and chunk.
+                    if not (self._queue_id and payload[:1] in b"LB"):
+                        self._take_macros(payload)
+                elif command is header and self._terms:
                     self._current().add_header(*self._terms.read_header(payload))
                     if command not in self._terms.unanswered:
                         await self._connection.write(wire.CONTINUE)
@@ -236,8 +238,7 @@ class _MilterSession:
             self._login = wire.macro(data, b"auth_authen")
         elif letter == b"R":
             self._mailer = wire.macro(data, b"rcpt_mailer")
-        if letter not in b"LB" or not self._queue_id:  # Postfix repeats it with every header and chunk.
-            self._queue_id = wire.macro(data, b"i")[:64] or self._queue_id
+        self._queue_id = wire.macro(data, b"i")[:64] or self._queue_id
 
     def drop_message(self) -> None:
         if self._message:
@@ -279,7 +280,7 @@ class _MilterSession:
         return wire.CONTINUE
 
     async def _decide(self, message: _MilterMessage, terms: Terms) -> bytes:
-        arrival = replace(
+        arrival = msgspec.structs.replace(
             message.arrival,
             recipients=tuple(message.recipients),
             direction="outbound" if self._is_outgoing(message) else "inbound",

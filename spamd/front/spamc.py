@@ -8,7 +8,8 @@ import re
 import socket
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from spamd.config.schema import PolicySettings
 from spamd.core import Arrival, Fate, Label, Verdict

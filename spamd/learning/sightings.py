@@ -13,6 +13,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import islice
 
 import msgspec
 
@@ -32,6 +33,8 @@ PER_CLIENT, PER_DOMAIN, MARKS_PER_USER = 5, 20, 10
 """No more messages or marks count from one source, so that none can set a weight alone."""
 _OVERLAP_SECONDS = 4
 """Records are read again this far back, since they reach the store late and nodes' clocks differ."""
+_RECOUNTED_A_SECOND = 500
+"""New mail moves the counts slowly, so 10,000 sightings are recounted every 20 s. Marks count at once."""
 _RELOAD_SECONDS = 900
 """So often everything is read again, which finds what came later still, or by a restore."""
 
@@ -144,6 +147,7 @@ class Sightings:
     def adopt(self, history: History, trusted: Collection[str], voter: Callable[[str], str]) -> None:
         self._history, self._trusted, self._voter = history, trusted, voter
         self._read_at = self._loaded_at = -math.inf
+        self._recount_at = math.inf
 
     def counts_of(self, sign: Sign) -> SignCounts:
         if self._loads_on_demand and self._read_at == -math.inf:
@@ -169,12 +173,12 @@ class Sightings:
             if is_reload:
                 self._sightings, self._marks = {}, {}
                 since = records[0].time - _OVERLAP_SECONDS if records else started
-            has_changed = self._take(records)
-            if self._sightings:
-                has_changed |= self._take_marks(since)
-            if has_changed or is_reload:
+            if self._take(records):
+                rest = len(self._sightings) // _RECOUNTED_A_SECOND
+                self._recount_at = min(self._recount_at, started + rest)
+            if (self._sightings and self._take_marks(since)) or is_reload or started >= self._recount_at:
                 pairs = [(each, self._votes_on(key)) for key, each in reversed(self._sightings.items())]
-                self._counts = count_signs(pairs, self._trusted)
+                self._counts, self._recount_at = count_signs(pairs, self._trusted), math.inf
             self._read_at, self._loaded_at = started, started if is_reload else self._loaded_at
 
     def _votes_on(self, identity: str) -> Marks | None:
@@ -187,7 +191,7 @@ class Sightings:
             old, new = self._sightings.pop(record.key, None), decode(record.summary)
             self._sightings[record.key] = new
             has_changed |= old != new
-        for identity in list(self._sightings)[:-SIGHTINGS_KEPT] if has_changed else ():
+        for identity in list(islice(self._sightings, max(0, len(self._sightings) - SIGHTINGS_KEPT))):
             del self._sightings[identity]
             self._marks.pop(identity, None)
         return has_changed

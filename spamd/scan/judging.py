@@ -1,8 +1,10 @@
 """What a scan comes to: a verdict for each recipient, with all that is needed to explain it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from spamd.checks.check import Case
 from spamd.config.schema import Settings
@@ -22,8 +24,7 @@ for each recipient.
 _STRICTNESS = {"ham": 0, "unscored": 1, "unsure": 2, "spam": 3}
 
 
-@dataclass(slots=True)
-class Judgement:
+class Judgement(Struct, eq=False):
     """A verdict that can still be explained later, whatever is learned meanwhile."""
 
     verdict: Verdict
@@ -49,8 +50,7 @@ class Judgement:
         return replace(self.verdict, explanation=Breakdown(tuple(clues), remainder, self.assessment.opinions))
 
 
-@dataclass(slots=True)
-class Judged:
+class Judged(Struct, eq=False):
     case: Case
     by_recipient: list[Judgement]
     """In the order of `case.recipients`. Those who are judged alike share one."""
@@ -60,6 +60,8 @@ class Judged:
     @property
     def for_all(self) -> Judgement:
         """For a copy that must serve every recipient."""
+        if len(self.by_recipient) == 1:
+            return self.by_recipient[0]
         common = _for_one_copy(self.by_recipient)
         return _carrying(common, common.verdict, _common_action(self.by_recipient))
 

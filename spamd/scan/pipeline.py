@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from spamd.checks.check import Case, Lookup, Site
 from spamd.checks.runner import DEADLINE_SECONDS, Runner

@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from logging import WARNING
 from typing import get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from spamd.access.signing import claims_to_be_notice, is_notice
-from spamd.checks.upstream import flags_on
+from spamd.checks.upstream import flags_for
 from spamd.config.schema import Settings
 from spamd.core import SITE, Arrival, Fate, Finding, Kind, Reason, Recipient, Verdict
 from spamd.errors import SettingsError, StoreUnavailable
@@ -77,7 +77,7 @@ class Scan(msgspec.Struct, frozen=True):
             return treatment_of(self.verdict, settings)
         if self.reporter:
             untagged = treatment_of(self.verdict, settings, is_leaving=True)
-            return msgspec.structs.replace(untagged, headers=((LOGIN_HEADER, self.reporter),))
+            return replace(untagged, headers=((LOGIN_HEADER, self.reporter),))
         if self.leaving or not self.by_recipient:
             return treatment_of(self.verdict, settings, is_leaving=True)
         return treatment_of(self.by_recipient[0], settings)
@@ -97,6 +97,7 @@ class MailOperations:
         self._learners = learners
         self._filter, self._recorder = filter, recorder
         self._outbox, self._accounts, self._metrics = outbox, accounts, metrics
+        self._kinds = {kind: metrics.messages.labels(kind) for kind in get_args(Kind)}
         self._reasons = {reason: metrics.reasons.labels(reason) for reason in get_args(Reason)}
         self._compared = metrics.counter(
             "comparisons",
@@ -117,7 +118,7 @@ class MailOperations:
         """Judge a message that has been fed whole. Without `record` it is not counted."""
         if arrival.direction == "outbound":
             if self._is_report(arrival):
-                return msgspec.structs.replace(self.unscanned(arrival), reporter=arrival.login)
+                return replace(self.unscanned(arrival), reporter=arrival.login)
             return await self._within_limits(await self._scan_outgoing(message, arrival, copies))
         identity, mail, started = _NO_IDENTITY, None, time.perf_counter()
         try:
@@ -136,7 +137,7 @@ class MailOperations:
         except Exception:
             scan = self._still_flagged(self._fail(arrival, identity), mail)
         if record:
-            self._metrics.messages.labels(scan.verdict.kind).inc()
+            self._kinds[scan.verdict.kind].inc()
             self._reasons[scan.verdict.reason].inc()
         return scan
 
@@ -172,8 +173,8 @@ class MailOperations:
         try:
             judged, is_shadow = scan.judged, self._filter.settings.policy.shadow
             judgements = judged.by_recipient if judged else []
-            other = other_verdict(scan.mail) if scan.mail else "none"
-            if is_shadow and scan.mail and scan.arrival.direction == "inbound" and "checked" not in outcomes:
+            other = judged.case.other_verdict if judged else "none"
+            if is_shadow and judged and scan.arrival.direction == "inbound" and "checked" not in outcomes:
                 self._compared.labels(scan.verdict.kind, other).inc()
             delivery = Delivery(
                 time.time(),
@@ -258,9 +259,9 @@ class MailOperations:
             log.exception("counting outgoing mail failed")
             return scan
         if charge or self._filter.settings.policy.shadow:
-            return msgspec.structs.replace(scan, charge=charge)
+            return replace(scan, charge=charge)
         deferred = [replace(each, action="defer") for each in (scan.verdict, *scan.by_recipient)]
-        return msgspec.structs.replace(scan, verdict=deferred[0], by_recipient=tuple(deferred[1:]))
+        return replace(scan, verdict=deferred[0], by_recipient=tuple(deferred[1:]))
 
     async def _as_notice(self, mail: Mail, arrival: Arrival) -> Scan | None:
         """spamd's own mail quotes spam, so it passes unread. A copy that is sent on to others does not."""
@@ -297,12 +298,10 @@ class MailOperations:
     def _still_flagged(self, failed: Scan, mail: Mail | None) -> Scan:
         """A fault of ours must not undo another filter's work."""
         policy = self._filter.settings.policy
-        if not (flags := mail and flags_on(mail, policy)):
+        if not (flags := mail and flags_for(other_verdict(mail), policy)):
             return failed
         verdict = decide(failed.verdict.identity, 0.0, False, flags, policy)
-        return msgspec.structs.replace(
-            failed, verdict=verdict, by_recipient=(verdict,) * len(failed.recipients)
-        )
+        return replace(failed, verdict=verdict, by_recipient=(verdict,) * len(failed.recipients))
 
     async def _fetch_layers(self, users: set[str]) -> None:
         if not self._filter.health().store_up:

@@ -5,8 +5,9 @@ Text is UTF-8 with surrogate escapes, so that any bytes go out as they came in.
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Self
+
+import msgspec
 
 from spamd.core import Fate
 
@@ -15,6 +16,7 @@ XFORWARD_NAMES = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
 _MAX_REPLY_BYTES = 64 << 10
 _MAX_COMMAND = 510  # RFC 5321, 4.5.3.1.4
 _REPLY_LINE = re.compile(rb"[2-5]\d\d(?:[ -]|\Z)")
+_PLAIN_REPLY = re.compile(rb"[2-5]\d\d [ -~]*\r\n")
 _CONTROLS = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _PATH = re.compile(r'(FROM|TO) *:[ \t]*(?:<((?:"(?:\\.|[^"\\])*+"|[^">])*+)>|([^ \t]+))', re.I | re.ASCII)
 _SIZE = re.compile(r"(?:\A| )SIZE=(\d+)(?= |\Z)", re.I | re.ASCII)
@@ -26,8 +28,7 @@ def encode(line: str) -> bytes:
     return line.encode("utf-8", "surrogateescape") + b"\r\n"
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(msgspec.Struct, frozen=True):
     code: int
     text: str
     """Every line with its code, joined by CRLF."""
@@ -65,6 +66,8 @@ class ReplyParser:
 
     def feed(self, data: bytes) -> list[Reply]:
         """The replies that these bytes complete. Raises ValueError for what is not SMTP."""
+        if not (self._partial or self._lines) and _PLAIN_REPLY.fullmatch(data):
+            return [Reply(int(data[:3]), data[:-2].decode())]
         *lines, self._partial = (self._partial + data).split(b"\n")
         replies = []
         for ended in lines:
@@ -82,8 +85,7 @@ class ReplyParser:
         return replies
 
 
-@dataclass(frozen=True, slots=True)
-class MailPath:
+class MailPath(msgspec.Struct, frozen=True):
     """The argument of MAIL or RCPT. Whether the address is valid is for the next hop to say."""
 
     path: str

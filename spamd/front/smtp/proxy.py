@@ -7,8 +7,8 @@ only if each was taken. If a later copy fails, the client sends the message agai
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
-from ipaddress import ip_address
+
+from msgspec.structs import replace
 
 from spamd.core import Arrival
 from spamd.front.context import log_message
@@ -20,7 +20,7 @@ from spamd.logs import event, log
 from spamd.mail.message import Message
 from spamd.scan.judging import Copies
 from spamd.scan.treatment import SMTP_REPLIES, Treatment
-from spamd.senders.client import is_inside
+from spamd.senders.client import INSIDE
 from spamd.service.mail import Scan
 from spamd.wire.received import local_submission, queued_submission, unqueued_submission
 from spamd.wire.smtp_lines import MailPath, Reply
@@ -94,7 +94,7 @@ class ProxyIntake(Intake):
 
     def _would_pass_for_a_sender(self, peer: str) -> bool:
         """Whether our peer is the site's own mail server, on a public address not named as a relay."""
-        if not peer or is_inside(ip_address(peer)) or self._settings.senders.relays.admit((peer, 0)):
+        if not peer or INSIDE.admit((peer, 0)) or self._settings.senders.relays.admit((peer, 0)):
             return False
         return self._settings.access.trusted_networks.admit((peer, 0))
 

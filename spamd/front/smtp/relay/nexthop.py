@@ -4,7 +4,8 @@ import asyncio
 import os
 import ssl
 from collections import deque
-from dataclasses import dataclass
+
+import msgspec
 
 from spamd.config.addresses import Address
 from spamd.front.pacing import Pacer
@@ -18,8 +19,7 @@ _KEPT_SECONDS = 1.0
 _MESSAGES_PER_CONNECTION = 200
 
 
-@dataclass(frozen=True, slots=True)
-class RelayTarget:
+class RelayTarget(msgspec.Struct, frozen=True):
     address: Address
     tls: ssl.SSLContext | None = None
     """If set, no mail is sent without STARTTLS."""

@@ -1,11 +1,13 @@
 import email
 import email.policy
+import random
 import tracemalloc
 from itertools import chain, repeat
 
 import pytest
 
-from spamd.mail.header.verdicts import is_verdict_header
+from fuzz import mail_checks
+from spamd.mail.header.verdicts import OUR_VERDICT, is_verdict_header
 from spamd.mail.rewrite import prefixed_subject, rewrite
 
 OURS = [("X-Spam-Flag", "NO")]
@@ -83,3 +85,26 @@ def test_a_header_of_any_size_takes_bounded_memory(start, kept):
     tracemalloc.stop()
     assert end.endswith(b"\nSubject: [S] hi\n\nbody") and b"YES" not in end
     assert (size > 6_000_000) == kept and peak < 1 << 20
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_flood_loses_exactly_its_verdicts(seed):
+    lines = [
+        b"X-Spam: a",
+        b"x-SPAMd-id\t:",
+        b"A: b",
+        b"bad",
+        b" folded: a",
+        b"\tX-Spam: a",
+        b"X-Spam",
+        b"X-Spa:",
+    ]
+    long = [b"X-Spam" + b"a" * length + end for length in range(890, 903) for end in (b":", b"", b"\r:")]
+    chosen = random.Random(seed).choices(lines * 100 + long, k=3_000)
+    ending = [b"", b"\n", b"\n\nX-Spam: body\n"][seed % 3]
+    mail_checks.rewriter(b"A: b\n" + (b"\r\n" if seed % 2 else b"\n").join(chosen) + ending)
+
+
+def test_a_flood_keeps_other_filters_verdicts_if_only_ours_go():
+    raw = b"X-Spamd-Id: 1\nX-Spam-Flag: YES\n" * 500
+    assert b"".join(rewrite([raw], [], removes=OUR_VERDICT)) == b"X-Spam-Flag: YES\n" * 500

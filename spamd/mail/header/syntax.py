@@ -12,8 +12,8 @@ BOM = b"\xef\xbb\xbf"
 MBOX_LINE = re.compile(rb">?From (?![ \t]*:)[^\n]{0,990}\n")
 
 # RFC 5322, 4.5 allows white space before the colon. An overlong X-Spam name counts without one.
-FIELD_NAME = rb"[!-9;-~]{1,900}[ \t]{0,90}:"
-VERDICT_NAME = rb"[Xx]-[Ss][Pp][Aa][Mm](?:[^:\n]{0,900}:|[^:\r\n]{901})"
+FIELD_NAME = rb"[!-9;-~]{1,900}+[ \t]{0,90}+:"
+VERDICT_NAME = rb"(?i:x-spam)(?:[^:\n]{0,900}+:|[^:\r\n]{901})"
 
 END_OF_FIELDS = re.compile(rb"\n(?![ \t]|%s|%s)" % (FIELD_NAME, VERDICT_NAME))
 """The line end before a blank or malformed line. Postfix starts the body at either."""

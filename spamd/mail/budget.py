@@ -25,8 +25,10 @@ class Budget:
         return True
 
     def spend(self, units: int) -> None:
-        if not self.allows(units):
+        if units > self.left:
+            self.fell_short = True
             raise OverBudget
+        self.left -= units
 
     def charge(self, units: int) -> None:
         """For work that is done in any case, and leaves less for the rest."""

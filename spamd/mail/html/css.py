@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 from spamd.mail.html.colours import MIN_OPACITY, TRANSPARENT, UNKNOWN, css_colour
-from spamd.mail.memo import Memo
+from spamd.mail.memo import remembered
 
 Style = dict[str, Any]
 """What declarations come to. Styles are cached and shared, so none is ever changed. The keys are:
@@ -130,15 +129,17 @@ _PROPERTIES: dict[str, Callable[[str], Style]] = {
     **{name: _side(name) for name in SIDES},
     **{name: _offset(name) for name in OFFSETS},
 }
-_DECLARATION = re.compile(rf";\s*+({'|'.join(_PROPERTIES)})\s*+:([^;!]*+)(!\s*+important\s*+)?(?![^;])")
 
 
 def cost_of(css: str) -> int:
     """What reading this much CSS takes of the budget."""
-    return len(css) // 32 + 2 * css.count(":") + css.count(";") // 4 + sum(map(css.count, "\\('"))
+    count = css.count
+    return len(css) // 32 + 2 * count(":") + count(";") // 4 + count("\\") + count("(") + count("'")
 
 
-def _parse(text: str) -> tuple[Style, Style]:
+@remembered(room=400_000)
+def styles_of(text: str) -> tuple[Style, Style]:
+    """For some declarations, the normal style and the !important one."""
     text = text.lower()
     if "/*" in text:
         text = COMMENT.sub(" ", text)
@@ -148,21 +149,25 @@ def _parse(text: str) -> tuple[Style, Style]:
         text = _ENCLOSED.sub(lambda found: found[0].replace(";", " "), text)
     normal: Style = {}
     important: Style = {}
-    for name, value, priority in _DECLARATION.findall(";" + text):
-        if value := value.strip()[:_MAX_VALUE]:
-            (important if priority else normal).update(_read(name, value))
+    for declaration in text.split(";"):
+        if ":" in declaration and (known := _read(declaration)):
+            style, is_important = known
+            (important if is_important else normal).update(style)
     if "overflow" in text and _PADDING.search(text):
         normal["padded"] = True
     return normal, important
 
 
-styles_of = Memo(_parse).__getitem__
-"""For some declarations, the normal style and the !important one."""
-
-
-@lru_cache(maxsize=1024)
-def _read(name: str, value: str) -> Style:
-    return _PROPERTIES[name](value)
+@remembered(room=200_000)
+def _read(declaration: str) -> tuple[Style, bool] | None:
+    """Its style and whether that is !important, if it is one that matters."""
+    name, _, value = declaration.partition(":")
+    if not (read := _PROPERTIES.get(name.strip())):
+        return None
+    value, mark, priority = value.partition("!")
+    if not (value := value.strip()[:_MAX_VALUE]) or (mark and priority.strip() != "important"):
+        return None
+    return read(value), bool(mark)
 
 
 def hides(name: str, value: Any) -> bool:
@@ -174,8 +179,14 @@ def hides(name: str, value: Any) -> bool:
     return bool(value == "none" if name == "display" else value is True and name in SWITCHES)
 
 
-def revealing(style: Style) -> Style:
+@remembered(room=100_000)
+def revealing_styles_of(text: str) -> tuple[Style, Style]:
     """For a rule that holds only on some screens, or that may not hold: it can show text, but hide none."""
+    normal, important = styles_of(text)
+    return _revealing(normal), _revealing(important)
+
+
+def _revealing(style: Style) -> Style:
     kept = {name: value for name, value in style.items() if not hides(name, value)}
     kept.pop("bidi", None)
     return kept | {name: UNKNOWN for name in ("colour", "background") if name in style}

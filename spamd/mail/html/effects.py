@@ -7,6 +7,7 @@ import msgspec
 from spamd.mail.html.colours import BLACK, TRANSPARENT, UNKNOWN, Colour
 from spamd.mail.html.css import NORMAL_SIZE, SIDES, Style, styles_of
 from spamd.mail.html.tags import BLOCKS, BREAKS, CELLS, Tag
+from spamd.mail.memo import remembered
 
 _CONTROL: Style = {"size": NORMAL_SIZE, "colour": UNKNOWN, "background": UNKNOWN}
 _BROWSER_STYLES: dict[str, Style] = {
@@ -20,7 +21,7 @@ _BLOCK_DISPLAYS = frozenset({"block", "flex", "grid", "list-item", "table", "tab
 _BOX_DISPLAYS = frozenset({"block", "flex", "grid", "list-item", "inline-block", "inline-flex"})
 
 
-class Effect(msgspec.Struct, frozen=True, gc=False):
+class Effect(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     """The fields are those of a Look. None leaves one as it was inherited."""
 
     colour: Colour | None = None
@@ -37,6 +38,12 @@ class Effect(msgspec.Struct, frozen=True, gc=False):
 
 
 NO_EFFECT = Effect()
+
+
+@remembered(room=400_000, size_of=Tag.size)
+def own_effect(tag: Tag) -> tuple[Effect, str]:
+    """Of an element for which no rule holds."""
+    return effect_of(tag)
 
 
 def effect_of(tag: Tag, rules: Iterable[tuple[Style, Style]] = ()) -> tuple[Effect, str]:

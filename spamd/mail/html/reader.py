@@ -1,22 +1,22 @@
 """HTML as its reader sees it. turbohtml builds the tree as a browser does. When in doubt, text is visible."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 import msgspec
 import turbohtml
-from msgspec.structs import replace
-from turbohtml import Comment, Document, Element, Node, Text
+from turbohtml import Document, Element
 
 from spamd.mail.bidi import END, REVERSE
 from spamd.mail.budget import Budget, OverBudget
 from spamd.mail.html.colours import UNKNOWN
-from spamd.mail.html.css import MIN_FONT_PIXELS
-from spamd.mail.html.looks import Cascade, Look
+from spamd.mail.html.looks import Look, State
 from spamd.mail.html.sheets import Sheet
-from spamd.mail.html.tags import BREAKS
+from spamd.mail.html.tags import BREAKS, NOT_SHOWN
+from spamd.mail.html.walk import walk
 
 MAX_LINKS = 500
 MAX_LINK = 2048
@@ -26,9 +26,8 @@ MAX_MARKUP = 500
 
 _PAGE_COST = 40
 _MAX_MARKUP_TOKENS = 400
-_NOT_SHOWN = frozenset({"script", "style", "title", "noembed", "noframes", "iframe", "xml"})
-_LINK_ATTRIBUTES = ("href", "src", "action", "background")
-_LINKING = ",".join(f"[{name}]" for name in _LINK_ATTRIBUTES)
+_LINKING = "[href],[src],[action],[background]"
+_AT_START, _AFTER_A_CUT = State(Look()), State(Look(colour=UNKNOWN, background=UNKNOWN))
 _EVERY_SCREEN = ("", "all", "screen")
 _OUTLOOK_ONLY = re.compile(r"\[if [^\]!]{0,40}mso[^\]]{0,40}\]>", re.I)
 _SOME_TEXT = re.compile(r">\s*+[^<]")
@@ -98,75 +97,17 @@ def _read_styled(html: str, number: int, pieces: int, sheet: Sheet, budget: Budg
         classes = _classes_in(document) if pieces == 1 else None
         for style in styles:
             sheet.add(style.text, (style.attr("media") or "").lower() in _EVERY_SCREEN, classes)
-    cascade, found = Cascade(sheet, budget), _Found()
-    page = replace(Look(), colour=UNKNOWN, background=UNKNOWN) if number else Look()
-    _read_text(document, page, cascade, budget, found)
-    found.links = [link for each in document.select(_LINKING)[:MAX_LINKS] if (link := _link_of(each))]
-    return found
+    state = _AFTER_A_CUT if number else _AT_START
+    seen, hidden, anchors = walk(document, state, sheet, budget, partial(_for_outlook, budget))
+    links = list(filter(None, map(_link_of, document.select(_LINKING)[:MAX_LINKS])))
+    return _Found(seen, hidden, links, _with_texts(anchors, seen))
 
 
 def _classes_in(document: Document) -> set[str]:
     return set(" ".join([each.attr("class") or "" for each in document.select("[class]")]).lower().split())
 
 
-def _read_text(document: Document, look: Look, cascade: Cascade, budget: Budget, found: _Found) -> None:
-    """Go through the tree in reading order, and sort its text into seen and hidden.
-
-    Most elements of a page only lay it out. So at the start of a line, where one more break would change
-    nothing, an element's look is worked out only once it proves to hold some text.
-    """
-    seen, children, hides, is_new_line = found.seen, iter(document), False, True
-    # The elements that are open, outermost first, each with where its parent goes on.
-    path: list[tuple[Element, Iterator[Node]]] = []
-    # For as many of those as have been looked at: the look around it, its gap, and where its text starts.
-    looked_at: list[tuple[Look, bool, str, int]] = []
-    while True:
-        node = next(children, None)
-        if type(node) is Element:
-            if node.tag in _NOT_SHOWN:
-                continue
-            path.append((node, children))
-            children, text = iter(node[0] if node.tag == "template" and len(node) else node), ""
-            if is_new_line:
-                continue
-        elif type(node) is Text:
-            if (text := node.data).isspace() and is_new_line:
-                continue
-        elif node is None:
-            if not path:
-                return
-            element, children = path.pop()
-            if len(looked_at) > len(path):
-                look, hides, gap, start = looked_at.pop()
-                if element.tag == "a" and len(found.anchors) < MAX_ANCHORS:
-                    _note_anchor(element, seen[start : start + MAX_ANCHOR_TEXT], found)
-                elif look.indented and element.tag == "br":  # Only the first line is indented.
-                    look = replace(look, indented=False)
-                    hides = look.is_hidden()
-                if gap and not is_new_line:
-                    seen.append(gap)
-                    is_new_line = True
-            continue
-        else:
-            if type(node) is Comment and (text := _for_outlook(node.data, budget)):
-                seen.append(f"\n{text}\n")
-                is_new_line = True
-            continue
-        for element, _ in path[len(looked_at) :]:
-            inner, gap, inner_hides = cascade.enter(element, look)
-            if gap and not is_new_line:
-                seen.append(gap)
-                is_new_line = True
-            looked_at.append((look, hides, gap, len(seen)))
-            look, hides = inner, inner_hides
-        if text and hides:
-            _set_apart(text, look, found)
-        elif text:
-            seen.append(REVERSE + text.replace("\n", " ") + END if look.reversed else text)
-            is_new_line = False
-
-
-def _for_outlook(comment: str, budget: Budget) -> str:
+def _for_outlook(budget: Budget, comment: str) -> str:
     """Outlook shows what some comments hold."""
     if not ((condition := _OUTLOOK_ONLY.match(comment)) and _SOME_TEXT.search(comment)):
         return ""
@@ -174,22 +115,22 @@ def _for_outlook(comment: str, budget: Budget) -> str:
     return _all_text(comment[condition.end() :], budget).strip()
 
 
-def _set_apart(text: str, look: Look, found: _Found) -> None:
-    """Hidden text that still takes room parts the words around it."""
-    if not text.isspace():
-        found.hidden.append(text)
-    if not look.removed and (text.isspace() or (" " in text and look.size >= MIN_FONT_PIXELS)):
-        found.seen.append(" ")
-
-
-def _note_anchor(anchor: Element, texts: list[str], found: _Found) -> None:
-    if (text := "".join(texts).strip()) and (link := _link_of(anchor)):
-        found.anchors.append((link, " ".join(text[:MAX_ANCHOR_TEXT].split())))
+def _with_texts(anchors: list[tuple[Element, int, int]], seen: list[str]) -> list[tuple[str, str]]:
+    """The target and the text of the first anchors that have both."""
+    found = []
+    for anchor, start, end in anchors:
+        text = "".join(seen[start : min(end, start + MAX_ANCHOR_TEXT)]).strip()
+        if text and (link := _link_of(anchor)):
+            found.append((link, " ".join(text[:MAX_ANCHOR_TEXT].split())))
+            if len(found) == MAX_ANCHORS:
+                break
+    return found
 
 
 def _link_of(element: Element) -> str:
     """Browsers drop tabs and line ends from a URL."""
-    link = next(filter(None, map(element.attr, _LINK_ATTRIBUTES)), "")
+    get = element.attr
+    link = get("href") or get("src") or get("action") or get("background") or ""
     return link.strip()[:MAX_LINK].replace("\n", "").replace("\t", "").replace("\r", "")
 
 
@@ -203,7 +144,7 @@ def _first_tags(html: str) -> str:
     """As they were written, which tells much about the program that wrote them."""
     tags, size = [], 0
     for token in islice(turbohtml.tokenize(html, capture_source=True), _MAX_MARKUP_TOKENS):
-        if token.tag and token.tag not in _NOT_SHOWN:
+        if token.tag and token.tag not in NOT_SHOWN:
             tags.append(token.source or "")
             if (size := size + len(tags[-1])) > MAX_MARKUP:
                 break

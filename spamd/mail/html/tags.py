@@ -1,7 +1,6 @@
 """What an element's name and attributes mean for a reader: a line break, a change in how text looks."""
 
 import msgspec
-from turbohtml import Element
 
 from spamd.mail.html.colours import UNKNOWN, attribute_colour
 from spamd.mail.html.css import NORMAL_SIZE, Style
@@ -17,9 +16,10 @@ BLOCKS = HEADINGS | (
 )
 BREAKS = BLOCKS | CELLS | {"body", "br", "button", "img", "input", "legend", "option", "select", "tr"}
 BREAKS |= {"textarea", "xmp", "plaintext"}
+NOT_SHOWN = frozenset({"script", "style", "title", "noembed", "noframes", "iframe", "xml"})
 
 _PAINTED = ("bgcolor", "background")
-_OLD_ATTRIBUTES = {
+OLD_ATTRIBUTES = {
     **dict.fromkeys(TABLE_PARTS | {"table", "marquee"}, _PAINTED),
     "body": (*_PAINTED, "text"),
     "font": ("color", "size"),
@@ -38,6 +38,12 @@ class Tag(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     is_hidden: bool
     is_link: bool
     old_attributes: tuple[str | None, ...]
+    """The values of its OLD_ATTRIBUTES, or nothing if it has none."""
+
+    def size(self) -> int:
+        """In characters."""
+        size = len(self.name) + len(self.classes) + len(self.id) + len(self.style) + len(self.direction)
+        return size + sum(map(len, filter(None, self.old_attributes))) if self.old_attributes else size
 
     @property
     def hints(self) -> Style:
@@ -49,9 +55,9 @@ class Tag(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
             hints["colour"] = UNKNOWN  # The reader's program or the body chooses it.
         if (direction := self.direction.lower()) in ("rtl", "ltr"):
             hints["rtl"], hints["bidi"] = direction == "rtl", "override" if self.name == "bdo" else "fresh"
-        if not any(self.old_attributes):
+        if not self.old_attributes:
             return hints
-        old = dict(zip(_OLD_ATTRIBUTES[self.name], self.old_attributes, strict=True))
+        old = dict(zip(OLD_ATTRIBUTES[self.name], self.old_attributes, strict=True))
         if colour := old.get("color") or old.get("text"):
             hints["colour"] = attribute_colour(colour)
         if old.get("size"):
@@ -61,27 +67,3 @@ class Tag(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
         if old.get("background"):
             hints["image"] = True
         return hints
-
-
-_BARE = {
-    name: Tag(name, "", "", "", "", False, False, ())
-    for name in BREAKS | {"b", "i", "span", "strong", "tbody"}
-}
-"""The commonest tags without attributes."""
-
-
-def tag_of(element: Element, has_rules: bool) -> Tag:
-    """Without style rules, a class or an id makes no difference."""
-    name, get = element.tag, element.attr
-    if name in _BARE and not element.attrs:
-        return _BARE[name]
-    return Tag(
-        name,
-        (has_rules and get("class")) or "",
-        (has_rules and get("id")) or "",
-        get("style") or "",
-        get("dir") or "",
-        name == "template" or get("hidden") is not None,
-        name == "a" and get("href") is not None,
-        tuple(map(get, _OLD_ATTRIBUTES[name])) if name in _OLD_ATTRIBUTES else (),
-    )

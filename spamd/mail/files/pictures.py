@@ -29,7 +29,8 @@ def read_picture(file: File, data: bytes) -> Contents:
         if picture.width * picture.height > MAX_PIXELS:
             raise NotRead(f"it has more than {MAX_PIXELS:,} pixels")
         grey = _on_white(picture)
-    yield document("", links_in_codes(grey.reduce(max(1, min(grey.size) // _LONG_SIDE))))
+    shrinking = min(grey.size) // _LONG_SIDE
+    yield document("", links_in_codes(grey.reduce(shrinking) if shrinking > 1 else grey))
 
 
 def links_in_codes(grey: Image.Image) -> list[str]:
@@ -41,6 +42,8 @@ def links_in_codes(grey: Image.Image) -> list[str]:
 def _on_white(picture: Image.Image) -> Image.Image:
     if not picture.has_transparency_data:
         return picture.convert("L")
-    shaded, page = picture.convert("RGBA"), Image.new("L", picture.size, "white")
+    # Converting a picture to its own mode would copy it.
+    shaded = picture if picture.mode == "RGBA" else picture.convert("RGBA")
+    page = Image.new("L", picture.size, "white")
     page.paste(shaded.convert("L"), mask=shaded)
     return page

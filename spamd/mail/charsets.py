@@ -107,5 +107,7 @@ def codec_of(label: str) -> str:
 def _is_utf8(data: bytes, at_least: int) -> bool:
     """A few bad bytes, as in a cut character or a list's footer, do not disprove it."""
     text = data.decode("utf-8", "replace")
+    if at_least == 1 and "\ufffd" not in text:
+        return not text.isascii()
     beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
     return text[0] == "\ufeff" or beyond_ascii >= max(at_least, 5 * text.count("\ufffd"))

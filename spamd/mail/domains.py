@@ -26,7 +26,7 @@ def normal_domain(text: str) -> str:
 
 def unicode_domain(domain: str) -> str:
     """A normal domain as people write it."""
-    return ".".join(map(_in_unicode, domain.split(".")))
+    return ".".join(map(_in_unicode, domain.split("."))) if "xn--" in domain else domain
 
 
 def organisation(domain: str) -> str:

@@ -38,15 +38,13 @@ class Identity:
     def __init__(self, header: Header, entity: Entity) -> None:
         self._header, self._entity = header, entity
         names = (b"message-id", b"date", b"from", b"subject")
-        *others, subject = (_stable(header.first.get(name, b"")) for name in names)
+        *others, subject = [_stable(header.first.get(name, b"")) for name in names]
         subjects = [subject]
         if header.subject_prefix:
             prefix = _stable(encode_value(decode_value(header.subject_prefix)))
             subjects.append(subject.removeprefix(prefix).removeprefix(ENCODED_SPACE))
-        self._hashes = [
-            hashlib.sha256(b"".join(value[:_FIELD_BYTES] + b"\n" for value in (*others, each)))
-            for each in subjects
-        ]
+        start = b"".join([value[:_FIELD_BYTES] + b"\n" for value in others])
+        self._hashes = [hashlib.sha256(start + each[:_FIELD_BYTES] + b"\n") for each in subjects]
         """With the subject as it stands, and then without the prefix that the header declares."""
         self._first_delimiter = None if entity.content_type.startswith("multipart/") else b""
         self._tail = b""
@@ -62,12 +60,13 @@ class Identity:
 
     def names(self, learning: bool, is_arriving: bool) -> Names:
         header, entity = self._header, self._entity
-        former = self._hashes[-1].hexdigest()[:32]
+        identities = [each.hexdigest()[:32] for each in self._hashes]
+        former = identities[-1]
         # The body shows a well-formed message's boundary. Any other boundary makes it another message.
         if (self._first_delimiter or b"") != entity.boundary:
             for each in self._hashes:
                 each.update(b"\n" + entity.boundary)
-        identities = [each.hexdigest()[:32] for each in self._hashes]
+            identities = [each.hexdigest()[:32] for each in self._hashes]
         # Only a copy that spamd has passed on can have spamd's prefix. Anyone can write the header.
         is_ours = header.above_verdict is not None if learning else header.given_identity == identities[-1]
         prefix = (

@@ -5,7 +5,6 @@ One message gets one result: chunk sizes, CRLF or LF, trailing blank lines, a by
 """
 
 import re
-from functools import lru_cache
 from itertools import compress
 
 from spamd.mail.bidi import as_shown
@@ -16,6 +15,7 @@ from spamd.mail.header.block import Header
 from spamd.mail.header.values import decode_value, decode_values
 from spamd.mail.header.verdicts import VerdictStripper
 from spamd.mail.identity import Identity
+from spamd.mail.memo import remembered
 from spamd.mail.mime.entity import Entity
 from spamd.mail.mime.parts import BodyReader
 
@@ -79,7 +79,8 @@ class MessageReader:
         parts = content.body.parts()
         charset = next((part.charset for part in parts if part.charset), "")
         fields = header.fields[header.above_verdict :] if self._learning else header.fields
-        names = [_evidence_name(name, self._learning) for name, _ in fields]
+        name_of = _name_in_lesson if self._learning else _name_in_scan
+        names = [name_of(name) for name, _ in fields]
         values = decode_values([value for _, value in fields], charset, content.budget)
         if content.budget.fell_short:
             _decode_what_people_see(names, values, header, charset)
@@ -105,7 +106,10 @@ class MessageReader:
             fields=header.fields,
             verdict_fields=header.verdict_fields,
             may_have_files=content.body.may_have_files,
-            **known_as._asdict(),
+            identity=known_as.identity,
+            former_identity=known_as.former_identity,
+            seal=known_as.seal,
+            subject_prefix=known_as.subject_prefix,
         )
 
 
@@ -129,10 +133,17 @@ class _BodyStream:
         self.body.feed(data, final)
 
 
-@lru_cache(maxsize=1024)
-def _evidence_name(raw_name: bytes, learning: bool) -> str:
+@remembered(room=100_000)
+def _name_in_scan(raw_name: bytes) -> str:
+    """Empty for a field that is no evidence."""
     name = raw_name.decode("latin-1")
-    return "" if _NEVER_EVIDENCE.match(name) or (learning and _ADDED_BY_STORES.match(name)) else name
+    return "" if _NEVER_EVIDENCE.match(name) else name
+
+
+@remembered(room=100_000)
+def _name_in_lesson(raw_name: bytes) -> str:
+    name = _name_in_scan(raw_name)
+    return "" if _ADDED_BY_STORES.match(name) else name
 
 
 def _decode_what_people_see(names: list[str], values: list[str], header: Header, charset: str) -> None:

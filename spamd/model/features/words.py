@@ -32,6 +32,9 @@ _BEYOND_ASCII = re.compile(r"([^\0-\x7f][^!-\x7f]{0,255})")
 _LATIN_NAME = re.compile(r"LATIN .*LETTER (?!SHARP)(?:[A-Z]+ )*?([A-Z])(?: WITH |$)")
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
 _TYPOGRAPHY = dict(zip("‘’‚“”„«»‐‑–—−。、", '\'\'\'"""""-----.,', strict=True))
+_TO_SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e\x1f", b" " * 9)
+_SPACES = re.compile(b"   *+")
+"""Two or more."""
 _REMEMBERED = 20_000
 
 
@@ -92,7 +95,8 @@ def fold(text: str) -> str:
 
 def squeezed(folded: str) -> str:
     """Folded text with one space between words, and none at its ends."""
-    return " ".join(folded.split())
+    # Most words already have one space between them, so this is twice as quick as splitting at each.
+    return b" ".join(_SPACES.split(folded.encode().translate(_TO_SPACES))).strip().decode()
 
 
 def is_unspaced(word: str) -> bool:

@@ -9,7 +9,7 @@ from spamd.mail.header.verdicts import is_verdict_header
 
 MAX_HEADER = 128 << 10
 _MAX_VERDICT_FIELDS = 32
-_FLAG = re.compile(rb"x-spam(?:-flag|-status)?[^\S\n]*+:[^\S\n]*+yes\b")
+_FLAG = re.compile(rb"x-spam(?:-flag|-status|)[^\S\n]*+:[^\S\n]*+yes\b")
 """One such field is kept beyond that limit, or a sender could bury the flag that a filter adds below."""
 _FIELD_COST = 128
 """What a field takes of MAX_HEADER beyond its own bytes, which bounds their number too."""
@@ -115,15 +115,17 @@ class Header:
 
     def _wanted_lines(self, unfolded: bytes) -> list[bytes]:
         """In a flood of fields, those that can change nothing are passed over with no step in Python."""
-        starts = [] if self.subject_prefix else [_SUBJECT_PREFIX + rb"[^\S\n]*+:[^\S\n]*+\S"]
-        starts += [_FLAG.pattern] if len(self.verdict_fields) <= _MAX_VERDICT_FIELDS else []
+        verdicts = [] if self.subject_prefix else [_SUBJECT_PREFIX + rb"[^\S\n]*+:[^\S\n]*+\S"]
+        verdicts += [_FLAG.pattern] if len(self.verdict_fields) <= _MAX_VERDICT_FIELDS else []
         if self.truncated:
             names = [name for name in sorted(_RESERVED) if self._reserves.get(name, _RESERVED_ROOM) > 0]
-            starts += [rb"(?:%s)[ \t]*+:" % b"|".join(names)] if names else []
+            starts = [rb"(?:%s)[ \t]*+:" % b"|".join(names)] if names else []
         else:
-            starts += [rb"(?!x-spam)"]
-            starts += [] if self.given_identity else [rb"x-spamd-id[^\S\n]*+:[^\S\n]*+\S"]
-            starts += [rb"x-spamd-verdict[^\S\n]*+:"] if self.above_verdict is None else []
+            starts = [rb"(?!x-spam)"]
+            verdicts += [] if self.given_identity else [rb"x-spamd-id[^\S\n]*+:[^\S\n]*+\S"]
+            verdicts += [rb"x-spamd-verdict[^\S\n]*+:"] if self.above_verdict is None else []
+        if verdicts:  # In a group of their own, the start that they share is compared only once.
+            starts.insert(0, b"(?:%s)" % b"|".join(verdicts))
         found = re.finditer(rb"\n(?:%s)[^\n]*" % b"|".join(starts), unfolded.lower()) if starts else ()
         return [unfolded[line.start() + 1 : line.end()] for line in found]
 

@@ -168,7 +168,10 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._socket = self._transport = cast(asyncio.Transport, transport)
-        self.peer = transport.get_extra_info("peername", "")
+        self.peer = transport.get_extra_info("peername")
+        if self.peer is None:  # It has reset the connection already, so [access] cannot be checked.
+            self._socket.abort()
+            return
         # With no high-water mark, a write that has returned is with the kernel and survives the close.
         self._socket.set_write_buffer_limits(0)
         self._on_open(self)

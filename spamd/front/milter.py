@@ -171,10 +171,15 @@ class _MilterSession:
         # The client and its HELO hold for every message of an SMTP session. The login comes with each MAIL.
         self._peer = self._helo = self._login = self._queue_id = self._mailer = ""
         self._is_pickup = False
+        self._bytes_read = 0
+        """Since the last message ended."""
 
     async def run(self) -> None:
         packets, macros, header = wire.Packets(), Command.MACROS, Command.HEADER
         while data := await self._connection.read(long_wait=self._is_early and not packets.is_mid_packet):
+            self._bytes_read += len(data)
+            if self._bytes_read >= PIECE_BYTES:
+                await self._context.pacer.wait(self._bytes_read)
             for command, payload in packets.feed(data):
                 # Nearly all packets are these two, and most mail servers want no reply to either.
                 if command is macros:
@@ -206,7 +211,6 @@ class _MilterSession:
         match command:
             case Command.BODY:
                 self._current().add_body(data)
-                await self._context.pacer.wait(self._current().content.size)
             case Command.CONNECT:
                 self._peer, self._helo = wire.client_address(data), ""
                 self._is_pickup = wire.is_pickup(data)
@@ -256,6 +260,7 @@ class _MilterSession:
     def _reset(self) -> None:
         self.drop_message()
         self._queue_id = self._login = ""
+        self._bytes_read = 0
         self._connection.end_message()
 
     def _is_outgoing(self, message: _MilterMessage) -> bool:

@@ -54,6 +54,25 @@ async def test_the_last_packet_may_carry_the_end_of_the_body(mta):
     assert headers["X-Spamd-Id"] == read_mail(sample("ham")).identity
 
 
+@pytest.mark.parametrize(
+    "event", [(b"L", b"A\0" + b"b" * 990 + b"\0"), (b"B", b"b" * 993)], ids=["header", "body"]
+)
+async def test_a_large_message_waits_its_turn_and_the_next_one_does_not(mta, context, monkeypatch, event):
+    sizes = []
+
+    async def wait(size):
+        sizes.append(size)
+
+    monkeypatch.setattr(context.pacer, "wait", wait)
+    for _ in range(400):
+        assert await mta.ask(*event) == b"c"
+    await mta.finish()
+    assert max(sizes, default=0) > 390_000
+    sizes.clear()
+    assert await verdict_of(mta, sample("ham")) == "ham"
+    assert max(sizes, default=0) < 10_000
+
+
 async def test_an_oversized_message_is_refused_and_the_connection_goes_on(mta, context):
     change(context, "limits", max_message_bytes=2000)
     await mta.show(sample("ham") + b"more\r\n" * 1000)

@@ -101,9 +101,11 @@ class Request:
 
     # The parser calls the rest.
 
-    def on_url(self, part: bytes) -> None:
+    def on_message_begin(self) -> None:
         if self.is_whole:
             raise Malformed  # Another request came with the end of a chunked body. It has to be sent again.
+
+    def on_url(self, part: bytes) -> None:
         self._target += part
 
     def on_header(self, name: bytes, value: bytes) -> None:

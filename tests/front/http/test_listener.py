@@ -197,9 +197,10 @@ async def test_an_offer_of_http_2_is_passed_over(web):
     assert b'"verdict": "spam"' in answer
 
 
-async def test_a_request_behind_a_chunked_body_does_not_join_it(web):
+@pytest.mark.parametrize("cut", [2, None], ids=["its first bytes", "all of it"])
+async def test_a_request_behind_a_chunked_body_does_not_join_it(web, cut):
     chunked = web.head("Transfer-Encoding: chunked") + b"%x\r\n%s\r\n0\r\n\r\n" % (len(SPAM), SPAM)
-    [answer] = await answers_to(web, chunked + web.head("Content-Length: 4") + b"more")
+    [answer] = await answers_to(web, chunked + (web.head("Content-Length: 4") + b"more")[:cut])
     assert (await web.ok("/v1/classify", SPAM))["id"].encode() in answer and b"Connection: close" in answer
 
 

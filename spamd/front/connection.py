@@ -62,6 +62,8 @@ class Connection(asyncio.Protocol):
         """spamd is stopping. The input now ends once the peer has been without a message for this long."""
         self.is_winding_down, self._quit_seconds = True, quit_seconds
         self._waiter.wake()
+        if not self.has_message:  # It may be stuck elsewhere: in a TLS handshake, or not taking our replies.
+            self._loop.call_later(quit_seconds + _FLUSH_SECONDS, self._socket.abort)
 
     async def read(self, most: int = PIECE_BYTES, long_wait: bool = False) -> bytes:
         """Some bytes, or none at the end. `long_wait` allows message_seconds, not idle_seconds."""

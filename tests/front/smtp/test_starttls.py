@@ -5,7 +5,7 @@ import trustme
 
 from tests.support.ports import wait_until
 from tests.support.samples import sample
-from tests.support.smtpclient import without_verdict
+from tests.support.smtpclient import stuffed, without_verdict
 
 HAM = sample("ham")
 AUTHORITY = trustme.CA()
@@ -75,6 +75,18 @@ def test_a_failed_or_stalled_handshake_ends_only_that_session(proxy, next_hop, t
     client = wait_until(admitted, "the session's place to be free")
     client.say("EHLO a")
     assert client.send(HAM).startswith("250")
+
+
+def test_a_stalled_handshake_does_not_hold_up_a_shutdown_and_a_message_does(proxy, next_hop, trusting):
+    stalled, sending = proxy.connect(), proxy.connect()
+    assert stalled.say("STARTTLS").startswith("220")
+    assert sending.start_data() is None
+    closing = proxy.close("smtp")
+    stalled.socket.settimeout(30)  # The event loop's own limit on a handshake is longer.
+    assert stalled.reply() == ""
+    sending.write(stuffed(HAM))
+    assert sending.reply().startswith("250")
+    closing.result(30)
 
 
 @pytest.mark.parametrize("fault", ["no offer", "refusal", "wrong name", "unknown authority"])

@@ -12,7 +12,9 @@ from spamd.front.waiting import Waiter
 PIECE_BYTES = 64 << 10
 LINGER_SECONDS = 2.0
 _MOST_UNREAD = 2 * PIECE_BYTES
+"""Past it, the socket is not read until the front has caught up."""
 _FLUSH_SECONDS = 1.0
+"""How long a peer has to take our last bytes, before its connection is cut."""
 
 
 class Connection(asyncio.Protocol):
@@ -40,7 +42,10 @@ class Connection(asyncio.Protocol):
         self._waiter = Waiter(self._loop)
         self._unread = bytearray()
         self._paused: asyncio.Transport | None = None
-        self._has_said_all = self._has_input_ended = self._is_broken = self._is_full = False
+        """The transport that was told to stop reading. STARTTLS may replace `_transport` meanwhile."""
+        self._has_said_all = self._has_input_ended = self._is_broken = False
+        self._is_full = False
+        """Whether the peer must read before more can be written."""
         self._idle_since, self._quit_seconds = self._loop.time(), 0.0
         self.restart_clock()
 
@@ -49,9 +54,11 @@ class Connection(asyncio.Protocol):
         return self._transport is not self._socket
 
     def restart_clock(self, seconds: float | None = None) -> None:
+        """Allow this long, or else message_seconds, for all that follows."""
         self._due = self._loop.time() + (seconds or self._context.settings.limits.message_seconds)
 
     def begin_message(self) -> None:
+        """From here to `end_message`, a shutdown waits for this connection."""
         self.has_message = True
 
     def end_message(self) -> None:
@@ -86,6 +93,7 @@ class Connection(asyncio.Protocol):
         return b""
 
     def unread(self, data: bytes) -> None:
+        """Put back bytes that belong to the next read."""
         self._unread[:0] = data
 
     async def write(self, data: bytes) -> None:
@@ -98,7 +106,10 @@ class Connection(asyncio.Protocol):
                 raise ConnectionResetError
 
     async def write_last(self, data: bytes, linger_seconds: float = LINGER_SECONDS) -> None:
-        """Then discard input for a while. Closing with unread input could make the peer lose the reply."""
+        """Write the last reply, and then discard input for a while.
+
+        Closing with unread input resets the connection, and the peer might never see the reply.
+        """
         with contextlib.suppress(OSError):
             self.begin_message()
             self.restart_clock()

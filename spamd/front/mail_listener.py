@@ -21,6 +21,7 @@ class Refused(Exception):
 
 class MailListener(Listener):
     linger_seconds = LINGER_SECONDS
+    """After an error, how long input is still read, so that the client gets to see it."""
 
     def __init__(self, name: str, context: FrontContext) -> None:
         super().__init__(name, context)
@@ -49,6 +50,7 @@ class MailListener(Listener):
 
     @property
     def _has_room(self) -> bool:
+        """Whether a client that is refused may keep its connection for a moment."""
         return len(self.connections) <= self.context.settings.limits.max_connections + _MAX_LINGERING
 
     async def _serve_admitted(self, connection: Connection) -> bytes:

@@ -10,12 +10,12 @@ class Waiter:
         self._loop = loop
         self._sleep: asyncio.Future[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._due = self._fires = 0.0
+        self._due = self._timer_due = 0.0
 
     def until(self, due: float) -> asyncio.Future[None]:
         """Await the result. It raises TimeoutError if nothing wakes it by `due`, on the loop's clock."""
         self._due = due
-        if not self._timer or due < self._fires:
+        if not self._timer or due < self._timer_due:
             self._start_timer()
         self._sleep = self._loop.create_future()
         return self._sleep
@@ -33,13 +33,13 @@ class Waiter:
     def _start_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer, self._fires = self._loop.call_at(self._due, self._check), self._due
+        self._timer, self._timer_due = self._loop.call_at(self._due, self._check), self._due
 
     def _check(self) -> None:
         self._timer = None
         if not self._sleep or self._sleep.done():
             return
-        if self._due > self._fires:
+        if self._due > self._timer_due:  # The timer was started for an earlier wait.
             self._start_timer()
         else:
             self._sleep.set_exception(TimeoutError())

@@ -95,15 +95,20 @@ class HttpListener(Listener):
         return response
 
     def _admit(self, connection: Connection) -> None:
-        if len(self._busy) + len(self._waiting) >= self.context.settings.limits.max_connections:
-            dribbling = (each for each, work in self._busy.items() if _is_dribbling(*work))
-            if not (unused := next(iter(self._waiting), None) or next(dribbling, None)):
-                if len(self._spares) == _SPARE_CONNECTIONS:
-                    self._send_away(next(iter(self._spares)))
-                self._spares[connection] = None
-                return
+        has_room = len(self._busy) + len(self._waiting) < self.context.settings.limits.max_connections
+        if has_room or self._make_room():
+            self._waiting[connection] = None
+        else:
+            if len(self._spares) == _SPARE_CONNECTIONS:
+                self._send_away(next(iter(self._spares)))
+            self._spares[connection] = None
+
+    def _make_room(self) -> bool:
+        """False if every connection is in real use."""
+        dribbling = (each for each, work in self._busy.items() if _is_dribbling(*work))
+        if unused := next(iter(self._waiting), None) or next(dribbling, None):
             self._send_away(unused)
-        self._waiting[connection] = None
+        return unused is not None
 
     def _send_away(self, connection: Connection) -> None:
         """A request may be on its way, so say that it should be sent again."""

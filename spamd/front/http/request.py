@@ -21,6 +21,12 @@ class Malformed(Exception):
 
 
 class Request:
+    """A context manager. Its parser lives until the `with` block ends."""
+
+    path: str
+    query: MultiDict[str]
+    content_length: int
+    """`read_head` sets these three. The length of a chunked body is given as 0."""
     scope: Scope
     users: Users
     """The API's router sets these two for a route that needs a token."""
@@ -33,6 +39,7 @@ class Request:
         self.remote = self.peer[0] if isinstance(self.peer, tuple) else ""
         self.headers: CIMultiDict[str] = CIMultiDict()
         self.method = ""
+        """Empty until the head is complete."""
         self.is_whole = self.keeps_alive = self._is_holding_back = False
         self.body_bytes = 0
         self._target = b""
@@ -42,7 +49,7 @@ class Request:
 
     async def read_head(self) -> bool:
         """False if the client has left instead. Going by lines leaves the next request unread."""
-        for _ in range(_MAX_HEADERS + 2):
+        for _ in range(_MAX_HEADERS + 2):  # With the request line and the blank line.
             if not (line := await self._connection.read_line(_MAX_LINE)):
                 return False
             if not line.endswith(b"\n"):
@@ -95,9 +102,9 @@ class Request:
         try:
             self._parser.feed_data(data)
         except _PARSER_ERRORS:
-            if not (self.is_whole and self.method != "CONNECT"):
+            if not self.is_whole or self.method == "CONNECT":
                 raise Malformed from None
-            self.keeps_alive = False
+            self.keeps_alive = False  # Only what came after this request is at fault, so it is answered.
 
     # The parser calls the rest.
 

@@ -10,6 +10,7 @@ from spamd.wire.smtp_lines import encode
 
 SHUTTING_DOWN = "421 4.3.2 Shutting down; try again later"
 
+_LAST_REPLIES = "221", "421"
 _MAX_LINE = 4096 + len("\r\n")
 _MAX_UNKNOWN_COMMANDS = 5
 _COMMANDS_PER_TURN = 32
@@ -29,7 +30,7 @@ class Dialogue:
         while True:
             if reply:
                 await self.say(reply)
-            if reply.startswith(("221", "421")):
+            if reply.startswith(_LAST_REPLIES):
                 return
             line = await self.connection.read_line(_MAX_LINE)
             self._lines += 1
@@ -38,7 +39,7 @@ class Dialogue:
             if line.endswith(b"\n"):
                 reply = await self._obey(line)
             elif line:
-                while line and not line.endswith(b"\n"):
+                while line and not line.endswith(b"\n"):  # Its rest must not pass for a command.
                     line = await self.connection.read_line(_MAX_LINE)
                 reply = "500 Command line too long"
             elif self.connection.is_winding_down:

@@ -73,6 +73,8 @@ def test_only_the_pages_own_form_changes_anything(site):
     assert [each.status for each in tries] == [403] * 5 + [404] + [400] * 3
     assert entries(site, "fay@example.org") == []
     assert "Junk and doubtful mail" in fay.post(back="//other.example", **form).text
+    in_utf8 = {"Content-Type": "application/x-www-form-urlencoded;charset=UTF-8"}
+    assert "is off your lists" in fay.post(headers=in_utf8, do="unlist", entry="shop.example").text
 
 
 def test_choices_are_backed_up_and_are_erased(site, tmp_path):

@@ -1,6 +1,7 @@
 """Finds a request's handler, and checks who asks and that a form is the page's own. No GET changes data."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
 from urllib.parse import parse_qsl, urlsplit
@@ -40,6 +41,8 @@ _HEADERS = {
     "X-Robots-Tag": "noindex",
 }
 _FORM_BYTES, _FORM_SECONDS = 16 << 10, 20
+_FORM_TYPE = re.compile(r'application/x-www-form-urlencoded( *; *charset="?utf-8"?)?', re.IGNORECASE)
+"""As the page's own forms are sent. One in another charset would be misread."""
 _STYLE = (files(__package__) / "page.css").read_bytes()
 _STALE_FORM = "That form is out of date or came from another site, so nothing was changed. Please try again."
 
@@ -101,7 +104,7 @@ def _is_from_another_site(visit: Visit) -> bool:
 
 async def _read_form(request: Request) -> dict[str, str]:
     unreadable = Problem(400, "That form could not be read or was too long, so nothing was changed.")
-    if request.content_type != "application/x-www-form-urlencoded":
+    if not _FORM_TYPE.fullmatch(request.headers.get("Content-Type", "")):
         raise unreadable
     body = b""
     try:

@@ -5,9 +5,9 @@ import socket
 from dataclasses import dataclass
 from unittest import mock
 
-from spamd.config.imap import Account, ImapSettings, ImapUrl
+from spamd.config.imap import ImapAccount, ImapSettings, ImapUrl
 from spamd.errors import SettingsError
-from spamd.imap.client.connection import Connection, Folder
+from spamd.imap.client.connection import Folder, ImapConnection
 from spamd.imap.client.faults import ImapFault
 from spamd.imap.watch.roles import read_layout
 from spamd.imap.watch.survey import sighting_of
@@ -21,7 +21,7 @@ IMAP_SEEDS = (
     b'* 1 FETCH (UID 1 FLAGS (\\Seen) INTERNALDATE "01-Mar-2025 10:00:00 +0100" RFC822.SIZE 9 SAVEDATE NIL'
     b" BODY[HEADER]<0> {19}\r\nMessage-ID: <a@b>\r\n)\r\n",
 )
-_ACCOUNT = Account(ImapUrl(False, "ann", "127.0.0.1", 143), ImapSettings(""), password="secret")
+_ACCOUNT = ImapAccount(ImapUrl(False, "ann", "127.0.0.1", 143), ImapSettings(""), password="secret")
 _INBOX = Folder("INBOX", "INBOX", frozenset(), "/")
 
 
@@ -65,7 +65,7 @@ def imap_answers(data: bytes) -> None:
     ):
         sock = _Answering(answer=IMAP_SEEDS[4] + data, waiting=b"* OK ready\r\n")
         with mock.patch.object(socket, "create_connection", return_value=sock):
-            connection = Connection(_ACCOUNT)
+            connection = ImapConnection(_ACCOUNT)
         with contextlib.suppress(ImapFault):
             ask(connection)
 

@@ -66,7 +66,7 @@ def milter_packets(data: bytes) -> None:
 
 
 def spamc_request(data: bytes) -> None:
-    def parse(chunks: list[bytes]) -> tuple[spamc.Request, bytes] | None:
+    def parse(chunks: list[bytes]) -> tuple[spamc.SpamcRequest, bytes] | None:
         head, stream, whole = spamc.RequestHead(), iter(chunks), None
         try:
             while not whole:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from spamd.access.choices import shift_of
 from spamd.access.signing import is_notice
-from spamd.access.tokens import Tokens, scans_until
+from spamd.access.tokens import AccessTokens, scans_until
 from spamd.checks.check import Site
 from spamd.config.schema import Settings
 from spamd.config.users import Users
@@ -101,7 +101,7 @@ class Filter:
         self.releaser = Releaser(self.store, self.copy, planner, HeldLessons(self.store))
         self._teacher = Teacher(self.store, self.copy, planner, self.releaser)
         self.history = History(self.store, settings.history)
-        self.tokens = Tokens(self.store, users)
+        self.tokens = AccessTokens(self.store, users)
         self.lists = Lists(self.store, settings, users, self._records.catch_up)
         self._records.limit(SENT, room_in_copy(settings.senders))
         if users != self.copy.users:

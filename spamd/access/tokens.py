@@ -19,13 +19,13 @@ from spamd.core import SITE
 from spamd.errors import SpamdError
 from spamd.store.interface import SIGNED_OUT, TICK, TOKENS, Record, Store, new_mark
 
-Purpose = Literal["token", "link", "session"]
+TokenUse = Literal["token", "link", "session"]
 """A secret is good for one purpose only. Tokens are listed and backed up. The others must expire."""
 
 MOST_TOKENS = 100_000
 MOST_PASSES = 1_000_000
 """Of links, of sessions and of sign-outs. Past that, those that would expire first are dropped."""
-_KINDS: dict[Purpose, str] = {"token": TOKENS, "link": "links", "session": "sessions"}
+_KINDS: dict[TokenUse, str] = {"token": TOKENS, "link": "links", "session": "sessions"}
 _SECRET = re.compile(r"spamd_[A-Za-z0-9_-]{43}")
 _ID_LENGTH = 12
 
@@ -70,14 +70,14 @@ def scans_until(record: Record) -> float:
     return token.expires if token.role == "scan" else 0
 
 
-class Tokens:
+class AccessTokens:
     """Any method may raise StoreUnavailable."""
 
     def __init__(self, store: Store, users: Users) -> None:
         self._store, self._users = store, users
 
     def create(
-        self, role: Role, owner: str, purpose: Purpose = "token", seconds: float = math.inf, note: str = ""
+        self, role: Role, owner: str, purpose: TokenUse = "token", seconds: float = math.inf, note: str = ""
     ) -> tuple[str, Token]:
         """The secret, which cannot be had again, and what is stored of it."""
         secret, now = "spamd_" + secrets.token_urlsafe(32), time.time()
@@ -91,7 +91,7 @@ class Tokens:
             self._store.put(TOKENS, [Record(token.key, now, summary)])
         return secret, token
 
-    def find(self, key: str, purpose: Purpose = "token") -> Token | None:
+    def find(self, key: str, purpose: TokenUse = "token") -> Token | None:
         """The token whose secret has this key, unless it has expired or was revoked."""
         [record] = self._store.fetch(_KINDS[purpose], [key]) if key else [None]
         return token if record and (token := _decode(record.summary)).is_live else None
@@ -108,7 +108,7 @@ class Tokens:
         """The live ones."""
         return [token for token in self._stored("token") if token.is_live]
 
-    def revoke(self, token: Token, purpose: Purpose = "token") -> None:
+    def revoke(self, token: Token, purpose: TokenUse = "token") -> None:
         """A token leaves a newer record that names nobody, so restoring a backup does not bring it back."""
         summary = msgspec.msgpack.encode(Token(token.key, None)) if purpose == "token" else b""
         self._store.put(_KINDS[purpose], [Record(token.key, max(time.time(), token.created + TICK), summary)])
@@ -130,7 +130,7 @@ class Tokens:
     def has_signed_out(self, session: str) -> bool:
         return any(self._store.fetch(SIGNED_OUT, [session]))
 
-    def _stored(self, purpose: Purpose) -> list[Token]:
+    def _stored(self, purpose: TokenUse) -> list[Token]:
         return list(
             {each.key: _decode(each.summary) for each in self._store.records(_KINDS[purpose])}.values()
         )

@@ -31,7 +31,7 @@ class _Entries(NamedTuple):
     """For the envelope sender, and for each domain that signed or sent it."""
 
 
-class Lists(Check):
+class ListCheck(Check):
     sees_outgoing_mail = True
 
     def __init__(self, site: Site) -> None:

@@ -4,7 +4,7 @@ from spamd.checks.check import Case, Check, Findings
 from spamd.core import Finding, Kind, Label
 
 
-class Marks(Check):
+class MarkCheck(Check):
     sees_outgoing_mail = True
 
     def run(self, case: Case) -> Findings:

@@ -27,7 +27,7 @@ STAGES: tuple[tuple[type[Check], ...], ...] = (
         exemptions.Exemptions,
         gtube.Gtube,
         hostnames.Hostnames,
-        marks.Marks,
+        marks.MarkCheck,
         upstream.Upstream,
     ),
     # What follows from who sent it.
@@ -35,7 +35,7 @@ STAGES: tuple[tuple[type[Check], ...], ...] = (
         forgery.Forgery,
         blocklists.GoodDomains,
         impersonation.Impersonation,
-        lists.Lists,
+        lists.ListCheck,
         replies.Replies,
         rules.Rules,
         viruses.Viruses,  # In the last stage, so that a slow clamd takes no time from other checks.

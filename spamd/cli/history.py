@@ -17,7 +17,7 @@ from spamd.cli.options import Command, json_lines_option, since_option, until_op
 from spamd.config.schema import Settings
 from spamd.config.users import Users
 from spamd.core import Lesson, Origin
-from spamd.learning.history import Event, Fate, Selection, new_batch
+from spamd.learning.history import Event, Selection, UndoResult, new_batch
 from spamd.logs import printable
 
 _SHOWN = 20
@@ -118,7 +118,7 @@ def undo(settings: Settings, selection: Selection, dry_run: bool) -> None:
         raise click.UsageError("Say what to undo, with --user, --since, --until or --batch.")
     with open_filter(settings) as filter:
         history, batch, started = filter.history, new_batch(), time.time()
-        plan, fates = history.plan_undo(selection), Counter[Fate]()
+        plan, fates = history.plan_undo(selection), Counter[UndoResult]()
         count = sum(fate == "undone" for _, fate in plan)
         asks = count and not dry_run and sys.stdin.isatty() and sys.stderr.isatty()
         if dry_run or asks:

@@ -18,7 +18,7 @@ from spamd.config.schema import Settings
 from spamd.core import SITE
 from spamd.errors import SettingsError, SpamdError
 from spamd.logs import printable
-from spamd.senders.entries import Action, ListEntry, read_entry
+from spamd.senders.entries import ListEntry, ListName, read_entry
 from spamd.senders.list_files import ListFile, read_list_file
 from spamd.senders.lists import Listed
 from spamd.textfile import read_text, text_of
@@ -78,9 +78,9 @@ def excuse(**given: Any) -> None:
 @click.command()
 @click.argument("entries", nargs=-1, required=True, metavar="ENTRY...")
 @_user
-@click.option("--action", type=click.Choice(get_args(Action)), help="Take it off this list only.")
+@click.option("--action", type=click.Choice(get_args(ListName)), help="Take it off this list only.")
 @with_settings
-def unlist(settings: Settings, entries: tuple[str, ...], user: str | None, action: Action | None) -> None:
+def unlist(settings: Settings, entries: tuple[str, ...], user: str | None, action: ListName | None) -> None:
     """Take an entry off the lists."""
     names = dict.fromkeys(read_entry(entry, may_be_old=True) for entry in entries)
     missing = []
@@ -110,7 +110,7 @@ def lists(settings: Settings, user: str | None, as_json: bool) -> None:
 
 
 def _add(
-    action: Action,
+    action: ListName,
     settings: Settings,
     typed: Sequence[str],
     files: Sequence[str],
@@ -143,7 +143,7 @@ def _read_argument(typed: str) -> str:
     return read_entry(typed)
 
 
-def _read_file(name: str, action: Action) -> ListFile:
+def _read_file(name: str, action: ListName) -> ListFile:
     if name == "-":
         name, text = "standard input", text_of(sys.stdin.buffer, "standard input")
     else:

@@ -14,7 +14,7 @@ from spamd.config.users import Users
 from spamd.errors import SettingsError
 from spamd.notices.digests import Digests
 from spamd.notices.links import new_link
-from spamd.notices.post import MaybeSent, NotSent, Refused, Unreachable, address_of
+from spamd.notices.post import MaybeSent, NotSent, Undeliverable, Unreachable, address_of
 
 
 @click.command()
@@ -61,7 +61,7 @@ def digest(settings: Settings, user: str | None, dry_run: bool) -> None:
                     done += 1
             except Unreachable:
                 raise
-            except (NotSent, Refused, MaybeSent) as error:
+            except (NotSent, Undeliverable, MaybeSent) as error:
                 note(f"{name}: {error}")
                 failed += 1
     click.echo(f"{done} {'would be sent' if dry_run else 'sent'}" + (f", {failed} failed" if failed else ""))

@@ -15,7 +15,7 @@ import click
 
 from spamd.cli.options import Command, parse_moment
 from spamd.cli.outputs import note
-from spamd.config.imap import Account, ImapSettings, ImapUrl, load_accounts
+from spamd.config.imap import ImapAccount, ImapSettings, ImapUrl, load_accounts
 from spamd.config.schema import Settings
 from spamd.errors import SettingsError
 from spamd.imap.receipts import Resuming
@@ -65,9 +65,9 @@ class Sources:
         account = self._account(replace(url, folder=""), settings)
         return Download(account, url.folder, choice, resuming, note).messages()
 
-    def _account(self, url: ImapUrl, settings: Settings) -> Account:
+    def _account(self, url: ImapUrl, settings: Settings) -> ImapAccount:
         given = ImapSettings("", self.password_file, self.token_file, self.token_command or "", self.ca_file)
-        account = Account(url, given, self.master or "")
+        account = ImapAccount(url, given, self.master or "")
         if self.password_file or account.uses_token:
             return account
         if password := os.environ.get("SPAMD_IMAP_PASSWORD"):

@@ -89,7 +89,7 @@ class ImapUrl:
 
 
 @dataclass(frozen=True, slots=True)
-class Account:
+class ImapAccount:
     """One user's mailbox, and how to get into it."""
 
     url: ImapUrl
@@ -166,10 +166,10 @@ def authorities(ca_file: Path | None) -> ssl.SSLContext:
         raise SettingsError(f"{ca_file}: cannot load it as PEM certificates: {error.strerror}") from error
 
 
-def load_accounts(entries: Sequence[ImapSettings]) -> tuple[Account, ...]:
+def load_accounts(entries: Sequence[ImapSettings]) -> tuple[ImapAccount, ...]:
     """Check the [[imap]] entries and the files that they name, without contacting or running anything."""
     authorities.cache_clear()
-    accounts: dict[str, Account] = {}
+    accounts: dict[str, ImapAccount] = {}
     for number, entry in enumerate(entries, 1):
         try:
             for account in _accounts_of(entry):
@@ -182,8 +182,8 @@ def load_accounts(entries: Sequence[ImapSettings]) -> tuple[Account, ...]:
     return tuple(accounts.values())
 
 
-def _accounts_of(entry: ImapSettings) -> list[Account]:
-    own = Account(ImapUrl.parse(entry.url), entry)
+def _accounts_of(entry: ImapSettings) -> list[ImapAccount]:
+    own = ImapAccount(ImapUrl.parse(entry.url), entry)
     for problem in _problems(entry, own.url):
         raise SettingsError(problem)
     if entry.ca_file:
@@ -197,7 +197,7 @@ def _accounts_of(entry: ImapSettings) -> list[Account]:
     users = {user.lower(): user for user in (*entry.users, *_listed_users(entry.users_file))}
     if not users:
         raise SettingsError(f"{entry.users_file} names no user")
-    return [Account(replace(own.url, user=user), entry, own.url.user) for user in users.values()]
+    return [ImapAccount(replace(own.url, user=user), entry, own.url.user) for user in users.values()]
 
 
 def _problems(entry: ImapSettings, url: ImapUrl) -> Iterator[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from spamd.config.certificates import Certificates
-from spamd.config.imap import Account, load_accounts
+from spamd.config.imap import ImapAccount, load_accounts
 from spamd.config.owners import check_owners
 from spamd.config.schema import HttpSettings, Settings, data_folder
 from spamd.config.users import Users
@@ -20,7 +20,7 @@ class Prepared:
     settings: Settings
     certificates: Certificates
     users: Users
-    imap: tuple[Account, ...] = ()
+    imap: tuple[ImapAccount, ...] = ()
 
     @classmethod
     def load(cls, settings: Settings) -> Self:

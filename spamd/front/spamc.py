@@ -25,7 +25,7 @@ from spamd.mail.saved.reader import LessonReader, NotMail, UnpacksTooLarge
 from spamd.metrics import Refusal
 from spamd.scan.treatment import points
 from spamd.wire import spamc_requests as wire
-from spamd.wire.spamc_requests import Request, SpamcError, Status
+from spamd.wire.spamc_requests import SpamcError, SpamcRequest, Status
 
 _STATUS: dict[Refusal | None, Status] = {
     "malformed": Status.EX_PROTOCOL,
@@ -87,7 +87,7 @@ async def _message(
 
 
 async def _scan(
-    connection: Connection, context: FrontContext, request: Request, chunks: AsyncIterator[bytes]
+    connection: Connection, context: FrontContext, request: SpamcRequest, chunks: AsyncIterator[bytes]
 ) -> None:
     started, echoes = time.monotonic(), request.verb in ("PROCESS", "HEADERS")
     with Message(context.settings.limits.spool_folder, is_arriving=echoes) as message:
@@ -133,7 +133,7 @@ async def _scan(
         await connection.write_last(reply)
 
 
-def _fate(request: Request, verdict: Verdict) -> Fate:
+def _fate(request: SpamcRequest, verdict: Verdict) -> Fate:
     """What the client is asked to do. Only a report, which is what Exim wants, can ask for a rejection."""
     if verdict.action == "reject" and request.verb.startswith("REPORT"):
         return "rejected"
@@ -184,7 +184,7 @@ def _report(verdict: Verdict, settings: PolicySettings) -> str:
 
 
 async def _tell(
-    connection: Connection, context: FrontContext, request: Request, chunks: AsyncIterator[bytes]
+    connection: Connection, context: FrontContext, request: SpamcRequest, chunks: AsyncIterator[bytes]
 ) -> None:
     if not context.settings.spamc.allow_tell:
         raise Refused("network", "learning is off; set [spamc] allow_tell = true")
@@ -210,7 +210,7 @@ async def _tell(
     await connection.write_last(reply)
 
 
-def _label(request: Request) -> Label | None:
+def _label(request: SpamcRequest) -> Label | None:
     if request.sets_local == request.removes_local:
         raise Refused("malformed", "TELL needs either Set: local or Remove: local")
     if request.removes_local:

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from spamd.journal.rows import Batch, Gap
+from spamd.journal.rows import Gap, PendingRows
 
 MOST_BYTES = 32_000_000
 _ROW_BYTES = 1_000
@@ -11,9 +11,9 @@ _ROW_BYTES = 1_000
 
 class Backlog:
     def __init__(self) -> None:
-        self.open = Batch()
+        self.open = PendingRows()
         """Where new rows go."""
-        self.closed: deque[tuple[int, Batch]] = deque()
+        self.closed: deque[tuple[int, PendingRows]] = deque()
         """Numbered, oldest first. None changes once it is here, because it may already be in the journal."""
         self._number = self._bytes = 0
 
@@ -29,7 +29,7 @@ class Backlog:
             self._number += 1
             self._bytes += _size(batch)
             self.closed.append((self._number, batch))
-            self.open = Batch()
+            self.open = PendingRows()
         return 0
 
     def remove_oldest(self, is_lost: bool = False) -> int:
@@ -42,7 +42,7 @@ class Backlog:
     def rows(self) -> int:
         return len(self.open.rows) + sum(len(batch.rows) for _, batch in self.closed)
 
-    def _note_lost(self, batch: Batch) -> int:
+    def _note_lost(self, batch: PendingRows) -> int:
         if not (rows := batch.rows):
             return 0
         gap = self.open.gap or Gap(rows[0].time, rows[-1].time, 0)
@@ -51,7 +51,7 @@ class Backlog:
         return len(rows)
 
 
-def _size(batch: Batch) -> int:
+def _size(batch: PendingRows) -> int:
     contents = sum([len(row.content_json or "") + len(row.words or "") for row in batch.rows])
     features = sum([len(message[-1]) for message in batch.messages.values()])
     return _ROW_BYTES * (len(batch.rows) + 1) + contents + features

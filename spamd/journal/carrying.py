@@ -11,7 +11,7 @@ from spamd.config.users import Users
 from spamd.core import Kind, Reason
 from spamd.journal.describing import disagrees, domain_of
 from spamd.journal.journal import Journal
-from spamd.journal.rows import Batch, Content, Row, as_json_text, day_of, storable, words_of
+from spamd.journal.rows import Content, PendingRows, Row, as_json_text, day_of, storable, words_of
 from spamd.senders.author import Author
 from spamd.store.interface import Record, Store
 
@@ -87,8 +87,8 @@ def erase_uncarried(store: Store, person: Person) -> int:
     return len(theirs)
 
 
-def _counts(store: Store) -> Batch:
-    batch = Batch()
+def _counts(store: Store) -> PendingRows:
+    batch = PendingRows()
     for record in store.records("activity"):
         name, count, day = record.key.split(":")[1], int(record.summary), day_of(record.time)
         if name.startswith("corrected_"):
@@ -101,14 +101,14 @@ def _counts(store: Store) -> Batch:
     return batch
 
 
-def _mail(store: Store, entries: dict[str, str], users: Users, keeps_content: bool) -> Iterator[Batch]:
+def _mail(store: Store, entries: dict[str, str], users: Users, keeps_content: bool) -> Iterator[PendingRows]:
     """`entries` has the kind of record for each message, oldest first."""
     deliveries: dict[str, list[str]] = {}
     for each in store.records("deliveries"):
         deliveries.setdefault(each.key.partition(":")[0], []).append(each.key)
     identities = list(entries)
     for start in range(0, len(identities), _AT_ONCE):
-        batch = Batch()
+        batch = PendingRows()
         for identity in identities[start : start + _AT_ONCE]:
             for record in filter(None, store.fetch(entries[identity], [identity])):
                 entry = msgspec.msgpack.decode(record.summary, type=_Entry)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from spamd.config.users import Users
 from spamd.core import Arrival, Recipient, Verdict
 from spamd.journal.rows import (
-    Batch,
     Content,
-    Outcome,
+    CopyOutcome,
+    PendingRows,
     Row,
     as_json_text,
     bare_message_id,
@@ -33,7 +33,7 @@ class Delivery(NamedTuple):
     arrival: Arrival
     recipients: Sequence[Recipient]
     verdicts: Sequence[Verdict]
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[CopyOutcome]
     queue_ids: Sequence[str]
     leaving: frozenset[str]
     mail: Mail | None
@@ -46,7 +46,7 @@ class Delivery(NamedTuple):
     """Of outgoing mail, the recipients who are other customers."""
 
 
-def describe(delivery: Delivery, users: Users, keeps_content: bool, batch: Batch) -> None:
+def describe(delivery: Delivery, users: Users, keeps_content: bool, batch: PendingRows) -> None:
     """Add a delivery to a batch. Of a copy that leaves the site, no content is kept."""
     arrival, mail, author = delivery.arrival, delivery.mail, delivery.author
     is_inbound = arrival.direction == "inbound"
@@ -127,7 +127,7 @@ def _content(mail: Mail, judgement: Judgement) -> Content:
     )
 
 
-def _count(row: Row, findings: set[str], batch: Batch) -> None:
+def _count(row: Row, findings: set[str], batch: PendingRows) -> None:
     day, domain, totals = day_of(row.time), row.domain, batch.totals
     if row.outcome == "checked" or row.direction == "outbound":
         totals[day, domain, "other", "checked" if row.outcome == "checked" else "outgoing"] += 1

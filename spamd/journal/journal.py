@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 
 from spamd.journal.databases import database_at
-from spamd.journal.rows import Batch, Gap, Query, Row, Teachable
+from spamd.journal.rows import Gap, PendingRows, Query, Row, Teachable
 from spamd.journal.tables import PART_ROWS, copies, gaps, hours, key_of, messages, part, totals, writers
 from spamd.mail.domains import normal_domain
 from spamd.store import codec
@@ -49,7 +49,7 @@ class Journal:
             writers: _if_later(database.insert(writers)),
         }
 
-    def write(self, batch: Batch, writer: str, number: int) -> None:
+    def write(self, batch: PendingRows, writer: str, number: int) -> None:
         """Nothing happens if this writer has already written a batch of this number, or a later one."""
         with self.database.transaction(write=True) as db:
             if not self._insert(db, writers, [(writer, number, time.time())]):

@@ -13,11 +13,11 @@ from spamd.errors import StoreUnavailable
 from spamd.senders.author import Author
 
 DAY = 86_400
-Outcome = Fate | Literal["checked", "unknown"]
+CopyOutcome = Fate | Literal["checked", "unknown"]
 """A message that was only `checked`, over HTTP, is no delivery. Carried-over mail has `unknown`."""
 Direction = Literal["inbound", "internal", "outbound"]
 """An `internal` copy goes from one of the site's users to another."""
-Tally = Literal["verdict", "outcome", "reason", "refusal", "found", "caught", "correction", "other"]
+TotalKind = Literal["verdict", "outcome", "reason", "refusal", "found", "caught", "correction", "other"]
 """The kinds of daily total. docs/reference/commands.md says what a report makes of them."""
 
 
@@ -62,7 +62,7 @@ class Row(msgspec.Struct, kw_only=True, gc=False):
     reason: Reason
     score: float
     model_score: float
-    outcome: Outcome
+    outcome: CopyOutcome
     other: str = ""
     """What another filter had said."""
     is_shadow: bool = False
@@ -108,13 +108,13 @@ class Gap(NamedTuple):
 
 
 @dataclass(slots=True)
-class Batch:
+class PendingRows:
     """What is written in one transaction."""
 
     rows: list[Row] = field(default_factory=list)
     messages: dict[str, tuple[float, bytes, str, bytes]] = field(default_factory=dict)
     """By id: the time, seal, author and encoded features."""
-    totals: Counter[tuple[str, str, Tally, str]] = field(default_factory=Counter)
+    totals: Counter[tuple[str, str, TotalKind, str]] = field(default_factory=Counter)
     """By day, domain, kind and name."""
     hours: Counter[tuple[int, str]] = field(default_factory=Counter)
     gap: Gap | None = None

@@ -22,7 +22,7 @@ from spamd.store import codec
 from spamd.store.interface import HISTORY, WITHDRAWN, Key, Record, Store, Swap, key_of
 
 T = TypeVar("T")
-Fate = Literal["undone", "changed since", "too old"]
+UndoResult = Literal["undone", "changed since", "too old"]
 APPROVE, RELEASE = "approve", "release"
 """The sources of a change that lets a held lesson count for everyone: the postmaster, or others' lessons."""
 
@@ -162,7 +162,7 @@ class History:
         found = {(e.user, e.identity): e for e in self.store.unshared() if e.is_held and selection.holds(e)}
         return sorted(found.values(), key=lambda each: each.time)
 
-    def plan_undo(self, selection: Selection) -> list[tuple[Event, Fate]]:
+    def plan_undo(self, selection: Selection) -> list[tuple[Event, UndoResult]]:
         """What `undo` would do with each selected change that is not undone yet, newest first."""
         events: list[Event] = []
         keys: set[Key] = set()
@@ -182,7 +182,7 @@ class History:
         held: dict[Key, bytes | None] = {}
         for page in _pages(list(keys), self.store.batch_size):
             held.update(zip(page, map(_digest, self.store.look(page).lessons), strict=True))
-        plan: list[tuple[Event, Fate]] = []
+        plan: list[tuple[Event, UndoResult]] = []
         undone, blocked = set[str](), set[Key]()
         releases: dict[Key, list[Event]] = {}
         for event in reversed(events):
@@ -204,8 +204,8 @@ class History:
         return plan
 
     def undo(
-        self, plan: Sequence[tuple[Event, Fate]], batch: str, actor: str = ""
-    ) -> Iterator[tuple[Event, Fate]]:
+        self, plan: Sequence[tuple[Event, UndoResult]], batch: str, actor: str = ""
+    ) -> Iterator[tuple[Event, UndoResult]]:
         """Carry out a plan, and yield what became of each change."""
         yield from ((event, fate) for event, fate in plan if fate != "undone")
         due = _removals_first([event for event, fate in plan if fate == "undone"])

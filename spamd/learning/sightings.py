@@ -38,7 +38,7 @@ _RECOUNTED_A_SECOND = 500
 _RELOAD_SECONDS = 900
 """So often everything is read again, which finds what came later still, or by a restore."""
 
-Marks = Mapping[str, Label | None]
+Votes = Mapping[str, Label | None]
 """By user. None stands for a mark that was taken back."""
 
 
@@ -79,7 +79,7 @@ def key_of_sign(sign: Sign) -> int:
 
 
 def count_signs(
-    newest_first: Iterable[tuple[Sighting, Marks | None]], trusted: Collection[str] = ()
+    newest_first: Iterable[tuple[Sighting, Votes | None]], trusted: Collection[str] = ()
 ) -> dict[int, SignCounts]:
     # Most messages were checked for the same signs, so they are counted by that set.
     checked: defaultdict[bytes, list[int]] = defaultdict(lambda: [0, 0])
@@ -104,7 +104,7 @@ def _by_sign(checked: Mapping[bytes, list[int]]) -> dict[int, list[int]]:
 
 
 def _with_classes(
-    sightings: Iterable[tuple[Sighting, Marks | None]], trusted: Collection[str]
+    sightings: Iterable[tuple[Sighting, Votes | None]], trusted: Collection[str]
 ) -> Iterator[tuple[Sighting, Label]]:
     """Those that count."""
     clients: defaultdict[int, int] = defaultdict(int)
@@ -120,7 +120,7 @@ def _with_classes(
             yield sighting, label
 
 
-def _class_by_marks(marks: Marks, markers: Counter[str], trusted: Collection[str]) -> Label | None:
+def _class_by_marks(marks: Votes, markers: Counter[str], trusted: Collection[str]) -> Label | None:
     """The site's mark, or else that of most users. `markers` counts the marks of each."""
     if marks.get(SITE) is not None:
         return marks[SITE]
@@ -181,7 +181,7 @@ class Sightings:
                 self._counts, self._recount_at = count_signs(pairs, self._trusted), math.inf
             self._read_at, self._loaded_at = started, started if is_reload else self._loaded_at
 
-    def _votes_on(self, identity: str) -> Marks | None:
+    def _votes_on(self, identity: str) -> Votes | None:
         marks = self._marks.get(identity)
         return marks and {self._voter(user): label for user, label in marks.items() if label is not None}
 

@@ -23,7 +23,7 @@ _OVERLAP_SECONDS, _USERS_NAMED = 10, 4
 
 
 @dataclass(slots=True)
-class Tally:
+class ChangeCount:
     """Changes that are not undone."""
 
     name: str
@@ -41,8 +41,8 @@ class Tally:
 
 @dataclass(slots=True)
 class Summary:
-    users: dict[str, Tally] = field(default_factory=dict)
-    batches: dict[str, Tally] = field(default_factory=dict)
+    users: dict[str, ChangeCount] = field(default_factory=dict)
+    batches: dict[str, ChangeCount] = field(default_factory=dict)
     changes: list[tuple[Event, bool]] = field(default_factory=list)
     """The newest that are in no batch, each with whether it is undone."""
     has_older: bool = False
@@ -130,15 +130,25 @@ def _tallies(sorts: list[_Sort], rows: NDArray[Any], is_undone: NDArray[np.bool_
     taken_back = np.bincount(rows["sort"][is_undone], minlength=len(sorts)).tolist()
     for sort, count, undone, time in zip(sorts, counts, taken_back, last.tolist(), strict=True):
         if count and not sort.is_undo and sort.source != APPROVE:
-            _add(summary.users.setdefault(sort.user, Tally(sort.user)), sort, count - undone, undone, time)
+            _add(
+                summary.users.setdefault(sort.user, ChangeCount(sort.user)),
+                sort,
+                count - undone,
+                undone,
+                time,
+            )
         if count and sort.batch:
             _add(
-                summary.batches.setdefault(sort.batch, Tally(sort.batch)), sort, count - undone, undone, time
+                summary.batches.setdefault(sort.batch, ChangeCount(sort.batch)),
+                sort,
+                count - undone,
+                undone,
+                time,
             )
     return summary
 
 
-def _add(tally: Tally, sort: _Sort, standing: int, undone: int, time: float) -> None:
+def _add(tally: ChangeCount, sort: _Sort, standing: int, undone: int, time: float) -> None:
     tally.ham += standing * (sort.label == Label.HAM)
     tally.spam += standing * (sort.label == Label.SPAM)
     tally.forgotten += standing * (sort.label is None)

@@ -22,7 +22,7 @@ from spamd.journal.rows import DAY, Query
 from spamd.journal.tables import copies
 from spamd.notices.items import Item, items_of
 from spamd.notices.links import new_link
-from spamd.notices.post import NotSent, Refused, address_of, compose, render, send
+from spamd.notices.post import NotSent, Undeliverable, address_of, compose, render, send
 from spamd.store.interface import DIGESTS, Record, new_mark
 
 _MOST_LISTED, _MOST_RANKED = 50, 5_000
@@ -115,7 +115,7 @@ class Digests:
         try:
             facts = self._facts(digest, self._link_for(user))
             send(filter, user, compose(filter, user, digest.subject, "digest", facts))
-        except (NotSent, Refused) as fault:
+        except (NotSent, Undeliverable) as fault:
             day = before.day if isinstance(fault, NotSent) else digest.day
             filter.store.put(DIGESTS, [_record(user, _Progress(before.listed_until, day))])
             raise

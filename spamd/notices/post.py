@@ -30,7 +30,7 @@ class Unreachable(NotSent):
     """It is no use to try other users' mail now."""
 
 
-class Refused(SpamdError):
+class Undeliverable(SpamdError):
     """The mail server will never take the message."""
 
 
@@ -87,11 +87,13 @@ def send(filter: Filter, user: str, raw: bytes) -> None:
     try:
         with connected(notices) as server:
             if not (raw.isascii() or server.has_extn("smtputf8")):
-                raise Refused(f"the mail server lacks SMTPUTF8, which mail from {sender} to {address} needs")
+                raise Undeliverable(
+                    f"the mail server lacks SMTPUTF8, which mail from {sender} to {address} needs"
+                )
             _expect(server.mail(sender, [] if raw.isascii() else ["SMTPUTF8"]), NotSent)
-            _expect(server.rcpt(address), Refused)
+            _expect(server.rcpt(address), Undeliverable)
             has_begun = True
-            _expect(server.data(raw), Refused)
+            _expect(server.data(raw), Undeliverable)
     except smtplib.SMTPDataError as error:
         raise NotSent(f"the mail server answered {error.smtp_code} to DATA") from error
     except OSError as error:

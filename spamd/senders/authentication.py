@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from spamd.config.schema import SenderSettings
 from spamd.mail.domains import normal_domain, organisation
 from spamd.senders.client import read_hop
-from spamd.senders.results import MICROSOFT, Report, Result, normal_id, read_report
+from spamd.senders.results import MICROSOFT, Result, ResultsField, normal_id, read_report
 from spamd.senders.structured import masked
 
 Standing = Literal["passed", "failed", "unvouched", "unknown"]
@@ -77,7 +77,7 @@ class Authenticator:
         if not self._ids:
             return Believed()
         hops: list[bytes] = []
-        reports: list[Report] = []
+        reports: list[ResultsField] = []
         topmost, closing, count = "", None, 0
         for name, value in fields:
             if name == b"authentication-results":

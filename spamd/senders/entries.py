@@ -11,7 +11,7 @@ from spamd.mail.domains import LONGEST_DOMAIN, is_public_suffix, normal_domain
 from spamd.senders.addresses import LONGEST_ADDRESS, domain_of, normal_address, without_tag
 from spamd.senders.networks import LOOKS_LIKE_IP, read_network
 
-Action = Literal["allow", "block", "excuse"]
+ListName = Literal["allow", "block", "excuse"]
 """An excuse is for a forwarder or a service. Its mail is no impersonation, and is judged like any other."""
 _EXCUSE_MARK = ">"
 _MOST_LABELS = 10
@@ -35,13 +35,13 @@ class Rule(IntEnum):
     EXCUSE = 4
 
     @property
-    def action(self) -> Action:
+    def action(self) -> ListName:
         return "block" if self == Rule.BLOCK else "excuse" if self == Rule.EXCUSE else "allow"
 
 
 class ListEntry(NamedTuple):
     entry: str
-    action: Action
+    action: ListName
     user: str
     unauthenticated: bool
     time: float

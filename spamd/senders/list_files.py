@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from spamd.errors import SettingsError
 from spamd.logs import printable
-from spamd.senders.entries import Action, read_entry
+from spamd.senders.entries import ListName, read_entry
 from spamd.senders.lists import MOST_ENTRIES
 
 _LONGEST_LINE = 100_000
@@ -43,10 +43,10 @@ class ListFile:
     """In normal form, and in the file's order."""
     refused: list[tuple[int, str]] = field(default_factory=list)
     """The number of each line that cannot be taken, and why."""
-    for_other_list: list[tuple[int, Action]] = field(default_factory=list)
+    for_other_list: list[tuple[int, ListName]] = field(default_factory=list)
 
 
-def read_list_file(text: str, action: Action) -> ListFile:
+def read_list_file(text: str, action: ListName) -> ListFile:
     """The entries for one list. Of a line with several, the good ones are taken."""
     found = ListFile()
     for number, line in _lines(text):
@@ -95,7 +95,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
         yield first, whole
 
 
-def _read_line(line: str) -> tuple[Action | None, list[str], bool]:
+def _read_line(line: str) -> tuple[ListName | None, list[str], bool]:
     """The list that it names, if any; its entries as typed; and whether it takes earlier ones back."""
     if len(line) > _LONGEST_LINE:
         raise SettingsError(f"it is longer than {_LONGEST_LINE:,} characters; put each entry on its own line")

@@ -17,8 +17,8 @@ from spamd.mail.domains import is_public_suffix, is_within, normal_domain, organ
 from spamd.senders.addresses import domain_of
 from spamd.senders.client import is_inside
 from spamd.senders.entries import (
-    Action,
     ListEntry,
+    ListName,
     Rule,
     as_stored,
     entries_for,
@@ -52,12 +52,12 @@ class Lists:
     follow: Callable[[], None]
     """Makes this process's scans see a change at once."""
 
-    def add(self, entry: str, action: Action, user: str = SITE, unauthenticated: bool = False) -> Listed:
+    def add(self, entry: str, action: ListName, user: str = SITE, unauthenticated: bool = False) -> Listed:
         """It replaces what that user's lists held for the entry. A bad entry raises SettingsError."""
         return self.add_all([read_entry(entry)], action, user, unauthenticated)[0]
 
     def add_all(
-        self, entries: Iterable[str], action: Action, user: str = SITE, unauthenticated: bool = False
+        self, entries: Iterable[str], action: ListName, user: str = SITE, unauthenticated: bool = False
     ) -> list[Listed]:
         """For entries that `read_entry` has returned."""
         if action != "allow" and unauthenticated:
@@ -81,7 +81,7 @@ class Lists:
             listed.append(Listed(new, tuple(filter(None, (doubt, *self._warnings(new, old)))), old))
         return listed
 
-    def remove(self, entry: str, user: str = SITE, action: Action | None = None) -> list[ListEntry]:
+    def remove(self, entry: str, user: str = SITE, action: ListName | None = None) -> list[ListEntry]:
         """Take it off one of that user's lists, or off all of them. An excuse comes last in the answer."""
         wanted, names = read_entry(entry, may_be_old=True), self._names_of(user)
         found = self._fetch([key_of_entry(wanted, name, each) for each in (False, True) for name in names])
@@ -101,7 +101,7 @@ class Lists:
         """Some of the entries that hold the text, newest first, and how many there are in all."""
         return self.page_of(None if user is None else self._names_of(user), text, offset, limit)
 
-    def holds(self, entry: str, action: Action, user: str) -> bool:
+    def holds(self, entry: str, action: ListName, user: str) -> bool:
         """Whether adding this entry would only replace one."""
         wanted, is_excuse = read_entry(entry), action == "excuse"
         return bool(self._fetch([key_of_entry(wanted, name, is_excuse) for name in self._names_of(user)]))

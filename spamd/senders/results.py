@@ -32,7 +32,7 @@ class Result(NamedTuple):
     """The domain that it is about, if it names one."""
 
 
-class Report(NamedTuple):
+class ResultsField(NamedTuple):
     server_id: str
     results: list[Result]
     """Of the methods that bear on who wrote the message."""
@@ -43,7 +43,7 @@ def normal_id(server_id: str) -> str:
     return MICROSOFT if name == "mx.microsoft.com" else name
 
 
-def read_report(value: bytes) -> Report:
+def read_report(value: bytes) -> ResultsField:
     clauses = masked(value).lower().replace("\t", " ").split(";")
     if len(value) >= MAX_FIELD - 80 and len(clauses) > 1:
         clauses.pop()  # It may have been cut short, leaving example.net of example.net.evil.com.
@@ -61,7 +61,7 @@ def read_report(value: bytes) -> Report:
             results.append(Result(found[1], outcome, _domain(found[1], clause, found.end())))
     if server_id == MICROSOFT and [each[:2] for each in results] == [("dkim", "none"), ("dmarc", "none")]:
         results = [Result("auth", "pass", None)]  # It checks SPF for all but its own signed-in users.
-    return Report(server_id, results[:_MOST_RESULTS])
+    return ResultsField(server_id, results[:_MOST_RESULTS])
 
 
 def _domain(method: str, clause: str, start: int) -> str | None:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 
-from spamd.config.imap import Account
+from spamd.config.imap import ImapAccount
 from spamd.config.person import Person
 from spamd.core import SITE, Lesson
 from spamd.filter import Filter
@@ -30,7 +30,7 @@ from spamd.store.interface import (
 
 
 class Erasure:
-    def __init__(self, filter: Filter, person: Person, watched: Iterable[Account]) -> None:
+    def __init__(self, filter: Filter, person: Person, watched: Iterable[ImapAccount]) -> None:
         self._filter, self._store, self._person = filter, filter.store, person
         self._imap_keys = {each.key for each in watched if person.owns(each.settings.user or each.url.user)}
         self._other_owners = owners_besides(self._store, person.owns)

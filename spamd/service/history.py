@@ -10,7 +10,7 @@ from functools import cache
 from spamd.core import Label, Lesson
 from spamd.errors import StoreUnavailable
 from spamd.filter import Filter
-from spamd.learning.history import Event, Fate, Selection
+from spamd.learning.history import Event, Selection, UndoResult
 from spamd.learning.summary import Summary, Teachers
 from spamd.scan.judging import is_trained
 from spamd.service.operations import Operations, in_thread
@@ -39,11 +39,11 @@ class HistoryOperations(Operations):
         return bool(lesson and lesson.is_held and self._filter.releaser.approve([lesson], batch, actor))
 
     @in_thread
-    def preview_undo(self, selection: Selection) -> tuple[Counter[Fate], bool]:
+    def preview_undo(self, selection: Selection) -> tuple[Counter[UndoResult], bool]:
         """With whether it would leave too few lessons to score mail."""
         selection = self._in_any_spelling(selection)
         plan = self._filter.history.plan_undo(selection)
-        fates = Counter[Fate](fate for _, fate in plan)
+        fates = Counter[UndoResult](fate for _, fate in plan)
         fates["too old"] += self._filter.history.count_too_old(selection)
         return fates, self._stops_filtering([event for event, fate in plan if fate == "undone"])
 
@@ -59,12 +59,12 @@ class HistoryOperations(Operations):
         return not is_trained((after[Label.HAM], after[Label.SPAM]), settings)
 
     @in_thread
-    def undo(self, selection: Selection, batch: str, actor: str = "") -> tuple[Counter[Fate], int]:
+    def undo(self, selection: Selection, batch: str, actor: str = "") -> tuple[Counter[UndoResult], int]:
         """What became of the changes, and how many are left for another call because time ran out."""
         history, selection = self._filter.history, self._in_any_spelling(selection)
         plan, deadline = history.plan_undo(selection), time.monotonic() + _UNDO_SECONDS
         steps = [step for step in plan if step[1] == "undone"]
-        fates = Counter[Fate](fate for _, fate in plan if fate != "undone")
+        fates = Counter[UndoResult](fate for _, fate in plan if fate != "undone")
         while steps and (not fates["undone"] or time.monotonic() < deadline):
             fates.update(fate for _, fate in history.undo(steps[:_UNDONE_AT_ONCE], batch, actor))
             del steps[:_UNDONE_AT_ONCE]

@@ -2,7 +2,7 @@
 
 from spamd.access.scope import POSTMASTER, Scope
 from spamd.errors import SettingsError
-from spamd.senders.entries import Action, ListEntry
+from spamd.senders.entries import ListEntry, ListName
 from spamd.senders.lists import Listed
 from spamd.service.operations import Operations, in_thread
 
@@ -35,14 +35,14 @@ class ListOperations(Operations):
         return found[offset : offset + limit], sum(total for _, total in pages)
 
     @in_thread
-    def add(self, entry: str, action: Action, user: str, unauthenticated: bool, scope: Scope) -> Listed:
+    def add(self, entry: str, action: ListName, user: str, unauthenticated: bool, scope: Scope) -> Listed:
         lists = self._filter.lists
         if scope.role != "site" and not lists.holds(entry, action, user):
             self._require_room(scope)
         return lists.add(entry, action, user, unauthenticated)
 
     @in_thread
-    def remove(self, entry: str, user: str, action: Action | None = None) -> list[ListEntry]:
+    def remove(self, entry: str, user: str, action: ListName | None = None) -> list[ListEntry]:
         return self._filter.lists.remove(entry, user, action)
 
     def _require_room(self, scope: Scope) -> None:

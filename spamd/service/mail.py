@@ -18,7 +18,7 @@ from spamd.core import SITE, Arrival, Fate, Finding, Kind, Reason, Recipient, Ve
 from spamd.errors import SettingsError, StoreUnavailable
 from spamd.filter import Filter
 from spamd.journal.describing import Delivery
-from spamd.journal.rows import Outcome
+from spamd.journal.rows import CopyOutcome
 from spamd.logs import event, log
 from spamd.mail.content import Mail
 from spamd.mail.files.helpers import MAX_HELPERS
@@ -169,7 +169,7 @@ class MailOperations:
         count = len(scan.recipients) or 1
         self._record(scan, ["checked"] * count, [""] * count)
 
-    def _record(self, scan: Scan, outcomes: Sequence[Outcome], queue_ids: Sequence[str]) -> None:
+    def _record(self, scan: Scan, outcomes: Sequence[CopyOutcome], queue_ids: Sequence[str]) -> None:
         try:
             judged, is_shadow = scan.judged, self._filter.settings.policy.shadow
             judgements = judged.by_recipient if judged else []

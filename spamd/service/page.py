@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from spamd.access.choices import Choices, choices_of, save_choices
 from spamd.access.signing import signature
-from spamd.access.tokens import Purpose, Token, key_of
+from spamd.access.tokens import Token, TokenUse, key_of
 from spamd.config.page import Rhythm
 from spamd.errors import SpamdError, StoreUnavailable
 from spamd.filter import Filter
@@ -20,7 +20,7 @@ from spamd.logs import event
 from spamd.notices.digests import Digests, end_of_period
 from spamd.notices.items import Item, items_of
 from spamd.notices.links import mail_link, may_ask
-from spamd.notices.post import MaybeSent, NotSent, Refused, Unreachable
+from spamd.notices.post import MaybeSent, NotSent, Undeliverable, Unreachable
 from spamd.service.background import every
 from spamd.service.operations import Operations, in_thread
 from spamd.service.recorder import Recorder
@@ -43,7 +43,7 @@ class PageOperations(Operations):
         """The day, and the settings, for which this worker has left no digest unsent."""
 
     @in_thread
-    def find(self, secret: str, purpose: Purpose) -> Token | None:
+    def find(self, secret: str, purpose: TokenUse) -> Token | None:
         return self._filter.tokens.find(key_of(secret), purpose)
 
     @in_thread
@@ -130,7 +130,7 @@ class PageOperations(Operations):
                 event("digest sent", user=user, messages=len(digest.items))
         except Unreachable:
             raise
-        except (NotSent, Refused, MaybeSent) as error:
+        except (NotSent, Undeliverable, MaybeSent) as error:
             event("a digest failed", WARNING, user=user, cause=error)
             return not isinstance(error, NotSent)
         return True

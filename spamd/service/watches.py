@@ -28,7 +28,7 @@ _CLAIMING_SECONDS = 1.0
 _KEPT = 50_000
 
 
-class Report(msgspec.Struct, frozen=True):
+class WatchStatus(msgspec.Struct, frozen=True):
     state: str = "starting"
     detail: str = ""
 
@@ -60,7 +60,7 @@ class WatchOperations(Operations):
             self._filter.store.delete(_WORKERS, [self._name])
 
     @in_thread
-    def publish(self, reports: Mapping[str, Report]) -> None:
+    def publish(self, reports: Mapping[str, WatchStatus]) -> None:
         records = [Record(key, time.time(), msgspec.msgpack.encode(each)) for key, each in reports.items()]
         self._filter.store.put(_REPORTS, records, _KEPT)
 
@@ -108,16 +108,16 @@ class WatchOperations(Operations):
         return set(beats)
 
 
-def reports_of_watched(filter: Filter) -> dict[str, tuple[str, Report]]:
+def reports_of_watched(filter: Filter) -> dict[str, tuple[str, WatchStatus]]:
     """For each account whose worker has beaten within a minute: that worker's host, and its report."""
     store = filter.store
     living = {record.key for record in store.records(_WORKERS, time.time() - 60)}
     reports = {
-        each.key: msgspec.msgpack.decode(each.summary, type=Report) for each in store.records(_REPORTS)
+        each.key: msgspec.msgpack.decode(each.summary, type=WatchStatus) for each in store.records(_REPORTS)
     }
     owners = {record.key: record.summary.decode() for record in store.records(_OWNERS)}
     return {
-        key: (owner.rpartition(" ")[0], reports.get(key, Report()))
+        key: (owner.rpartition(" ")[0], reports.get(key, WatchStatus()))
         for key, owner in owners.items()
         if owner in living
     }

@@ -11,7 +11,7 @@ import numpy as np
 
 from spamd.core import SLOTS, TALLY_SIZE, Features, Label, Lesson, Slots
 from spamd.errors import SpamdError
-from spamd.store.table import TOTALS_SIZE, Totals
+from spamd.store.table import TOTALS_SIZE, StoredTotals
 
 FORMAT = 3
 
@@ -90,9 +90,9 @@ def _decode_slots(data: bytes, at: int) -> Slots:
     return pages
 
 
-def encode_totals(totals: Totals) -> bytes:
+def encode_totals(totals: StoredTotals) -> bytes:
     return totals.astype(">i8").tobytes()
 
 
-def decode_totals(data: bytes) -> Totals:
+def decode_totals(data: bytes) -> StoredTotals:
     return np.frombuffer(data.ljust(8 * TOTALS_SIZE, b"\0"), ">i8").astype(np.int64)

@@ -43,7 +43,7 @@ from spamd.store.interface import (
     pool_of,
 )
 from spamd.store.sqlite_file import TURN_SECONDS, SqliteFile
-from spamd.store.table import Table, Totals, totals_of
+from spamd.store.table import StoredTotals, Table, totals_of
 
 _APPLICATION_ID = 0x7370616D
 _BLOCK = 320
@@ -201,7 +201,7 @@ class SqliteStore(Store):
             with suppress(StoreUnavailable):
                 self.tidy(staged)
 
-    def _stage(self, lessons: Iterable[Lesson], staged: str) -> tuple[Census, Totals]:
+    def _stage(self, lessons: Iterable[Lesson], staged: str) -> tuple[Census, StoredTotals]:
         with self._transaction(write=True) as db:
             db.execute(f"CREATE TABLE {staged}_counts (block INTEGER PRIMARY KEY, cells BLOB)")
             db.execute(
@@ -372,12 +372,12 @@ def _held(db: sqlite3.Connection, key: Key) -> bytes | None:
     return row[0] if row else None
 
 
-def _head(db: sqlite3.Connection) -> tuple[Census, Totals]:
+def _head(db: sqlite3.Connection) -> tuple[Census, StoredTotals]:
     number, mark, last_feedback, data, *pools = db.execute("SELECT * FROM state").fetchone()
     return Census(Position(number, mark), tuple(pools), last_feedback), codec.decode_totals(data)
 
 
-def _set_head(db: sqlite3.Connection, census: Census, totals: Totals) -> None:
+def _set_head(db: sqlite3.Connection, census: Census, totals: StoredTotals) -> None:
     values = (*census.position, census.last_feedback, codec.encode_totals(totals), *census.pools)
     db.execute("DELETE FROM state")
     db.execute("INSERT INTO state VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)

@@ -9,7 +9,7 @@ from spamd.store.cells import SLOT_BYTES, add_to_slots, cell_step, cells_at
 TOTALS_SIZE = 2 + TALLY_SIZE
 """The shared lessons of each class, then the tally."""
 
-Totals = NDArray[np.int64]
+StoredTotals = NDArray[np.int64]
 
 
 def cell_of(lesson: Lesson) -> NDArray[np.uint32]:
@@ -19,7 +19,7 @@ def cell_of(lesson: Lesson) -> NDArray[np.uint32]:
     return cell
 
 
-def totals_of(lesson: Lesson | None) -> Totals:
+def totals_of(lesson: Lesson | None) -> StoredTotals:
     totals = np.zeros(TOTALS_SIZE, np.int64)
     if lesson and lesson.weight:
         totals[lesson.label] = 1
@@ -27,7 +27,7 @@ def totals_of(lesson: Lesson | None) -> Totals:
     return totals
 
 
-def counts_of(cells: NDArray[np.uint32], totals: Totals) -> Counts:
+def counts_of(cells: NDArray[np.uint32], totals: StoredTotals) -> Counts:
     return Counts(cells, (int(totals[0]), int(totals[1])), totals[2:])
 
 
@@ -46,7 +46,7 @@ class Table:
         self._data = np.zeros(SLOTS * SLOT_BYTES, np.uint8)
         self.set_totals(totals_of(None))
 
-    def set_totals(self, totals: Totals) -> None:
+    def set_totals(self, totals: StoredTotals) -> None:
         # Scoring caches what it derives from a tally by the array's identity, so none changes in place.
         self.totals = totals
         self.lessons, self._tally = (int(totals[0]), int(totals[1])), totals[2:]

@@ -13,7 +13,7 @@ _MOST_LABELS = 7
 _VERSION = re.compile(r"[vV][ \t]*=[ \t]*DMARC1[ \t]*(?:;|\Z)")
 _HAS_URI = re.compile(r"(?:^|,)\s*[a-z][a-z\d+.-]*:\S")
 
-Record = dict[str, str]
+DmarcRecord = dict[str, str]
 
 
 class _NoAnswer(Exception):
@@ -67,7 +67,7 @@ async def find_policy(author: str, candidates: Collection[tuple[str, str]], dns:
     return Policy(author, request, frozenset(aligned), frozenset(perhaps))
 
 
-async def _discover(author: str, dns: Lookups) -> tuple[Record, str]:
+async def _discover(author: str, dns: Lookups) -> tuple[DmarcRecord, str]:
     """The record that applies, and what it asks for."""
     if (record := await _record_at(author, dns)) is not None:
         return record, _request(record, "p")
@@ -83,7 +83,7 @@ async def _discover(author: str, dns: Lookups) -> tuple[Record, str]:
     return record, _request(record, "sp", "p")
 
 
-def _request(record: Record, *tags: str) -> str:
+def _request(record: DmarcRecord, *tags: str) -> str:
     """By the first of these tags that it has."""
     if "p" not in record or any(record[tag] not in POLICIES for tag in ("p", "sp", "np") if tag in record):
         return "none" if _HAS_URI.search(record.get("rua", "")) else ""
@@ -92,7 +92,7 @@ def _request(record: Record, *tags: str) -> str:
     return POLICIES[max(0, level - (record.get("t") == "y"))]
 
 
-async def _walk(domain: str, dns: Lookups) -> dict[str, Record]:
+async def _walk(domain: str, dns: Lookups) -> dict[str, DmarcRecord]:
     """The records from the domain upward, as far as one that says where organisations begin."""
     labels = domain.split(".")
     names = [domain] + [".".join(labels[-n:]) for n in range(min(len(labels) - 1, _MOST_LABELS), 0, -1)]
@@ -107,14 +107,14 @@ async def _walk(domain: str, dns: Lookups) -> dict[str, Record]:
     return records
 
 
-def _organisation(domain: str, records: dict[str, Record]) -> str:
+def _organisation(domain: str, records: dict[str, DmarcRecord]) -> str:
     highest = min(records, key=len, default=domain)
     if highest != domain and (records[highest].get("psd") == "y" or "." not in highest):
         return ".".join(domain.split(".")[-highest.count(".") - 2 :])
     return highest
 
 
-async def _record_at(domain: str, dns: Lookups) -> Record | None:
+async def _record_at(domain: str, dns: Lookups) -> DmarcRecord | None:
     if (answer := await dns.ask(f"_dmarc.{domain}", "TXT")).failed:
         raise _NoAnswer
     texts = [text for text in answer.records if _VERSION.match(text)]

@@ -33,7 +33,7 @@ class Directive(NamedTuple):
     prefix_lengths: tuple[int, int] = (32, 128)
 
 
-class Record(NamedTuple):
+class SpfRecord(NamedTuple):
     directives: tuple[Directive, ...]
     redirect: str
 
@@ -43,7 +43,7 @@ def is_spf(text: str) -> bool:
 
 
 @lru_cache(maxsize=512)
-def read_record(text: str) -> Record:
+def read_record(text: str) -> SpfRecord:
     """A fault anywhere spoils the whole record (4.6)."""
     terms = [term for term in text.split(" ")[1:] if term]
     if len(text) > MAX_RECORD or len(terms) > MAX_TERMS or not (text.isascii() and text.isprintable()):
@@ -56,7 +56,7 @@ def read_record(text: str) -> Record:
             raise BadRecord
         elif name in ("redirect", "exp"):
             modifiers[name] = _target(modifier[2])
-    return Record(tuple(directives), modifiers.get("redirect", ""))
+    return SpfRecord(tuple(directives), modifiers.get("redirect", ""))
 
 
 def expand(target: str, values: Mapping[str, str]) -> str:

@@ -39,7 +39,7 @@ class TooLarge(SpamcError):
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class SpamcRequest:
     verb: str
     version: tuple[int, int]
     user: str = ""
@@ -68,7 +68,7 @@ class RequestHead:
     def __init__(self) -> None:
         self._buffer = b""
 
-    def feed(self, data: bytes) -> tuple[Request, bytes] | None:
+    def feed(self, data: bytes) -> tuple[SpamcRequest, bytes] | None:
         """The request and the start of its message, once the head is whole. No data means the end."""
         searched = max(0, len(self._buffer) - 2)
         self._buffer = buffer = self._buffer + data
@@ -77,7 +77,7 @@ class RequestHead:
             verb, version = _request_line(first_line)
             # Before version 1.5 no blank line followed these two.
             if verb in ("PING", "SKIP"):
-                return Request(verb, version), b""
+                return SpamcRequest(verb, version), b""
             if end := _BLANK_LINE.search(buffer, searched, MAX_HEAD_BYTES):
                 return _request(verb, version, buffer[: end.start()].split(b"\n")[1:]), buffer[end.end() :]
         if len(buffer) >= MAX_HEAD_BYTES:
@@ -97,7 +97,7 @@ def _request_line(line: bytes) -> tuple[str, tuple[int, int]]:
     return verb, (int(match[2]), int(match[3]))
 
 
-def _request(verb: str, version: tuple[int, int], lines: list[bytes]) -> Request:
+def _request(verb: str, version: tuple[int, int], lines: list[bytes]) -> SpamcRequest:
     fields = {}
     for line in lines:
         name, colon, value = line.decode("utf-8", "replace").partition(":")
@@ -109,7 +109,7 @@ def _request(verb: str, version: tuple[int, int], lines: list[bytes]) -> Request
         raise SpamcError("Content-length is not a number")
     if compression not in ("", "zlib"):
         raise SpamcError("the only compression is zlib")
-    return Request(
+    return SpamcRequest(
         verb,
         version,
         user=fields.get("user", ""),
@@ -124,7 +124,7 @@ def _request(verb: str, version: tuple[int, int], lines: list[bytes]) -> Request
 class RequestBody:
     """Turns what follows the head into the message, which never grows past the limit."""
 
-    def __init__(self, request: Request, limit: int) -> None:
+    def __init__(self, request: SpamcRequest, limit: int) -> None:
         if (request.length or 0) > limit:
             raise TooLarge(limit)
         self._length, self._limit = request.length, limit
@@ -176,7 +176,7 @@ def success(*fields: str) -> bytes:
     return "".join(f"{line}\r\n" for line in ("SPAMD/1.1 0 EX_OK", *fields, "")).encode()
 
 
-def scored(request: Request, is_spam: bool, score: float, required: float, length: int) -> bytes:
+def scored(request: SpamcRequest, is_spam: bool, score: float, required: float, length: int) -> bytes:
     """The head of the reply to a scan. `length` is that of the body to follow."""
     # Exim wants this line first, and spamc misreads any other form of number.
     verdict = f"Spam: {is_spam} ; {score:.1f} / {required:.1f}"

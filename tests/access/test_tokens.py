@@ -4,7 +4,7 @@ import time
 import pytest
 
 from spamd.access.scope import Scope
-from spamd.access.tokens import Tokens, key_of
+from spamd.access.tokens import AccessTokens, key_of
 from spamd.config.schema import OutgoingSettings
 from spamd.config.users import Users
 from spamd.senders.accounts import Accounts
@@ -23,7 +23,7 @@ def new_store(request, tmp_path):
 
 @pytest.fixture
 def tokens(new_store):
-    return Tokens(new_store(), USERS)
+    return AccessTokens(new_store(), USERS)
 
 
 def test_a_secret_is_good_for_its_purpose_until_it_expires(tokens, monkeypatch):
@@ -51,15 +51,15 @@ def test_all_of_one_users_secrets_go_together(tokens):
 
 def test_backups_keep_tokens_and_exemptions_but_revive_no_revoked_token(new_store, tmp_path):
     old, new, file = new_store(), new_store(), tmp_path / "backup"
-    (secret, kept), (_, revoked) = (Tokens(old, USERS).create("domain", "@a.example") for _ in range(2))
+    (secret, kept), (_, revoked) = (AccessTokens(old, USERS).create("domain", "@a.example") for _ in range(2))
     Accounts(old).decide("news@a.example", "exempt")
     write_backup(old, file)
     assert secret.encode() not in file.read_bytes()
-    Tokens(old, USERS).revoke(revoked)
+    AccessTokens(old, USERS).revoke(revoked)
     for store in old, new:
         restore_backup(store, file, overwrite=True)
-    assert Tokens(old, USERS).listed() == [kept]
-    assert Tokens(new, USERS).find(key_of(secret)) == kept
+    assert AccessTokens(old, USERS).listed() == [kept]
+    assert AccessTokens(new, USERS).find(key_of(secret)) == kept
     assert [each.state(OutgoingSettings()) for each in Accounts(new).listed()] == ["exempt"]
 
 

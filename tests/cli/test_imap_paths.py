@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from spamd.config.imap import Account, ImapSettings, ImapUrl
+from spamd.config.imap import ImapAccount, ImapSettings, ImapUrl
 from spamd.errors import SpamdError
 from spamd.imap.client import download
 from spamd.imap.client.connection import PIECE
@@ -43,7 +43,9 @@ def exchange(tmp_path, monkeypatch):
     monkeypatch.setattr(download, "_PAUSES", (0, 0))
     (tmp_path / "token").write_text(TOKEN)
     with Exchange() as server:
-        server.account = Account(ImapUrl.parse(server.url), ImapSettings("", token_file=tmp_path / "token"))
+        server.account = ImapAccount(
+            ImapUrl.parse(server.url), ImapSettings("", token_file=tmp_path / "token")
+        )
         yield server
 
 
@@ -53,7 +55,7 @@ def contents(account, folder="INBOX", **choice):
 
 
 def account_of(url, password=PASSWORD, master="", **keys):
-    return Account(ImapUrl.parse(url), ImapSettings("", **keys), master, password)
+    return ImapAccount(ImapUrl.parse(url), ImapSettings("", **keys), master, password)
 
 
 def test_a_folder_teaches_what_its_files_would_and_no_flag_changes(server, spamd, tmp_path):

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from spamd.journal.journal import Journal
-from spamd.journal.rows import Batch, Gap
+from spamd.journal.rows import Gap, PendingRows
 from tests.support.daemon import Daemon, run_spamd
 from tests.support.nexthop import NextHop
 from tests.support.ports import wait_until
@@ -64,7 +64,7 @@ def test_a_report_is_the_same_in_each_format_and_mail_stays_text(daemon):
 
 def test_a_gap_is_shown_wherever_the_journal_is_read(daemon):
     with Journal(daemon.folder / "spamd/spamd.journal.db") as journal:
-        journal.write(Batch(gap=Gap(time.time() - 9, time.time(), 12)), "another worker", 1)
+        journal.write(PendingRows(gap=Gap(time.time() - 9, time.time(), 12)), "another worker", 1)
     assert "lacks 12 rows" in daemon.run("trace").stderr
     assert "lacks 12 rows" in daemon.run("report").stdout
     assert "lacks 12 rows" in daemon.run("doctor").stdout

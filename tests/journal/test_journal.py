@@ -19,7 +19,7 @@ from spamd.journal.erasing import erase_from_journal
 from spamd.journal.journal import Journal
 from spamd.journal.place import place_of
 from spamd.journal.report import Span, report_of
-from spamd.journal.rows import DAY, Batch, JournalUnavailable, Query, Row, day_of
+from spamd.journal.rows import DAY, JournalUnavailable, PendingRows, Query, Row, day_of
 from spamd.journal.tables import PART_ROWS, copies, key_of
 from spamd.journal.tidying import tidy
 from spamd.journal.tracing import query_of
@@ -174,12 +174,14 @@ async def test_workers_that_start_together_share_rows_totals_and_features(traine
 
 def test_a_batch_that_is_sent_again_is_written_once(journal):
     for number in (1, 1, 2, 1):
-        journal.write(Batch([row(number)]), "worker", number)
+        journal.write(PendingRows([row(number)]), "worker", number)
     assert [each.time for each in rows(journal)] == [1, 2]
 
 
 def test_paging_skips_none_of_many_rows_of_one_moment(journal):
-    journal.write(Batch([row(7, recipient=str(n), sender="a@b", author="a@b") for n in range(2_500)]), "w", 1)
+    journal.write(
+        PendingRows([row(7, recipient=str(n), sender="a@b", author="a@b") for n in range(2_500)]), "w", 1
+    )
     assert [int(each.recipient) for each in rows(journal, sender="a@b")] == list(range(2_500))
 
 
@@ -187,7 +189,7 @@ def test_a_search_finds_the_newest_in_any_part_and_no_row_that_only_shares_a_key
     twins = "plumless", "buckeroo"
     assert key_of(twins[0]) == key_of(twins[1])
     users = [twins[number % 2] if number % 3 == 0 else "other" for number in range(60)]
-    journal.write(Batch([row(number, user=user) for number, user in enumerate(users)]), "w", 1)
+    journal.write(PendingRows([row(number, user=user) for number, user in enumerate(users)]), "w", 1)
     with journal.database.transaction(write=True) as db:
         db.execute(copies.update().values(number=copies.c.number * (PART_ROWS // 16)))
     wanted = [number for number, user in enumerate(users) if user == twins[0]]
@@ -207,7 +209,7 @@ async def test_every_question_of_the_console_and_the_report_is_answered(filter, 
 
 
 def test_content_rows_and_totals_each_go_at_their_own_age(journal):
-    batch, now = Batch(), time.time()
+    batch, now = PendingRows(), time.time()
     for days in (731, 91, 8, 6):
         moment = now - days * DAY
         batch.rows.append(row(moment, id=str(days), content_json="{}", words=" hello"))
@@ -222,7 +224,9 @@ def test_content_rows_and_totals_each_go_at_their_own_age(journal):
 
 def test_past_the_cap_the_oldest_rows_go_and_no_more_than_needed(journal):
     now, settings = time.time(), Settings(journal=JournalSettings(max_megabytes=1))
-    journal.write(Batch([row(now - n, recipient=str(n), helo="x" * 200) for n in range(6_000)]), "worker", 1)
+    journal.write(
+        PendingRows([row(now - n, recipient=str(n), helo="x" * 200) for n in range(6_000)]), "worker", 1
+    )
     for _ in range(3):
         list(tidy(journal, settings))
     assert 700_000 < journal.database.size() <= 1_000_000

@@ -16,9 +16,9 @@ from spamd.config.loading import Source
 from spamd.core import Arrival
 from spamd.journal.journal import Journal
 from spamd.journal.place import place_of
-from spamd.journal.rows import DAY, Batch, Row
+from spamd.journal.rows import DAY, PendingRows, Row
 from spamd.notices.items import without_links
-from spamd.notices.post import Refused, Unreachable, compose, send
+from spamd.notices.post import Undeliverable, Unreachable, compose, send
 from tests.support.daemon import Daemon
 from tests.support.evidence import settings_from
 from tests.support.nexthop import DROP, NextHop
@@ -135,7 +135,7 @@ def test_a_signature_covers_all_that_a_reader_sees(trained, old, new, is_passed)
 
 def test_an_address_that_the_server_cannot_take_holds_up_nobody_else(trained):
     with NextHop(extensions=()) as plain, NextHop() as international:
-        with pytest.raises(Refused, match="SMTPUTF8"):
+        with pytest.raises(Undeliverable, match="SMTPUTF8"):
             post_link(trained, "åsa@example.org", plain)
         post_link(trained, "åsa@example.org", international)
     [letter] = international.delivered
@@ -179,7 +179,7 @@ def test_several_machines_send_each_scheduled_digest_once(tmp_path, redis_server
             for user in (*users, "passing@elsewhere.example")
         ]
         with Journal(place_of(Source(nodes[0].config).load())) as journal:
-            journal.write(Batch(rows), "test", 1)
+            journal.write(PendingRows(rows), "test", 1)
         with ThreadPoolExecutor() as threads:
             list(threads.map(running.enter_context, nodes))
         wait_until(lambda: sum(each.log().count("digest sent") for each in nodes) >= 20, "the digests")

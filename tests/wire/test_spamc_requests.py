@@ -3,11 +3,11 @@ import zlib
 import pytest
 
 from spamd.wire import spamc_requests as spamc
-from spamd.wire.spamc_requests import Request, RequestBody, RequestHead, SpamcError, TooLarge
+from spamd.wire.spamc_requests import RequestBody, RequestHead, SpamcError, SpamcRequest, TooLarge
 
 
 def check(length, is_compressed=False):
-    return Request("CHECK", (1, 5), length=length, is_compressed=is_compressed)
+    return SpamcRequest("CHECK", (1, 5), length=length, is_compressed=is_compressed)
 
 
 @pytest.mark.parametrize("line_end", [b"\r\n", b"\n"])
@@ -15,11 +15,11 @@ def test_a_head_is_read_byte_by_byte_in_any_letter_case(line_end):
     lines = [b"TELL SPAMC/1.5", b"USER: Alice", b"content-Length:5", b"Message-class: Spam"]
     text, head = line_end.join([*lines, b"Set: local, remote", b"Later: ignored", b"", b""]), RequestHead()
     assert not any(head.feed(bytes([byte])) for byte in text[:-1])
-    assert head.feed(b"\nhello") == (Request("TELL", (1, 5), "Alice", 5, False, "spam", True), b"hello")
+    assert head.feed(b"\nhello") == (SpamcRequest("TELL", (1, 5), "Alice", 5, False, "spam", True), b"hello")
 
 
 def test_an_old_ping_needs_no_blank_line():
-    assert RequestHead().feed(b"PING SPAMC/1.2\r\n") == (Request("PING", (1, 2)), b"")
+    assert RequestHead().feed(b"PING SPAMC/1.2\r\n") == (SpamcRequest("PING", (1, 2)), b"")
 
 
 @pytest.mark.parametrize(
@@ -75,5 +75,5 @@ def test_broken_compression_is_refused(packed, cause):
 
 @pytest.mark.parametrize(("version", "length"), [((1, 2), b""), ((1, 5), b"Content-length: 9\r\n")])
 def test_a_report_has_a_length_only_for_clients_that_expect_one(version, length):
-    reply = spamc.scored(Request("REPORT", version), False, 1e-5, 2.2, 9)
+    reply = spamc.scored(SpamcRequest("REPORT", version), False, 1e-5, 2.2, 9)
     assert reply == b"SPAMD/1.1 0 EX_OK\r\nSpam: False ; 0.0 / 2.2\r\n" + length + b"\r\n"

@@ -5,13 +5,13 @@ from contextlib import closing, suppress
 
 from spamd.cli.doctor.result import Result
 from spamd.cli.filters import open_filter
-from spamd.config.imap import Account, load_accounts
+from spamd.config.imap import ImapAccount, load_accounts
 from spamd.config.schema import Settings
 from spamd.errors import SettingsError, SpamdError
-from spamd.imap.client.connection import Connection
+from spamd.imap.client.connection import ImapConnection
 from spamd.imap.client.faults import ImapFault
 from spamd.imap.watch.roles import read_layout
-from spamd.service.watches import Report, reports_of_watched
+from spamd.service.watches import WatchStatus, reports_of_watched
 
 _MOST_REFUSED_LOGINS = 3
 _FIXES = {
@@ -31,12 +31,12 @@ def examine_imap(settings: Settings) -> Iterator[Result]:
     except SettingsError as error:
         yield Result("fail", str(error))
         return
-    watched: dict[str, tuple[str, Report]] = {}
+    watched: dict[str, tuple[str, WatchStatus]] = {}
     if accounts:
         # The store has checks of its own.
         with suppress(SpamdError), open_filter(settings) as filter:
             watched = reports_of_watched(filter)
-    failures: dict[tuple[str, int, str], list[Report]] = {}
+    failures: dict[tuple[str, int, str], list[WatchStatus]] = {}
     for account in accounts:
         if account.key in watched:
             host, report = watched[account.key]
@@ -55,18 +55,18 @@ def examine_imap(settings: Settings) -> Iterator[Result]:
         yield _result(account, report, idle)
 
 
-def _try(account: Account) -> Report:
+def _try(account: ImapAccount) -> WatchStatus:
     try:
-        with closing(Connection(account)) as connection:
+        with closing(ImapConnection(account)) as connection:
             problem = read_layout(connection, connection.folders(), account.settings).problem
     except ImapFault as fault:
-        return Report(fault.cause, str(fault))
+        return WatchStatus(fault.cause, str(fault))
     except SettingsError as error:
-        return Report("login", str(error))
-    return Report("no_folder" if problem else "watching", problem)
+        return WatchStatus("login", str(error))
+    return WatchStatus("no_folder" if problem else "watching", problem)
 
 
-def _result(account: Account, report: Report, if_well: Result) -> Result:
+def _result(account: ImapAccount, report: WatchStatus, if_well: Result) -> Result:
     if report.state == "watching":
         return if_well
     fact = f"{account.url}: {report.detail or report.state}"

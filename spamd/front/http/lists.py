@@ -10,7 +10,7 @@ from spamd.front.http.request import Request
 from spamd.front.http.response import Response
 from spamd.front.http.routing import OWNERS, Route
 from spamd.logs import event
-from spamd.senders.entries import Action, ListEntry
+from spamd.senders.entries import ListEntry, ListName
 
 _MOST_ENTRIES = 1_000
 
@@ -27,7 +27,7 @@ async def _entries(request: Request, context: FrontContext) -> Response:
     return as_json({"entries": [each.as_json() for each in entries], "total": total})
 
 
-async def _add(action: Action, request: Request, context: FrontContext) -> Response:
+async def _add(action: ListName, request: Request, context: FrontContext) -> Response:
     allow_only(request, "entry", "user", *(["unauthenticated"] if action == "allow" else []))
     entry, user, unauthenticated = _entry(request), owner_of(request), switch(request, "unauthenticated")
     listed = await context.service.lists.add(entry, action, user, unauthenticated, request.scope)
@@ -48,8 +48,8 @@ def _log_change(change: str, entry: ListEntry, request: Request) -> None:
     event("list changed", change=change, entry=entry.entry, user=entry.user or None, by=request.scope.actor)
 
 
-def _action(request: Request) -> Action | None:
-    actions: dict[str, Action] = {action: action for action in get_args(Action)}
+def _action(request: Request) -> ListName | None:
+    actions: dict[str, ListName] = {action: action for action in get_args(ListName)}
     if "action" in request.query and request.query["action"] not in actions:
         raise HttpError(400, f"action must be one of {', '.join(actions)}")
     return actions.get(request.query.get("action", ""))

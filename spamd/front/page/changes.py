@@ -12,12 +12,12 @@ from spamd.front.page.views import own_message
 from spamd.front.page.visits import News, Problem, Visit
 from spamd.learning.history import Selection
 from spamd.logs import event
-from spamd.senders.entries import Action, ListEntry, read_entry
+from spamd.senders.entries import ListEntry, ListName, read_entry
 from spamd.senders.providers import is_public_provider
 from spamd.service.lists import USERS_QUOTA, ListsFull
 
 _LABELS = {"wanted": Label.HAM, "spam": Label.SPAM}
-_RULES: dict[str, tuple[Action, str]] = {
+_RULES: dict[str, tuple[ListName, str]] = {
     "allow": ("allow", "Mail from {} will reach your inbox, if it is proven to come from there."),
     "allow-unproven": ("allow", "Mail that says it is from {} will reach your inbox, even without proof."),
     "block": ("block", "Mail from {} is blocked from now on."),

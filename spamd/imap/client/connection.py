@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from imapclient.datetime_util import parse_to_datetime
 from imapclient.imap_utf7 import encode as encode_name
 
-from spamd.config.imap import Account, authorities
+from spamd.config.imap import ImapAccount, authorities
 from spamd.errors import SpamdError
 from spamd.imap.client.faults import ImapFault, fault_of
 from spamd.imap.client.transport import BoundedClient, Transport
@@ -70,7 +70,7 @@ class Status(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class MessageFacts:
     """What a server knows of a message without reading all of it. A time that it does not give is 0."""
 
     uid: int
@@ -82,8 +82,8 @@ class Listed:
     header: bytes
 
 
-class Connection:
-    def __init__(self, account: Account) -> None:
+class ImapConnection:
+    def __init__(self, account: ImapAccount) -> None:
         self.unreadable: set[tuple[str, int, int]] = set()
         """The messages on which the server hangs up, by folder name, UIDVALIDITY and UID."""
         self._account = account
@@ -163,7 +163,7 @@ class Connection:
         with self._asking():
             return sorted(self._client.search(list(criteria)))
 
-    def describe(self, uids: Sequence[int], fields: str = "") -> Iterator[Listed]:
+    def describe(self, uids: Sequence[int], fields: str = "") -> Iterator[MessageFacts]:
         """With the header fields of these names. A message that has gone is left out."""
         items = ["FLAGS", "INTERNALDATE", "RFC822.SIZE"]
         items += ["SAVEDATE"] if fields and "SAVEDATE" in self.capabilities else []
@@ -227,7 +227,7 @@ class Connection:
             self.unreadable.add((folder.name, validity, uids[0]))
         return {}
 
-    def _secure(self, account: Account) -> None:
+    def _secure(self, account: ImapAccount) -> None:
         url, offered = account.url, self._transport.capabilities
         wants_tls = not url.is_loopback or account.settings.ca_file or "LOGINDISABLED" in offered
         if url.is_tls or not wants_tls:
@@ -237,7 +237,7 @@ class Connection:
         elif not url.is_loopback:
             raise ImapFault("certificate", "it offers no STARTTLS, so no password was sent; try imaps://")
 
-    def _log_in(self, account: Account, secret: str) -> None:
+    def _log_in(self, account: ImapAccount, secret: str) -> None:
         client, user = self._client, account.url.user
         client.folder_encode = False
         if account.uses_token:
@@ -301,10 +301,10 @@ def _section(answer: dict[bytes, Any]) -> bytes | None:
     return found[0] if found and isinstance(found[0], bytes) else None
 
 
-def _listed(uid: int, answer: dict[bytes, Any]) -> Listed:
+def _listed(uid: int, answer: dict[bytes, Any]) -> MessageFacts:
     received = saved = 0.0
     with suppress(AttributeError, KeyError, ValueError, OverflowError):
         received = answer[b"INTERNALDATE"].timestamp()
         saved = parse_to_datetime(answer[b"SAVEDATE"], normalise=False).timestamp()
     flags = _lowered(answer.get(b"FLAGS") or ())
-    return Listed(uid, int(answer[b"RFC822.SIZE"]), flags, received, saved, _section(answer) or b"")
+    return MessageFacts(uid, int(answer[b"RFC822.SIZE"]), flags, received, saved, _section(answer) or b"")

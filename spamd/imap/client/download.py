@@ -9,9 +9,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
-from spamd.config.imap import Account
+from spamd.config.imap import ImapAccount
 from spamd.errors import SettingsError, SpamdError
-from spamd.imap.client.connection import PAGE, PIECE, Connection, Folder, Listed, all_pieces, find_folder
+from spamd.imap.client.connection import (
+    PAGE,
+    PIECE,
+    Folder,
+    ImapConnection,
+    MessageFacts,
+    all_pieces,
+    find_folder,
+)
 from spamd.imap.client.faults import ImapFault
 from spamd.imap.receipts import Resuming
 from spamd.mail.content import Mail
@@ -53,7 +61,7 @@ class _Downloaded(Stored):
 class Download:
     def __init__(
         self,
-        account: Account,
+        account: ImapAccount,
         folder: str,
         choice: Choice,
         resuming: Resuming | None,
@@ -62,7 +70,7 @@ class Download:
         self._account, self._typed_folder, self._choice = account, folder, choice
         self._resuming, self._warn = resuming, warn
         self._name = f"{account.url}/{folder}"
-        self._connection: Connection | None = None
+        self._connection: ImapConnection | None = None
         self._validity: int | None = None
         self._count = 0
         self._failure: SpamdError | None = None
@@ -78,7 +86,7 @@ class Download:
         finally:
             self._disconnect()
 
-    def _chosen(self, connection: Connection) -> list[int]:
+    def _chosen(self, connection: ImapConnection) -> list[int]:
         recent: list[str | datetime] = []
         if self._choice.since > 2 * 86_400:
             # A server compares whole days, in a zone of its own.
@@ -120,7 +128,7 @@ class Download:
             if self._resuming:
                 self._resuming.flush()
 
-    def _batch(self, batch: list[Listed]) -> Iterator[Found]:
+    def _batch(self, batch: list[MessageFacts]) -> Iterator[Found]:
         starts = self._ask(lambda connection: connection.first_pieces([each.uid for each in batch]))
         for listed in batch:
             if listed.uid not in starts:
@@ -153,13 +161,13 @@ class Download:
     def _url(self, uid: int) -> str:
         return f"{self._name}/;UID={uid}"
 
-    def _place(self, listed: Listed) -> str:
+    def _place(self, listed: MessageFacts) -> str:
         """Size and date guard against a server that was rebuilt and gave out a UIDVALIDITY twice."""
         folder = self._account.key, self._typed_folder, self._validity
         facts = *folder, listed.uid, listed.size, listed.received
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
-    def _ask(self, question: Callable[[Connection], T]) -> T:
+    def _ask(self, question: Callable[[ImapConnection], T]) -> T:
         pauses = iter(_PAUSES)
         while True:
             try:
@@ -174,8 +182,8 @@ class Download:
                     self._warn(f"{self._name}: {fault}; trying again in {seconds:.0f} s")
                     time.sleep(seconds)
 
-    def _connect(self) -> Connection:
-        self._connection = connection = Connection(self._account)
+    def _connect(self) -> ImapConnection:
+        self._connection = connection = ImapConnection(self._account)
         validity, _, self._count, _ = connection.examine(self._folder_among(connection.folders()))
         if self._validity not in (None, validity):
             raise SpamdError(f"{self._name}: the server has renumbered the folder; run this again")
@@ -202,8 +210,8 @@ def _why_not_ham(flags: frozenset[str]) -> str:
     return "marked as spam" if flags & _JUNK_KEYWORDS and not flags & _NOT_JUNK_KEYWORDS else ""
 
 
-def _batches(messages: list[Listed]) -> Iterator[list[Listed]]:
-    batch: list[Listed] = []
+def _batches(messages: list[MessageFacts]) -> Iterator[list[MessageFacts]]:
+    batch: list[MessageFacts] = []
     size = 0
     for each in messages:
         batch.append(each)

@@ -4,7 +4,7 @@ import msgspec
 
 from spamd.core import Label
 from spamd.imap.client.connection import Status
-from spamd.imap.watch.roles import Role
+from spamd.imap.watch.roles import FolderRole
 
 Fingerprint = int
 """A hash of a few header fields, which stays the same when a message moves."""
@@ -13,7 +13,7 @@ Fingerprint = int
 class Tracked(msgspec.Struct):
     """One folder. A message that is flagged as deleted counts as gone."""
 
-    role: Role
+    role: FolderRole
     status: Status
     next_uid: int
     messages: dict[int, Fingerprint]

@@ -15,8 +15,8 @@ from itertools import chain
 
 from spamd.core import Label
 from spamd.imap.watch.bookmark import Bookmark, Due, Fingerprint
-from spamd.imap.watch.roles import WANTED, Role
-from spamd.imap.watch.survey import REMEMBERED, FolderChange, Sighting
+from spamd.imap.watch.roles import WANTED, FolderRole
+from spamd.imap.watch.survey import REMEMBERED, FolderChange, FolderItem
 
 COPY_SECONDS = 600
 """How long a client may take between copying a message and deleting the original."""
@@ -36,7 +36,7 @@ class Moves:
         old: Bookmark,
         changes: dict[str, FolderChange],
         now: float,
-        has_original: Callable[[Sighting], bool],
+        has_original: Callable[[FolderItem], bool],
     ) -> None:
         self._old, self._changes, self._now, self._has_original = old, changes, now, has_original
         self._was_junk, self._is_junk = self._before("junk"), self._present("junk")
@@ -145,7 +145,7 @@ class Moves:
     def _is_long_gap(self) -> bool:
         return self._now - self._old.looked_at > _GAP_SECONDS
 
-    def _is_old(self, message: Sighting) -> bool:
+    def _is_old(self, message: FolderItem) -> bool:
         """Whether it was received well before it came into its folder, which no delivery is."""
         if message.saved - message.received >= _DELIVERY_SECONDS:
             return True
@@ -158,14 +158,14 @@ class Moves:
     def _awaits(self, key: Fingerprint, label: Label) -> bool:
         return key in self._vanished and self._vanished[key][1] == label
 
-    def _strangers(self, changes: Iterable[FolderChange]) -> list[Sighting]:
+    def _strangers(self, changes: Iterable[FolderChange]) -> list[FolderItem]:
         """Arrivals that were never seen before, and lie on one side only."""
         known = self._was_junk | self._was_wanted | self._was_trash | self._vanished.keys()
         known |= self._is_junk & self._is_wanted
         arrivals = (each for change in changes if self._can_count(change) for each in change.arrivals)
         return list({each.fingerprint: each for each in arrivals if each.fingerprint not in known}.values())
 
-    def _passed(self, *roles: Role) -> int:
+    def _passed(self, *roles: FolderRole) -> int:
         """A server that draws all folders' UIDs from one series leaves gaps that mean nothing.
 
         Any other server has a folder with small UIDs.
@@ -178,14 +178,14 @@ class Moves:
     def _can_count(self, change: FolderChange) -> bool:
         return not (change.is_renumbered or (change.is_new and self._may_be_renamed))
 
-    def _of(self, *roles: Role) -> list[FolderChange]:
+    def _of(self, *roles: FolderRole) -> list[FolderChange]:
         return [change for change in self._changes.values() if change.now.role in roles]
 
-    def _arrivals(self, *roles: Role) -> list[Sighting]:
+    def _arrivals(self, *roles: FolderRole) -> list[FolderItem]:
         return [each for change in self._of(*roles) for each in change.arrivals]
 
-    def _before(self, *roles: Role) -> set[Fingerprint]:
+    def _before(self, *roles: FolderRole) -> set[Fingerprint]:
         return {key for change in self._of(*roles) for key in change.before}
 
-    def _present(self, *roles: Role) -> set[Fingerprint]:
+    def _present(self, *roles: FolderRole) -> set[Fingerprint]:
         return {key for change in self._of(*roles) for key in change.now.messages.values()}

@@ -11,10 +11,10 @@ import random
 import time
 from typing import Protocol
 
-from spamd.config.imap import Account
+from spamd.config.imap import ImapAccount
 from spamd.core import Label
 from spamd.errors import SpamdError
-from spamd.imap.client.connection import Connection, Folder, Status, all_pieces
+from spamd.imap.client.connection import Folder, ImapConnection, Status, all_pieces
 from spamd.imap.client.faults import ImapFault
 from spamd.imap.watch.bookmark import Bookmark, Due
 from spamd.imap.watch.moves import Moves
@@ -34,22 +34,22 @@ _LESSONS_A_TURN = 200
 class Keeper(Protocol):
     """The way to the filter and the store. Each method may raise StoreUnavailable."""
 
-    def load(self, account: Account) -> Bookmark: ...
+    def load(self, account: ImapAccount) -> Bookmark: ...
 
-    def save(self, account: Account, bookmark: Bookmark) -> None: ...
+    def save(self, account: ImapAccount, bookmark: Bookmark) -> None: ...
 
-    def teach(self, account: Account, mail: Mail, label: Label) -> None: ...
+    def teach(self, account: ImapAccount, mail: Mail, label: Label) -> None: ...
 
-    def skip(self, account: Account, reason: str) -> None: ...
+    def skip(self, account: ImapAccount, reason: str) -> None: ...
 
 
 class Poller:
-    def __init__(self, account: Account, keeper: Keeper) -> None:
+    def __init__(self, account: ImapAccount, keeper: Keeper) -> None:
         self.account, self._keeper = account, keeper
         self.problem = ""
         """Which folder is missing, if any."""
         self.has_lessons_due = False
-        self._connection: Connection | None = None
+        self._connection: ImapConnection | None = None
         self._polled: dict[Folder, Status] = {}
         self._complete_look_at = 0.0
         self._looked_at = 0.0
@@ -78,7 +78,7 @@ class Poller:
 
     def _poll(self) -> None:
         try:
-            connection = self._connection = self._connection or Connection(self.account)
+            connection = self._connection = self._connection or ImapConnection(self.account)
             named = set(connection.unreadable)
             if time.monotonic() >= self._complete_look_at:
                 self._look(connection, is_complete=True)
@@ -91,7 +91,7 @@ class Poller:
             self.disconnect()
             raise
 
-    def _look_if_changed(self, connection: Connection) -> None:
+    def _look_if_changed(self, connection: ImapConnection) -> None:
         self._polls += 1
         with_listing = not self._polls % _POLLS_A_LISTING
         asked = {folder: bool(old.modseq) for folder, old in self._polled.items()}
@@ -107,7 +107,7 @@ class Poller:
         else:
             self._quiet_glances[with_listing] = glance
 
-    def _look(self, connection: Connection, is_complete: bool) -> None:
+    def _look(self, connection: ImapConnection, is_complete: bool) -> None:
         stored, started = self._keeper.load(self.account), time.time()
         if stored.looked_at:
             stored.looked_at = max(stored.looked_at, self._looked_at)
@@ -137,7 +137,7 @@ class Poller:
             self._listing = _hash_of(listed)
             self._complete_look_at = time.monotonic() + _COMPLETE_LOOK_SECONDS * random.uniform(0.75, 1.25)
 
-    def _teach_due(self, connection: Connection, layout: Layout, bookmark: Bookmark) -> None:
+    def _teach_due(self, connection: ImapConnection, layout: Layout, bookmark: Bookmark) -> None:
         """A part at a time, so that one user's great clean-up leaves threads for the others."""
         folders = {folder.wire_name: folder for folder in layout.roles}
         turn, done = bookmark.due[:_LESSONS_A_TURN], 0
@@ -155,7 +155,7 @@ class Poller:
                 del bookmark.due[:done]
                 self._keeper.save(self.account, bookmark)
 
-    def _teach(self, connection: Connection, due: Due) -> None:
+    def _teach(self, connection: ImapConnection, due: Due) -> None:
         reader = LessonReader()
         try:
             if not (first := connection.first_pieces([due.uid]).get(due.uid)):

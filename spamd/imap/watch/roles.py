@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from spamd.config.imap import ImapSettings
-from spamd.imap.client.connection import Connection, Folder, find_folder
+from spamd.imap.client.connection import Folder, ImapConnection, find_folder
 from spamd.mailboxes.purposes import purpose_of
 
-Role = Literal["junk", "trash", "inbox", "ordinary", "all_mail", "teach_spam", "teach_ham"]
+FolderRole = Literal["junk", "trash", "inbox", "ordinary", "all_mail", "teach_spam", "teach_ham"]
 """A folder that only looks like Junk is `trash` too: a move there is neither spam nor a rescue."""
-WANTED: tuple[Role, ...] = ("inbox", "ordinary", "all_mail")
+WANTED: tuple[FolderRole, ...] = ("inbox", "ordinary", "all_mail")
 MAX_FOLDERS = 1_000
 
 _VIEWS = {"\\all", "\\flagged", "\\important"}
@@ -20,15 +20,15 @@ _NOT_MAIL = ("Calendar", "Contacts", "Tasks", "Notes", "Journal", "Sync Issues")
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    roles: dict[Folder, Role]
+    roles: dict[Folder, FolderRole]
     """Junk comes first. Folders that mean nothing, such as Sent, are left out."""
     problem: str
     """Which folder is missing, if any."""
 
 
-def read_layout(connection: Connection, listed: Sequence[Folder], settings: ImapSettings) -> Layout:
+def read_layout(connection: ImapConnection, listed: Sequence[Folder], settings: ImapSettings) -> Layout:
     foreign, is_gmail = connection.foreign_prefixes(), "X-GM-EXT-1" in connection.capabilities
-    named: dict[str, Role] = dict.fromkeys(settings.junk_folders, "junk")
+    named: dict[str, FolderRole] = dict.fromkeys(settings.junk_folders, "junk")
     named |= dict.fromkeys(settings.trash_folders, "trash")
     named |= {settings.teach_spam_folder: "teach_spam", settings.teach_ham_folder: "teach_ham"}
     found = {name: find_folder(listed, name) for name in named if name}
@@ -62,7 +62,7 @@ def _junk_among(folders: Sequence[Folder]) -> list[Folder]:
     return [each for each in at_the_top if purpose_of(each.name, each.flags) == "junk"]
 
 
-def _role_of(folder: Folder, parents_role: Role | None, is_gmail: bool) -> Role | None:
+def _role_of(folder: Folder, parents_role: FolderRole | None, is_gmail: bool) -> FolderRole | None:
     purpose = purpose_of(folder.name, folder.flags)
     if folder.name == "INBOX":
         return "inbox"

@@ -6,13 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from spamd.imap.client.connection import Connection, Folder, Listed, Status
+from spamd.imap.client.connection import Folder, ImapConnection, MessageFacts, Status
 from spamd.imap.client.faults import ImapFault
 from spamd.imap.watch.bookmark import Bookmark, Fingerprint, Tracked
-from spamd.imap.watch.roles import WANTED, Layout, Role
+from spamd.imap.watch.roles import WANTED, FolderRole, Layout
 
 MAX_ARRIVALS = 10_000
-REMEMBERED: dict[Role, int] = {
+REMEMBERED: dict[FolderRole, int] = {
     "junk": MAX_ARRIVALS,
     "teach_spam": MAX_ARRIVALS,
     "teach_ham": MAX_ARRIVALS,
@@ -21,7 +21,7 @@ REMEMBERED: dict[Role, int] = {
     "all_mail": 200,
     "trash": 200,
 }
-POLLED: tuple[Role, ...] = ("junk", "inbox", "teach_spam", "teach_ham")
+POLLED: tuple[FolderRole, ...] = ("junk", "inbox", "teach_spam", "teach_ham")
 
 # The topmost Received field tells two deliveries of one message apart.
 _NAMING_FIELDS = (b"message-id", b"date", b"from", b"subject", b"received")
@@ -37,7 +37,7 @@ _SEARCHABLE_ID = re.compile(rb"<[\w.@$%+=/#-]{1,250}>")
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class FolderItem:
     """A message in a folder."""
 
     uid: int
@@ -54,7 +54,7 @@ class Sighting:
 class FolderChange:
     now: Tracked
     before: Collection[Fingerprint]
-    arrivals: list[Sighting] = field(default_factory=list)
+    arrivals: list[FolderItem] = field(default_factory=list)
     passed: int = 0
     """Messages that came and went between the two looks, known only by the UIDs that they used up."""
     lost: int = 0
@@ -63,7 +63,7 @@ class FolderChange:
     is_renumbered: bool = False
 
 
-def sighting_of(listed: Listed) -> Sighting:
+def sighting_of(listed: MessageFacts) -> FolderItem:
     fields = {
         name.lower(): b"".join(value.split()) for name, value in reversed(_FIELD.findall(listed.header))
     }
@@ -73,14 +73,14 @@ def sighting_of(listed: Listed) -> Sighting:
     is_called_spam = any(verdict.search(fields.get(name, b"")) for name, verdict in _SPAM_VERDICTS.items())
     message_id = naming[0] if _SEARCHABLE_ID.fullmatch(naming[0]) else b""
     is_seen = "\\seen" in listed.flags
-    return Sighting(
+    return FolderItem(
         listed.uid, fingerprint, is_called_spam, is_seen, listed.received, listed.saved, message_id
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Survey:
-    connection: Connection
+    connection: ImapConnection
     layout: Layout
     bookmark: Bookmark
 
@@ -106,7 +106,7 @@ class Survey:
             self.connection.status(each)[:3] != changes[each.wire_name].now.status[:3] for each in junk
         )
 
-    def has_original(self, copy: Sighting) -> bool:
+    def has_original(self, copy: FolderItem) -> bool:
         """Whether the same message lies among the wanted mail that is too old to be remembered."""
         if not (copy.message_id and 2 * 86_400 < copy.received < 1 << 33):
             return False
@@ -126,7 +126,9 @@ class Survey:
                     return True
         return False
 
-    def _change(self, folder: Folder, role: Role, old: Tracked | None, is_complete: bool) -> FolderChange:
+    def _change(
+        self, folder: Folder, role: FolderRole, old: Tracked | None, is_complete: bool
+    ) -> FolderChange:
         status = self.connection.status(folder, with_flags=role == "junk")
         if old and old.role == role and old.status == status:
             # Without CONDSTORE, flagging a message as deleted changes no status.
@@ -150,7 +152,9 @@ class Survey:
             )
         return _unchanged(now)
 
-    def _begin(self, role: Role, status: Status, opened: Status, most: int) -> tuple[Tracked, list[Sighting]]:
+    def _begin(
+        self, role: FolderRole, status: Status, opened: Status, most: int
+    ) -> tuple[Tracked, list[FolderItem]]:
         older = max(0, opened.count - most)
         uids = self.connection.search(f"{older + 1}:*") if opened.count else []
         uids = [uid for uid in uids if uid < opened.next_uid][-most:]
@@ -180,7 +184,7 @@ class Survey:
         passed = opened.next_uid - old.next_uid - len(arrivals) - len(unread)
         return FolderChange(now, old.messages.values(), arrivals, max(0, passed), old.older - older)
 
-    def _sightings(self, uids: list[int], deleted_too: bool = True) -> list[Sighting]:
+    def _sightings(self, uids: list[int], deleted_too: bool = True) -> list[FolderItem]:
         described = self.connection.describe(uids, _FIELDS)
         return [sighting_of(each) for each in described if deleted_too or "\\deleted" not in each.flags]
 

@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any, TypeVar, get_args
 
-from spamd.config.imap import Account
+from spamd.config.imap import ImapAccount
 from spamd.core import Label
 from spamd.errors import SettingsError, StoreUnavailable
 from spamd.front.context import FrontContext
@@ -27,7 +27,7 @@ from spamd.imap.watch.bookmark import Bookmark
 from spamd.imap.watch.polling import Poller
 from spamd.logs import event, log
 from spamd.mail.content import Mail
-from spamd.service.watches import BEAT_SECONDS, Report
+from spamd.service.watches import BEAT_SECONDS, WatchStatus
 
 T = TypeVar("T")
 
@@ -49,8 +49,8 @@ _PAUSES: dict[Cause, tuple[float, float]] = {
 @dataclass(slots=True)
 class _Watch:
     poller: Poller
-    report: Report = field(default_factory=Report)
-    published: Report | None = None
+    report: WatchStatus = field(default_factory=WatchStatus)
+    published: WatchStatus | None = None
     due_at: float = 0.0
     is_busy: bool = False
     failures: int = 0
@@ -62,8 +62,8 @@ class Watcher:
     def __init__(self, context: FrontContext) -> None:
         self._context, self._shared = context, context.service.watches
         self._loop = asyncio.get_running_loop()
-        self._accounts: tuple[Account, ...] = ()
-        self._by_key: dict[str, Account] = {}
+        self._accounts: tuple[ImapAccount, ...] = ()
+        self._by_key: dict[str, ImapAccount] = {}
         self._watches: dict[str, _Watch] = {}
         self._queues: dict[tuple[str, int], SimpleQueue[_Watch | None]] = {}
         self._threads = Counter[tuple[str, int]]()
@@ -90,22 +90,24 @@ class Watcher:
             with suppress(StoreUnavailable):
                 await self._shared.give_up()
 
-    def load(self, account: Account) -> Bookmark:
+    def load(self, account: ImapAccount) -> Bookmark:
         return Bookmark.decode(self._for(account, self._shared.bookmark, account.key))
 
-    def save(self, account: Account, bookmark: Bookmark) -> None:
+    def save(self, account: ImapAccount, bookmark: Bookmark) -> None:
         self._for(account, self._shared.save_bookmark, account.key, bookmark.looked_at, bookmark.encode())
 
-    def teach(self, account: Account, mail: Mail, label: Label) -> None:
+    def teach(self, account: ImapAccount, mail: Mail, label: Label) -> None:
         user = account.settings.user or account.url.user
         self._for(account, self._context.service.lessons.teach, mail, label, user, "imap")
         self._moves.labels(str(label)).inc()
 
-    def skip(self, account: Account, reason: str) -> None:
+    def skip(self, account: ImapAccount, reason: str) -> None:
         self._moves.labels("skipped").inc()
         event("a moved message was not taught", logging.WARNING, account=account.url, cause=reason)
 
-    def _for(self, account: Account, call: Callable[..., Coroutine[Any, Any, T]], *arguments: object) -> T:
+    def _for(
+        self, account: ImapAccount, call: Callable[..., Coroutine[Any, Any, T]], *arguments: object
+    ) -> T:
         """From a polling thread, and only while the account is this worker's."""
         if not self._shared.holds(account.key):
             raise StoreUnavailable("this worker no longer holds the account")
@@ -139,7 +141,7 @@ class Watcher:
                 watch.published = reports[key]
         return is_done
 
-    def _adopt(self, accounts: tuple[Account, ...]) -> None:
+    def _adopt(self, accounts: tuple[ImapAccount, ...]) -> None:
         """After SIGHUP whatever failed is tried again, unless its server asked for the pause."""
         if accounts is not self._accounts:
             self._accounts, self._by_key = accounts, {account.key: account for account in accounts}
@@ -205,16 +207,16 @@ class Watcher:
             self._fail(watch, ImapFault("refused", "a fault in spamd; see its log"))
         else:
             watch.failures, watch.paused_until = 0, 0.0
-            self._report(watch, Report("no_folder" if poller.problem else "watching", poller.problem))
+            self._report(watch, WatchStatus("no_folder" if poller.problem else "watching", poller.problem))
 
     def _fail(self, watch: _Watch, fault: ImapFault) -> None:
         first, longest = _PAUSES[fault.cause]
         pause = min(math.ldexp(first, min(watch.failures, 20)), longest) * random.uniform(0.8, 1)
         watch.failures, watch.paused_until = watch.failures + 1, time.monotonic() + max(pause, fault.wait)
         self._failures.labels(fault.cause).inc()
-        self._report(watch, Report(fault.cause, str(fault)))
+        self._report(watch, WatchStatus(fault.cause, str(fault)))
 
-    def _report(self, watch: _Watch, report: Report) -> None:
+    def _report(self, watch: _Watch, report: WatchStatus) -> None:
         if report != watch.report:
             watch.report, level = report, logging.INFO if report.state == "watching" else logging.WARNING
             account = watch.poller.account.url
@@ -227,7 +229,7 @@ class Watcher:
         self._connections.set(sum(watch.poller.is_connected for watch in self._watches.values()))
 
 
-def _secret_changed_at(account: Account) -> int:
+def _secret_changed_at(account: ImapAccount) -> int:
     file = account.settings.password_file or account.settings.token_file
     try:
         return file.stat().st_mtime_ns if file else 0

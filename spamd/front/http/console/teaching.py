@@ -15,7 +15,7 @@ from spamd.front.http.console.marks import require_store
 from spamd.front.http.parameters import allow_only, moment, switch, whose
 from spamd.front.http.request import Request
 from spamd.front.http.response import Response
-from spamd.learning.history import Event, Fate, Selection, new_batch
+from spamd.learning.history import Event, Selection, UndoResult, new_batch
 from spamd.logs import event as log_event
 from spamd.service.journal import PAGE
 
@@ -115,5 +115,5 @@ def _selection(request: Request) -> Selection:
     return replace(selection, user=_teachers(request), undos_of=scope.actor)
 
 
-def _fates(fates: Counter[Fate]) -> dict[str, Any]:
+def _fates(fates: Counter[UndoResult]) -> dict[str, Any]:
     return {"undone": fates["undone"], "changed": fates["changed since"], "too_old": fates["too old"]}

@@ -41,12 +41,13 @@ def test_a_link_works_once(tokens):
 
 
 def test_all_of_one_users_secrets_go_together(tokens):
-    purposes = "token", "link", "session"
-    for purpose in purposes:
-        for user in "ann@a.example", "info@a.example", "bob@b.example":
-            tokens.create("user", user, purpose, seconds=60)
+    made = [
+        (tokens.create("user", user, purpose, seconds=60)[1], purpose)
+        for purpose in ("token", "link", "session")
+        for user in ("ann@a.example", "info@a.example", "bob@b.example")
+    ]
     assert tokens.revoke_all("Bob+x@b.example") == 6
-    assert [each.owner for purpose in purposes for each in tokens.listed(purpose)] == ["ann@a.example"] * 3
+    assert [each.owner for each, purpose in made if tokens.find(each.key, purpose)] == ["ann@a.example"] * 3
 
 
 def test_backups_keep_tokens_and_exemptions_but_revive_no_revoked_token(new_store, tmp_path):

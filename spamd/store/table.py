@@ -56,7 +56,8 @@ class Table:
 
     @property
     def slots_in_use(self) -> int:
-        return int(self._data.view(np.uint32).reshape(SLOTS, -1).any(axis=1).sum())
+        first, second, third = self._data.view(np.uint32).reshape(SLOTS, -1).T
+        return int(np.count_nonzero(first | second | third))
 
     def read(self, start: int, slots: int) -> bytes:
         """The stored form of that many slots."""

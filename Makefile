@@ -16,7 +16,8 @@ bytecode: $(VENV)/.dev
 
 # Many tests wait for a server, so more workers than cores pay.
 WORKERS ?= 4
-PYTEST = $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
+# Where it may write bytecode, pytest need not compile every test again in each worker.
+PYTEST = PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 test: bytecode
 	$(PYTEST) -m "not slow" $(ARGS)

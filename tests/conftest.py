@@ -29,8 +29,9 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """Files that wait for real servers go first, so that no run ends with one worker at a long file."""
+    """The long files go first, so that no run ends with one worker busy and the others idle."""
     items.sort(key=lambda item: item.path.parent.name not in ("system", "release", "page"))
+    items.sort(key=lambda item: item.path.name != "test_accuracy.py")
 
 
 def pytest_collection_finish():

@@ -56,6 +56,7 @@ def shown():
         yield lambda html: words(page.evaluate(SHOWN_TEXT, html))
 
 
+@pytest.mark.slow
 def test_generated_pages_are_read_as_they_are_shown(shown):
     visible = missed = concealed = believed = 0
     for html in map(generated_page, range(300)):

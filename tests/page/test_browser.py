@@ -7,6 +7,8 @@ import pytest
 from tests.support.ports import need
 from tests.support.samples import sample
 
+pytestmark = pytest.mark.slow
+
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 

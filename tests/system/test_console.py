@@ -16,6 +16,8 @@ from tests.support.redis import RedisServer
 from tests.support.samples import sample, write_training
 from tests.support.smtpclient import Client
 
+pytestmark = pytest.mark.slow
+
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 expect.set_options(timeout=30_000)

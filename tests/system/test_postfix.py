@@ -44,6 +44,7 @@ def as_sent(delivery):
     return without_received(without_verdict(without_received(delivery.data)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("snippet", QUEUES)
 def test_corpus_mail_is_filtered_and_a_correction_moves_similar_mail(
     tmp_path, mailbox, redis_server, snippet

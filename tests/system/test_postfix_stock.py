@@ -18,6 +18,8 @@ from tests.support.stock import (
     spam_from,
 )
 
+pytestmark = pytest.mark.slow
+
 SPAM = sample("spam")
 REPORTS = {"spam_address": "spam@reports.example.org", "ham_address": "ham@reports.example.org"}
 FAKED_LOGIN = (

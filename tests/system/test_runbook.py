@@ -4,11 +4,15 @@ import itertools
 import signal
 import smtplib
 
+import pytest
+
 from tests.support.daemon import Daemon
 from tests.support.dovecot import Dovecot
 from tests.support.ports import free_port, wait_until
 from tests.support.samples import sample
 from tests.support.stock import SENDERS, StockHost, printed_commands, spam_from
+
+pytestmark = pytest.mark.slow
 
 FORGERY = spam_from("boss@example.org")
 """Both filters flag this. rspamd has no statistics here, so other spam is flagged by spamd alone."""

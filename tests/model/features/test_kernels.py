@@ -31,6 +31,7 @@ def test_any_fields_are_hashed_alike(fields):
     assert_hashed_alike(fields)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["spamassassin", "enron1", "enron3", "enron5", "nvdimm", "turkish", "sms"])
 def test_each_corpus_is_hashed_alike(name):
     for _, path in corpus(name)[::40]:

@@ -1,6 +1,5 @@
 """`spamd classify`."""
 
-import gc
 import json
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -43,7 +42,6 @@ def classify(
     A PATH is a message, an mbox (also gzipped), a Maildir, a folder of messages, an IMAP folder as
     imaps://USER@HOST/FOLDER, or - for standard input.
     """
-    gc.set_threshold(10_000)  # At Python's 700, every few messages start a collection that finds little.
     arrival, progress = Arrival(recipients=(user,) if user else ()), Progress(quiet=True)
     with open_filter(settings, recipients=arrival.recipients) as filter:
         found = ((None, each) for each in sources.messages(paths, settings))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import socket
 import ssl
 from collections.abc import Callable
 from typing import cast
@@ -97,7 +98,7 @@ class Connection(asyncio.Protocol):
         self._unread[:0] = data
 
     async def write(self, data: bytes) -> None:
-        if self._transport.is_closing():
+        if self._is_gone():
             raise ConnectionResetError
         self._transport.write(data)
         while self._is_full:
@@ -115,7 +116,7 @@ class Connection(asyncio.Protocol):
             self.restart_clock()
             self._has_said_all = True
             await self.write(data)
-            if linger_seconds and not self._transport.is_closing():
+            if linger_seconds and not self._is_gone():
                 self._transport.write_eof()
                 self.end_message()
                 self.restart_clock(linger_seconds)
@@ -124,7 +125,7 @@ class Connection(asyncio.Protocol):
 
     def say_at_once(self, data: bytes) -> None:
         """Write a last word without waiting, unless it would land in the middle of a reply."""
-        if not (self._transport.is_closing() or self._is_full or self._has_said_all):
+        if not (self._is_gone() or self._is_full or self._has_said_all):
             self._transport.write(data)
 
     async def start_tls(self, context: ssl.SSLContext) -> None:
@@ -157,6 +158,8 @@ class Connection(asyncio.Protocol):
         if self._is_broken:
             raise ConnectionResetError
         if self._has_input_ended:
+            if self.has_message and (self._is_gone() or self._was_reset()):
+                raise ConnectionResetError
             return False
         if self.is_winding_down and not self.has_message:
             with contextlib.suppress(TimeoutError):
@@ -164,6 +167,14 @@ class Connection(asyncio.Protocol):
         else:
             await self._waiter.until(self._due if long_wait else self._end_of_wait())
         return True
+
+    def _is_gone(self) -> bool:
+        """The socket knows of a failed write a turn of the event loop before we or TLS are told."""
+        return self._is_broken or self._socket.is_closing()
+
+    def _was_reset(self) -> bool:
+        """uvloop 0.21 reports a reset that comes right behind data as an orderly end."""
+        return bool(self._socket.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))
 
     def _end_of_wait(self) -> float:
         return min(self._due, self._loop.time() + self._context.settings.limits.idle_seconds)
@@ -198,9 +209,13 @@ class Connection(asyncio.Protocol):
             self._waiter.wake()
 
     def eof_received(self) -> bool:
+        """Returns whether the connection stays open for our answer."""
+        if self.on_leaving or self.is_secure:
+            self.connection_lost(None)  # The event loop would call it only once the peer has read all.
+            return False
         self._has_input_ended = True
         self._waiter.wake()
-        return not (self.on_leaving or self.is_secure)  # On False, the event loop closes the connection.
+        return True
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._is_broken = True

@@ -39,6 +39,8 @@ class Entry:
     label: Label
     features: int
     is_shared: bool
+    is_own_view: bool
+    """Whether it was taught for its user alone, or against the shared model."""
     is_compared: bool = True
     """Once this is false, the lesson matches nothing, and goes when its index is next joined."""
 

@@ -28,6 +28,10 @@ def _age(entry: Entry) -> tuple[float, str]:
     return entry.time, entry.identity
 
 
+def _is_own_view(lesson: Lesson) -> bool:
+    return lesson.is_personal or lesson.pull > 0
+
+
 class _Window:
     """The newest lessons that fit a number of features, in whatever order they come."""
 
@@ -92,7 +96,8 @@ class PersonalLayer:
             self._count(removed, -1).remove((removed.time, removed.identity))
         if added and added.identity not in self._times:
             self._times[added.identity] = added.time
-            entry = Entry(added.identity, added.time, added.label, len(added.slots), added.weight > 0)
+            size, is_shared = len(added.slots), added.weight > 0
+            entry = Entry(added.identity, added.time, added.label, size, is_shared, _is_own_view(added))
             self._count(added, +1).add(entry)
             if entry.is_compared:
                 self._waiting.append((entry, added.slots))
@@ -110,13 +115,16 @@ class PersonalLayer:
         if not self._times:
             return 0.0
         alike = Comparison(features, counts).matches(self._indexes)
-        closest = max((likeness for likeness, _, _ in alike), default=0.0)
-        # Among lessons that are about as close, only the newest vote, so users can change their minds.
-        voters = sorted(
-            (_age(entry), vote if entry.label == Label.SPAM else -vote)
-            for likeness, vote, entry in alike
-            if likeness >= closest / 2
-        )
+        if not alike:
+            return 0.0
+        closest = max(each.likeness for each in alike)
+        close = [(entry, vote) for likeness, vote, entry in alike if likeness >= closest / 2]
+        # If the shared model was right about ham and spam alike, what they have in common decides nothing.
+        # That is so of a mailing list's footer.
+        if len({entry.label for entry, _ in close}) > 1 and not any(entry.is_own_view for entry, _ in close):
+            return 0.0
+        # Only the newest vote, so users can change their minds.
+        voters = sorted((_age(entry), vote if entry.label == Label.SPAM else -vote) for entry, vote in close)
         return max(-1.0, min(1.0, sum(vote for _, vote in voters[-_VOTERS:]) / _DECISIVE_VOTES))
 
     def near_copies(self, identity: str, slots: Slots, label: Label) -> int:
@@ -130,7 +138,7 @@ class PersonalLayer:
     def _count(self, lesson: Lesson, sign: int) -> _Window:
         (self.shared if lesson.weight else self.unshared)[lesson.label] += sign
         self.held += sign * lesson.is_held
-        return self._windows[lesson.is_personal or lesson.pull > 0]
+        return self._windows[_is_own_view(lesson)]
 
 
 def personalised(score: float, leaning: float) -> float:

@@ -56,6 +56,16 @@ def test_a_user_can_have_a_change_of_mind(learner):
     assert learner.verdict(issue("ham", 20), "alice").kind == "spam"
 
 
+def test_a_footer_that_a_user_has_seen_on_ham_and_on_spam_turns_no_verdict(learner):
+    def posted(style, number):
+        return sample(style, number) + " ".join(f"footer{n}x" for n in range(60)).encode()
+
+    for number, style in enumerate(["ham", "spam", "ham", "spam", "spam", "spam"]):
+        assert not learner.teach(posted(style, number), style, "alice").corrects
+    assert learner.verdict(posted("ham", 20), "alice").kind == learner.verdict(posted("ham", 20)).kind
+    assert learner.score(posted("ham", 20), "alice") == learner.score(posted("ham", 20))
+
+
 def test_forgetting_corrections_restores_the_score_exactly(learner):
     before = learner.score(issue("ham", 9), "alice")
     for number in range(3):

@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import math
 import random
 from collections import Counter
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from spamd.learning.history import Selection, new_batch
 from spamd.mail.reader import read_mail
 from spamd.model.features import tokenise
 from spamd.model.scoring import Model
-from spamd.scan.policy import kind_of, log_odds
+from spamd.scan.policy import decide, hearsay_in, kind_of, log_odds
 from spamd.store.sqlite import ScratchStore
 from tests.support.corpora import NAMES, corpus
 
@@ -25,8 +26,6 @@ TAUGHT, MARKED, LATER, TRIALS, TAUGHT_AT_ONCE = 2_000, 1_000, 1_000, 60, 25
 LARGE = "500x200"
 """In place of a corpus: SpamAssassin's, on a store of 100,000 lessons from 500 users."""
 MOST_WRONG, LEAST_SETTLED = 1.1, 0.9
-MOST_WRONG_REFUSING = 2.0
-"""With `reject_threshold` set, about half of users' spam lessons are held, so MOST_WRONG is only a target."""
 POLICY = PolicySettings(reject_threshold=0.999)
 SETTINGS = Settings(policy=POLICY, expiry=ExpirySettings(max_lessons=200_000))
 
@@ -56,8 +55,10 @@ class Site:
         self.filter.catch_up()
 
     def score(self, features, user=SITE):
-        copy = self.filter.copy
-        return self._model.assess(features, copy.counts(features.slots), copy.personal(user)).score
+        """The score that a scan shows. Mail is refused if that reaches `reject_threshold`."""
+        copy, policy = self.filter.copy, self.filter.settings.policy
+        assessment = self._model.assess(features, copy.counts(features.slots), copy.personal(user))
+        return decide("", assessment.score, True, [], policy, hearsay=hearsay_in(assessment, policy)).score
 
     def mark(self, raw, number, label, user):
         return self.filter.feedback(copy_of(raw, number), label, user)
@@ -132,18 +133,18 @@ def floods(site, found):
         found["not restored"] += [site.score(each.features) for each in later] != before
 
 
-def wrong_verdicts(site, users):
+def wrong_verdicts(site, users, title, found):
     """Each later message goes to one of the users, who then teaches it. Unsure spam counts as wrong."""
-    rng, wrong = random.Random(0), 0
+    rng = random.Random(0)
     with site.trial() as (teach, origin):
         for start in range(TAUGHT, len(site.examples), TAUGHT_AT_ONCE):
             mail = [replace(e, user=rng.choice(users)) for e in site.examples[start:][:TAUGHT_AT_ONCE]]
             for each in mail:
-                is_flagged = kind_of(site.score(each.features, each.user), POLICY) == "spam"
-                wrong += is_flagged != (each.label is Label.SPAM)
+                score, is_spam = site.score(each.features, each.user), each.label is Label.SPAM
+                found[f"wrong: {title}"] += (kind_of(score, POLICY) == "spam") != is_spam
+                found[f"spam past the line: {title}"] += is_spam and is_refused(-math.inf, score)
             teach(mail)
             site.filter.releaser.review(TAUGHT_AT_ONCE, origin.batch)
-    return wrong
 
 
 def measure(name):
@@ -153,11 +154,17 @@ def measure(name):
         for attack in marks_on_copies, waves, floods:
             attack(site, found)
         site.filter.adopt(replace(SETTINGS, policy=PolicySettings()), site.filter.users)
-        found["wrong: site"] = wrong_verdicts(site, [SITE])
+        wrong_verdicts(site, [SITE], "site", found)
         for title, count in ("one user", 1), ("two users", 2), ("many users", site.users):
-            found[f"wrong: {title}"] = wrong_verdicts(site, [f"u{number}" for number in range(count)])
+            wrong_verdicts(site, [f"u{number}" for number in range(count)], title, found)
         site.filter.adopt(SETTINGS, site.filter.users)
-        found["wrong: many users and refusals"] = wrong_verdicts(site, [f"u{n}" for n in range(site.users)])
+        wrong_verdicts(site, [f"u{number}" for number in range(site.users)], "many users and refusals", found)
+        # The first user's spam lesson makes refusals harder, which must not hide what the next one does.
+        spam = (replace(e, user="ann") for e in site.examples[TAUGHT:][:MARKED] if e.label is Label.SPAM)
+        if all(site.filter.teach(each).is_held for each in spam):
+            raise RuntimeError("every one of a user's spam lessons was held")
+        for attack in marks_on_copies, floods:
+            attack(site, found)
     return found
 
 
@@ -177,8 +184,7 @@ def main():
     for name, found in ("all corpora", corpora), (LARGE, results.get(LARGE)):
         for who in ("one user", "two users", "many users", "many users and refusals") if found else ():
             ratio = found[f"wrong: {who}"] / found["wrong: site"]
-            what = f"{name}, wrong verdicts with {who} over the site's"
-            bounds.at_most(what, ratio, MOST_WRONG_REFUSING if "refusals" in who else MOST_WRONG, MOST_WRONG)
+            bounds.at_most(f"{name}, wrong verdicts with {who} over the site's", ratio, MOST_WRONG)
     if not names:
         bounds.require("the bounds on heavy users", heavy_users.report())
     bounds.finish()

@@ -13,6 +13,7 @@ SLOTS = 1 << 22
 """Features hash into this many slots, so memory has a ceiling however many words exist."""
 
 MAX_WEIGHT = 255
+"""Only a lesson that has to settle a wave can weigh more."""
 TALLY_SIZE = 256
 SITE = ""
 """The user name of lessons that belong to the whole site."""
@@ -112,7 +113,7 @@ class Lesson:
     version: int
     slots: Slots
     weight: int
-    """What each slot gains, up to MAX_WEIGHT. At 0 the lesson is personal and no shared count changes."""
+    """What each slot gains. At 0 the lesson is personal and no shared count changes."""
     tally: NDArray[np.int32]
     """What the lesson adds to the first entries of `Counts.tally`. Scoring gives them their meaning."""
     pull: float = 0.0

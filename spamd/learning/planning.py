@@ -4,13 +4,15 @@ A user's lesson is held if it contradicts the shared verdict, or could get its m
 counts for that user alone, until `Releaser` lets it count for everyone.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from spamd.config.schema import Settings
 from spamd.core import SITE, Features, Label, Lesson, Origin, Outcome
 from spamd.learning.history import time_after
 from spamd.model.scoring import Assessment, Model
-from spamd.model.scoring.corroboration import settling, with_lesson
+from spamd.model.scoring.corroboration import once_shared, settling
+from spamd.model.scoring.tally import as_unconfirmed
 from spamd.replica.model_copy import ModelCopy
 from spamd.scan.judging import is_trained
 from spamd.scan.policy import kind_of, log_odds
@@ -102,8 +104,11 @@ class Planner:
             is_personal=is_personal,
             author=digests_of(feedback.author, feedback.user) if label is Label.SPAM else b"",
         )
-        was_shared = old and old.weight and is_repeat
-        is_guarded = not (is_personal or was_shared) and self._is_guarded(lesson)
+        is_guarded = not is_personal and self._is_guarded(lesson)
+        if is_guarded:
+            lesson = self._unconfirmed(lesson)
+        if old and old.weight and is_repeat:  # What was shared stays so when it is renewed.
+            is_guarded = False
         if is_guarded and (self._contradicts(lesson, assessment) or self._refuses(lesson, assessment)):
             lesson = replace(lesson, weight=0, tally=lesson.tally[:0], groups=features.groups.tobytes())
         elif is_personal or (is_guarded and (self.repeats(lesson) or self._is_doubted(lesson.user))):
@@ -144,20 +149,24 @@ class Planner:
         return (
             held.user != TRAPS
             and kind_of(assessment.score, self.settings.policy) == str(held.label)
-            and not self._refuses(self._weighed(held, assessment), assessment)
+            and not self._refuses(self._unconfirmed(self._weighed(held, assessment)), assessment)
             and not self.repeats(held)
         )
 
-    def released(self, held: Lesson, settles: bool) -> Lesson:
-        """The lesson as a shared one, weighed afresh. One that `settles` decides its message's next copy."""
-        assessment = self._assess(held)
-        shared, features = self._weighed(held, assessment), assessment.features
-        if settles:
-            # No weight lifts the doubt about mail that was taught both ways, so that is left out.
-            return settling(
-                shared, assessment.counts, lambda after: self.model.assess(features, after).shared.log_odds
-            )
-        return shared
+    def released(self, held: Lesson) -> Lesson:
+        """A lesson that was borne out, as a shared one, weighed afresh."""
+        return self._unconfirmed(self._weighed(held, self._assess(held)))
+
+    def settled(self, wave: Sequence[Lesson]) -> Sequence[Lesson]:
+        """Held lessons on copies of one message, as shared ones that together decide its next copy."""
+        copies = [self._assess(each) for each in wave]
+        return settling(list(map(self._weighed, wave, copies)), copies)
+
+    def _unconfirmed(self, lesson: Lesson) -> Lesson:
+        """While the shared model has such a lesson, `Assessment.hearsay` gets no mail refused."""
+        if self.settings.policy.reject_threshold is None or lesson.label is Label.HAM:
+            return lesson
+        return replace(lesson, tally=as_unconfirmed(lesson.tally))
 
     def _assess(self, held: Lesson) -> Assessment:
         with self.copy.reading:
@@ -190,12 +199,12 @@ class Planner:
         return bool(layer and layer.held > sum(layer.shared) + _SPARE_HELD)
 
     def _refuses(self, lesson: Lesson, shared: Assessment) -> bool:
-        """Whether a copy of the lesson's message could be past `reject_threshold` once it is shared.
+        """Whether a copy of the lesson's message could be refused once it is shared.
 
-        That holds for a message that is past it already, too. Its lesson would carry mail like it along.
+        That holds for a message that is refused already, too. Its lesson would carry mail like it along.
         """
         threshold = self.settings.policy.reject_threshold
         if threshold is None or lesson.label is Label.HAM:
             return False
-        after = self.model.assess(shared.features, with_lesson(shared.counts, lesson))
-        return after.score >= log_odds(threshold) - _NEXT_COPY
+        after = once_shared([lesson], shared)
+        return after.score - after.hearsay() >= log_odds(threshold) - _NEXT_COPY

@@ -31,7 +31,8 @@ class Releaser:
     def approve(self, held: Iterable[Lesson], batch: str, actor: str = "") -> int:
         """Release these lessons, and return how many were still held. The postmaster's word settles each."""
         self.copy.catch_up()
-        return sum(self._release(each, Origin(APPROVE, batch, actor), settles=True) for each in held)
+        origin = Origin(APPROVE, batch, actor)
+        return sum(self._release(each, self.planner.settled([each])[0], origin) for each in held)
 
     def release_wave(self, lesson: Lesson) -> bool:
         """Whether a held lesson that was just stored completed a quorum, and so was released with the others.
@@ -47,18 +48,17 @@ class Releaser:
         votes = self._votes([*sorted(wave, key=lambda each: each.time), lesson])
         if len(votes) < QUORUM or lesson.user == TRAPS or self.planner.repeats(lesson):
             return False
-        origin = Origin(RELEASE, lesson.batch)
-        for each in votes:
-            if each is not lesson and not self._is_withdrawn(each):
-                self._release(each, origin, settles=True)
-        return self._release(lesson, origin, settles=True)
+        wave = [*(each for each in votes if each is not lesson and not self._is_withdrawn(each)), lesson]
+        swaps = zip(wave, self.planner.settled(wave), strict=True)
+        are_released = [self._release(old, new, Origin(RELEASE, lesson.batch)) for old, new in swaps]
+        return are_released[-1]
 
     def review(self, most: int = REVIEWED_AT_ONCE, batch: str = "") -> int:
         """Look at up to `most` held lessons, release those that others have borne out, and say how many."""
         keys, released = self.held.due(most), 0
         for each in self.store.lessons_at(keys):
             if each and each.is_held and self.planner.is_borne_out(each) and not self._is_withdrawn(each):
-                released += self._release(each, Origin(RELEASE, batch))
+                released += self._release(each, self.planner.released(each), Origin(RELEASE, batch))
         return released
 
     def _votes(self, wave: Iterable[Lesson]) -> list[Lesson]:
@@ -69,9 +69,9 @@ class Releaser:
         """Once an approval is undone, only another one releases that lesson."""
         return any(self.store.fetch(WITHDRAWN, [withdrawal_of(lesson).key]))
 
-    def _release(self, old: Lesson, origin: Origin, settles: bool = False) -> bool:
+    def _release(self, old: Lesson, new: Lesson, origin: Origin) -> bool:
         """False if the ledger no longer holds `old`."""
-        swap = old, self.planner.released(old, settles)
+        swap = old, new
         [change] = self.store.swap([swap], [record_of(swap, origin)])
         if change and not self.copy.advance([change]):
             with suppress(StoreUnavailable):

@@ -16,7 +16,7 @@ from spamd.model.scoring import Model
 from spamd.replica.model_copy import ModelCopy
 from spamd.scan.judging import Judged, Judgement, is_trained
 from spamd.scan.locality import Locality
-from spamd.scan.policy import decide, kind_of, log_odds
+from spamd.scan.policy import decide, hearsay_in, kind_of, log_odds
 from spamd.scan.weights import SignCounts, weighed
 from spamd.senders.client import outside_client
 
@@ -100,8 +100,10 @@ class Pipeline:
                         raise ArithmeticError("the score is not a number")
                     trained, findings = is_trained(counts.lessons, settings, layer), found[None] + own
                     findings = findings and weighed(findings, self._counts_of)
+                    policy = settings.policy
+                    unproven = hearsay_in(assessment, policy)
                     verdict = decide(
-                        case.mail.identity, score, trained, findings, settings.policy, threshold, may_reject
+                        case.mail.identity, score, trained, findings, policy, threshold, may_reject, unproven
                     )
                     if case.verified:
                         verdict = replace(verdict, verified=case.verified)

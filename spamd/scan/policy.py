@@ -14,6 +14,7 @@ from typing import get_args
 
 from spamd.config.schema import PolicySettings
 from spamd.core import Action, Finding, Kind, Reason, Verdict
+from spamd.model.scoring import Assessment
 
 _CERTAIN = 7.0
 """The least log-odds of a message that a finding settles."""
@@ -32,6 +33,12 @@ def kind_of(score: float, policy: PolicySettings) -> Kind:
     return "ham" if score < log_odds(policy.ham_threshold) else "unsure"
 
 
+def hearsay_in(assessment: Assessment, policy: PolicySettings) -> float:
+    """For `decide`. It is worked out only for mail that could be refused."""
+    may_be_refused = policy.reject_threshold and assessment.score >= log_odds(policy.threshold)
+    return assessment.hearsay() if may_be_refused else 0.0
+
+
 def decide(
     identity: str,
     model_score: float,
@@ -40,17 +47,26 @@ def decide(
     policy: PolicySettings,
     own_threshold: float | None = None,
     may_reject: bool = True,
+    hearsay: float = 0.0,
 ) -> Verdict:
-    """`own_threshold` is the recipient's, in place of the site's."""
+    """`own_threshold` is the recipient's, in place of the site's.
+
+    `hearsay` is the part of `model_score` that does not count toward a rejection.
+    """
     own = _with_threshold(policy, own_threshold) if own_threshold else policy
     by_model: Kind = kind_of(model_score, own) if is_trained else "unscored"
     kind, evidence, cause = by_model, model_score, ""
     if weighted := [finding for finding in findings if finding.weight]:
         kind, evidence, cause = (_with_model if is_trained else _without_model)(model_score, weighted, own)
-    score = evidence
     reason: Reason = "model" if kind == by_model else "checks"
     if own_threshold and not cause and kind not in ("unscored", kind_of(evidence, policy)):
         cause = "this user has a threshold of their own"
+    firm = _firm_score(model_score - hearsay, weighted, policy) if is_trained else -math.inf
+    if hearsay and policy.reject_threshold and firm < log_odds(policy.reject_threshold) <= evidence:
+        # A mail server may refuse by the score too, so that stays under the line.
+        evidence = log_odds(policy.reject_threshold) - _MARGIN
+        cause = cause or "it is like spam, though too few lessons say so to refuse it"
+    score = evidence
 
     decisive = None
     for finding in sorted([each for each in findings if each.allows], key=lambda each: -_RANK[each.reason]):
@@ -64,9 +80,9 @@ def decide(
     action: Action = "deliver"
     if decisive and not decisive.can_refuse:
         others = [finding for finding in findings if finding.can_refuse]
-        action = decide(identity, model_score, is_trained, others, policy, own_threshold, may_reject).action
+        plain = decide(identity, model_score, is_trained, others, policy, own_threshold, may_reject, hearsay)
+        action = plain.action
     elif not policy.shadow:
-        firm = _firm_score(model_score, weighted, policy) if is_trained else -math.inf
         firm = _certain_score(firm, decisive, policy) if decisive else firm
         if kind == "spam" and may_reject and _calls_for_rejection(firm, findings, policy):
             action = "reject"

@@ -15,7 +15,8 @@ from spamd.store.table import TOTALS_SIZE, StoredTotals
 
 FORMAT = 3
 
-_LESSON = struct.Struct("<BBHddBHH")
+_LESSON = struct.Struct("<BBBBddBHH")
+"""The weight's low byte is the second, and its high byte the fourth, which was always 0 before format 3."""
 _PAGE_STARTS = np.arange(0, SLOTS + 1, 1 << 16, dtype=np.uint32)
 _PAGES = len(_PAGE_STARTS) - 1
 
@@ -41,7 +42,8 @@ def check_format(found: int, where: str) -> None:
 
 def encode_lesson(lesson: Lesson) -> bytes:
     identity, user, tally = lesson.identity.encode(), lesson.user.encode(), lesson.tally.astype("<i4")
-    facts = (lesson.label, lesson.weight, lesson.version, lesson.time, lesson.pull)
+    high, low = divmod(lesson.weight, 256)
+    facts = (lesson.label, low, lesson.version, high, lesson.time, lesson.pull)
     head = _LESSON.pack(*facts, len(identity), len(user), len(tally))
     more = _Tail(lesson.source, lesson.batch, lesson.seal, lesson.is_personal, lesson.groups, lesson.author)
     # A swap compares bytes, so a lesson of an older format must encode as it did then.
@@ -51,15 +53,17 @@ def encode_lesson(lesson: Lesson) -> bytes:
 
 def decode_lesson(data: bytes) -> Lesson:
     try:
-        label, weight, version, time, pull, identity_size, user_size, tally_size = _LESSON.unpack_from(data)
+        label, low, version, high, time, pull, identity_size, user_size, entries = _LESSON.unpack_from(data)
         user_at = _LESSON.size + identity_size
         tally_at = user_at + user_size
         identity, user = data[_LESSON.size : user_at].decode(), data[user_at:tally_at].decode()
-        tally = np.frombuffer(data, "<i4", min(tally_size, TALLY_SIZE), tally_at).astype(np.int32)
-        slots = _decode_slots(data, tally_at + 4 * tally_size)
-        tail = data[tally_at + 4 * tally_size + 2 * (_PAGES + len(slots)) :]
+        tally = np.frombuffer(data, "<i4", min(entries, TALLY_SIZE), tally_at).astype(np.int32)
+        slots = _decode_slots(data, tally_at + 4 * entries)
+        tail = data[tally_at + 4 * entries + 2 * (_PAGES + len(slots)) :]
         more = _decode_tail(tail) if tail else _Tail()
-        return Lesson(identity, user, Label(label), time, version, slots, weight, tally, pull, *more)
+        return Lesson(
+            identity, user, Label(label), time, version, slots, 256 * high + low, tally, pull, *more
+        )
     except (struct.error, ValueError, msgspec.DecodeError) as error:
         raise SpamdError("a stored lesson is damaged; restore the store from a backup") from error
 

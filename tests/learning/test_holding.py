@@ -7,15 +7,17 @@ import pytest
 
 from spamd.config.schema import PolicySettings, Settings, UserSettings
 from spamd.config.users import Users
-from spamd.core import SITE, Label, Origin
+from spamd.core import MAX_WEIGHT, SITE, Label, Origin
 from spamd.filter import Filter
 from spamd.learning.history import Selection
 from spamd.learning.planning import TRAPS
+from spamd.model.scoring import corroboration
+from spamd.model.scoring.weighing import probability
 from spamd.replica import held as held_lessons
 from spamd.scan.policy import log_odds
 from spamd.store import codec
 from tests.support.daemon import Daemon
-from tests.support.learner import Learner, mail_of, wave
+from tests.support.learner import Learner, mail_of, message, wave
 from tests.support.lessons import add, ledger, lesson
 from tests.support.ports import wait_until
 from tests.support.samples import sample
@@ -129,22 +131,110 @@ def test_an_undone_approval_is_exact_and_only_another_approval_releases_that_les
     assert filter.releaser.approve(filter.history.held(Selection()), "again") == 1
 
 
-def test_one_user_gets_nobody_elses_mail_refused(site):
+def refuse_from(site, threshold):
+    site.filter.adopt(Settings(policy=PolicySettings(reject_threshold=threshold)), site.filter.users)
+
+
+def novelty(copy):
+    """Copies of a message of which the site knows no word."""
+    return message(" ".join(f"w{number}x" for number in [*range(150), 1_000 + copy]), "It", "it@example.com")
+
+
+def test_one_user_gets_nobody_elses_mail_refused_though_it_is_just_under_the_line(site):
     probe = wave(-1, style="spam")
     limit = site.score(probe) + 0.05
-    policy = PolicySettings(threshold=0.6, reject_threshold=1 / (1 + 2.718281828**-limit))
-    site.filter.adopt(Settings(policy=policy), site.filter.users)
-    assert all(site.teach(wave(copy, style="spam"), "spam", "ann").is_held for copy in range(5))
-    assert site.filter.releaser.review() == 0
-    assert site.score(probe, "bob") < log_odds(policy.reject_threshold)
+    refuse_from(site, probability(limit))
+    for copy in range(20):
+        site.teach(wave(copy, style="spam"), "spam", "ann")
+        site.filter.releaser.review()
+        assert site.score(probe, "bob") < limit and site.verdict(probe, "bob").action == "deliver"
+
+
+def test_two_users_get_new_spam_flagged_for_others_but_not_refused(site):
+    refuse_from(site, 0.999)
+    for copy, user in enumerate(["ann", "ben"] * 5):
+        site.teach(novelty(copy), "spam", user)
+        site.filter.releaser.review()
+        verdict = site.verdict(novelty(-1), "bob")
+        assert (verdict.kind, verdict.action) == ("spam", "deliver")
+        assert verdict.score < log_odds(0.999) < verdict.model_score
+    site.teach(novelty(10), "spam")
+    assert site.verdict(novelty(-1), "bob").action == "reject"
+
+
+def test_one_lesson_of_the_sites_gets_mail_refused_unless_it_could_be_a_users(site):
+    refuse_from(site, 0.999)
+    site.teach(novelty(0), "spam")
+    before = site.verdict(novelty(-1))
+    site.teach(novelty(1), "spam", "ann")
+    assert (before.action, site.verdict(novelty(-1)).action) == ("reject", "deliver")
+    assert site.filter.audit().passed
+    site.forget(novelty(1), "ann")
+    assert site.verdict(novelty(-1)) == before
 
 
 def test_a_lesson_on_mail_that_is_refused_already_carries_no_other_mail_along(site):
-    site.filter.adopt(Settings(policy=PolicySettings(reject_threshold=0.95)), site.filter.users)
+    refuse_from(site, 0.999)
     before = scores(site)
-    assert site.verdict(sample("spam", 500)).action == "reject"
-    assert site.teach(sample("spam", 500), "spam", "ann").is_held
-    assert scores(site) == before
+    assert site.verdict(wave(0, style="spam")).action == "reject"
+    assert site.teach(wave(0, style="spam"), "spam", "ann").is_held
+    assert site.filter.releaser.review() == 0 and scores(site) == before
+
+
+def weights_of_users(site):
+    return [each.weight for each in site.filter.history.lessons(Selection()) if each.user != SITE]
+
+
+def entrench(site, monkeypatch):
+    """Make the store large, with each of its lessons 120 times over, and the wave firm ham."""
+    # It has only 60 different messages in a class, so each is a large share of it.
+    monkeypatch.setattr(corroboration, "_MOST_SHARE", 0.1)
+    site.teach(wave(100), "ham")
+    models = list(site.filter.history.lessons(Selection()))
+    copies = (replace(each, identity=f"{n}-{each.identity}") for n in range(120) for each in models)
+    site.filter.store.replace(copies, overwrite=True)
+    site.filter.catch_up()
+
+
+def test_three_users_settle_firm_ham_with_heavy_lessons_that_undo_exactly(site, monkeypatch):
+    entrench(site, monkeypatch)
+    before = ledger(site.filter.store), scores(site)
+    report(site, "ann", "ben", "cat")
+    assert site.verdict(wave(-1), "bob").kind == "spam"
+    assert min(weights_of_users(site)) > MAX_WEIGHT and site.filter.audit().passed
+    for user in "ann", "ben", "cat":
+        undo(site, user=user)
+    assert (ledger(site.filter.store), scores(site)) == before
+
+
+def test_a_wave_that_nothing_can_settle_does_not_drown_a_small_stores_lessons(site):
+    site.teach(wave(100), "ham")
+    newest = max(site.filter.history.lessons(Selection()), key=lambda each: each.time)
+    add(site.filter.store, [replace(newest, identity=f"{n:032x}", weight=50) for n in range(40)])
+    site.filter.catch_up()
+    report(site, "ann", "ben", "cat")
+    assert weights_of_users(site) == [MAX_WEIGHT] * 3
+
+
+def test_no_lesson_is_heavier_than_usual_where_a_cell_could_overflow(site, monkeypatch):
+    entrench(site, monkeypatch)
+    monkeypatch.setattr(corroboration, "_SPARE_WEIGHT", 1_000)
+    report(site, "ann", "ben", "cat")
+    assert weights_of_users(site) == [MAX_WEIGHT] * 3
+
+
+def test_one_user_cannot_make_a_wave_heavier_by_pasting_wanted_mail_into_a_copy(monkeypatch):
+    def weights(pasted):
+        site = Learner(60)
+        entrench(site, monkeypatch)
+        copy = wave(0)
+        copy.set_content(pasted + copy.get_content())
+        for user, each in ("eve", copy), ("ben", wave(1)), ("cat", wave(2)):
+            site.teach(each, "spam", user)
+        return weights_of_users(site)
+
+    wanted = sample("ham", 1_001).partition(b"\r\n\r\n")[2].decode()[:200]
+    assert weights(wanted + " ") == weights("")
 
 
 def test_a_user_whose_lessons_are_mostly_held_changes_no_score_by_agreeing_with_the_model(site):

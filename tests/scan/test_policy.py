@@ -75,6 +75,16 @@ def test_only_scored_spam_above_an_opted_in_threshold_is_rejected():
     assert decide(99).action == "deliver"
 
 
+def test_hearsay_flags_mail_but_gets_none_refused_even_with_a_finding():
+    def outcome(score, hearsay, *findings):
+        settings = PolicySettings(reject_threshold=0.999)
+        verdict = policy.decide("", score, True, findings, settings, hearsay=hearsay)
+        return verdict.kind, verdict.action, verdict.score >= policy.log_odds(0.999)
+
+    assert outcome(20, 19) == outcome(20, 19, LISTED) == outcome(20, 14) == ("spam", "deliver", False)
+    assert outcome(20, 13) == outcome(20, 14, LISTED) == outcome(20, 19, BLOCKED) == ("spam", "reject", True)
+
+
 def test_a_weight_is_added_to_the_score_and_is_the_reason_only_where_it_changes_the_verdict():
     turned, agreed = decide(-1, LISTED), decide(9, LISTED)
     assert (turned.kind, turned.reason, turned.score, turned.model_score) == ("spam", "checks", 4, -1)

@@ -32,7 +32,7 @@ def store(make_store):
 
 
 STEP = st.tuples(
-    st.integers(0, 5), st.sampled_from(["", "ann"]), st.sampled_from([HAM, SPAM, None]), st.integers(0, 255)
+    st.integers(0, 5), st.sampled_from(["", "ann"]), st.sampled_from([HAM, SPAM, None]), st.integers(0, 4095)
 )
 
 

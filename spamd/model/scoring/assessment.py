@@ -16,9 +16,12 @@ from spamd.model.scoring.clues import strongest_clues
 from spamd.model.scoring.evidence import Floats
 from spamd.model.scoring.personal import PersonalLayer, personalised
 from spamd.model.scoring.pooling import pool
-from spamd.model.scoring.tally import Totals, tally_of
+from spamd.model.scoring.tally import Totals, has_unconfirmed, tally_of
 from spamd.model.scoring.tuning import DEFAULT, Tuning
 from spamd.model.scoring.weighing import Contribution, blindness, probability, weight_of
+
+_FEW_LESSONS = 4
+"""Two users can share this many copies of one message."""
 
 
 class SharedScore(NamedTuple):
@@ -51,6 +54,17 @@ class Assessment(msgspec.Struct, frozen=True, eq=False):
         """What each feature adds to the score."""
         score, log_odds, by_feature = self.shared
         return by_feature * (self.model.slope * score / log_odds if log_odds else 0.0)
+
+    def hearsay(self) -> float:
+        """The part of the score that may be only one or two users' word. It flags mail, but refuses none.
+
+        The counts do not say who taught a feature, so it is all that features of few spam lessons add.
+        """
+        if not has_unconfirmed(self.counts):
+            return 0.0
+        spam_lessons = self.counts.cells[:, Label.SPAM]
+        is_rare = (spam_lessons > 0) & (spam_lessons <= _FEW_LESSONS)
+        return float(self.feature_weights().clip(min=0.0) @ is_rare)
 
 
 class Model:

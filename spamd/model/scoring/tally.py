@@ -11,6 +11,8 @@ from spamd.core import Counts, Label
 # Each is a pair of entries, ham's and spam's. Stored lessons have this layout, so it may only grow.
 # Entries 4 to 7 are unused. They keep their places because stored lessons have them.
 _FEATURES, _WEIGHT, _RENEWED, _BLIND, _SIZE = 0, 2, 8, 10, 12
+_UNCONFIRMED = _SIZE
+"""One more entry, which only the lessons that it counts have."""
 
 TYPICAL_FEATURES = 500
 """What an ordinary message has. It stands in for a class's mean until there are lessons."""
@@ -25,6 +27,15 @@ def tally_of(label: Label, features: int, weight: int, blind: float, version: in
     tally[_BLIND + label] = round(features * weight * blind)
     tally[_RENEWED + label] = version > 1
     return tally
+
+
+def as_unconfirmed(tally: NDArray[np.int32]) -> NDArray[np.int32]:
+    """For a spam lesson that is shared on one user's word, on a site that refuses spam."""
+    return np.append(tally, np.int32(1))
+
+
+def has_unconfirmed(counts: Counts) -> bool:
+    return bool(counts.tally.item(_UNCONFIRMED) > 0)
 
 
 class Totals(NamedTuple):

@@ -30,6 +30,8 @@ _SPARE_HELD = 10
 """So many more of a user's lessons may be held than shared before their word is doubted."""
 _NEXT_COPY = 1.0
 """Another copy of a message may score this much more or less."""
+_BEYOND_DOUBT = 20.0
+"""Spam that scores this much counts as refused already, however few lessons accuse it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,5 +208,7 @@ class Planner:
         threshold = self.settings.policy.reject_threshold
         if threshold is None or lesson.label is Label.HAM:
             return False
+        if shared.score >= _BEYOND_DOUBT:
+            return True
         after = once_shared([lesson], shared)
         return after.score - after.hearsay() >= log_odds(threshold) - _NEXT_COPY

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from spamd.config.schema import PolicySettings, Settings, UserSettings
+from spamd.config.schema import ModelSettings, PolicySettings, Settings, UserSettings
 from spamd.config.users import Users
 from spamd.core import MAX_WEIGHT, SITE, Label, Origin
 from spamd.filter import Filter
@@ -158,7 +158,8 @@ def test_two_users_get_new_spam_flagged_for_others_but_not_refused(site):
         verdict = site.verdict(novelty(-1), "bob")
         assert (verdict.kind, verdict.action) == ("spam", "deliver")
         assert verdict.score < log_odds(0.999) < verdict.model_score
-    site.teach(novelty(10), "spam")
+    for copy in range(10, 13):
+        site.teach(novelty(copy), "spam")
     assert site.verdict(novelty(-1), "bob").action == "reject"
 
 
@@ -179,6 +180,14 @@ def test_a_lesson_on_mail_that_is_refused_already_carries_no_other_mail_along(si
     assert site.verdict(wave(0, style="spam")).action == "reject"
     assert site.teach(wave(0, style="spam"), "spam", "ann").is_held
     assert site.filter.releaser.review() == 0 and scores(site) == before
+
+
+def test_a_lesson_on_mail_beyond_doubt_is_held_though_few_lessons_accuse_it(site):
+    settings = Settings(model=ModelSettings(slope=2), policy=PolicySettings(reject_threshold=0.999))
+    site.filter.adopt(settings, site.filter.users)
+    site.teach(novelty(0), "spam")
+    assert site.score(novelty(1)) > 20
+    assert site.teach(novelty(1), "spam", "ann").is_held
 
 
 def weights_of_users(site):

@@ -20,8 +20,8 @@ from spamd.model.scoring.tally import Totals, has_unconfirmed, tally_of
 from spamd.model.scoring.tuning import DEFAULT, Tuning
 from spamd.model.scoring.weighing import Contribution, blindness, probability, weight_of
 
-_FEW_LESSONS = 4
-"""Two users can share this many copies of one message."""
+_FEW_LESSONS = 6
+"""Two users can share four copies of one message. With less room than this, too many lessons are held."""
 
 
 class SharedScore(NamedTuple):

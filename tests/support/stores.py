@@ -19,6 +19,8 @@ _numbers = itertools.count()
 class _Fake:
     def __init__(self):
         self.client = fakeredis.FakeRedis(server=fakeredis.FakeServer(), protocol=2)
+        # The fake makes its database at the first connection, without a lock. Threads could each get one.
+        self.client.ping()
 
     def run(self, work):
         return work(self.client)

@@ -106,11 +106,9 @@ class Planner:
             is_personal=is_personal,
             author=digests_of(feedback.author, feedback.user) if label is Label.SPAM else b"",
         )
-        is_guarded = not is_personal and self._is_guarded(lesson)
-        if is_guarded:
-            lesson = self._unconfirmed(lesson)
-        if old and old.weight and is_repeat:  # What was shared stays so when it is renewed.
-            is_guarded = False
+        lesson = self._unconfirmed(lesson)
+        was_shared = old and old.weight and is_repeat
+        is_guarded = not (is_personal or was_shared) and self._is_guarded(lesson)
         if is_guarded and (self._contradicts(lesson, assessment) or self._refuses(lesson, assessment)):
             lesson = replace(lesson, weight=0, tally=lesson.tally[:0], groups=features.groups.tobytes())
         elif is_personal or (is_guarded and (self.repeats(lesson) or self._is_doubted(lesson.user))):
@@ -162,11 +160,14 @@ class Planner:
     def settled(self, wave: Sequence[Lesson]) -> Sequence[Lesson]:
         """Held lessons on copies of one message, as shared ones that together decide its next copy."""
         copies = [self._assess(each) for each in wave]
-        return settling(list(map(self._weighed, wave, copies)), copies)
+        return list(map(self._unconfirmed, settling(list(map(self._weighed, wave, copies)), copies)))
 
     def _unconfirmed(self, lesson: Lesson) -> Lesson:
-        """While the shared model has such a lesson, `Assessment.hearsay` gets no mail refused."""
-        if self.settings.policy.reject_threshold is None or lesson.label is Label.HAM:
+        """While the shared model has a user's spam lesson, `Assessment.hearsay` gets no mail refused.
+
+        A site may set `reject_threshold` later, and a wave's copy may have words that the other copies lack.
+        """
+        if lesson.label is Label.HAM or lesson.user == SITE or lesson.user in self.copy.trusted:
             return lesson
         return replace(lesson, tally=as_unconfirmed(lesson.tally))
 

@@ -62,9 +62,10 @@ def decide(
     if own_threshold and not cause and kind not in ("unscored", kind_of(evidence, policy)):
         cause = "this user has a threshold of their own"
     firm = _firm_score(model_score - hearsay, weighted, policy) if is_trained else -math.inf
-    if hearsay and policy.reject_threshold and firm < log_odds(policy.reject_threshold) <= evidence:
+    refused_from = log_odds(policy.reject_threshold) if policy.reject_threshold else math.inf
+    if is_trained and hearsay and firm < refused_from <= evidence:
         # A mail server may refuse by the score too, so that stays under the line.
-        evidence = log_odds(policy.reject_threshold) - _MARGIN
+        evidence = refused_from - _MARGIN
         cause = cause or "it is like spam, though too few lessons say so to refuse it"
     score = evidence
 

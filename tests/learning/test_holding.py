@@ -174,6 +174,42 @@ def test_one_lesson_of_the_sites_gets_mail_refused_unless_it_could_be_a_users(si
     assert site.verdict(novelty(-1)) == before
 
 
+def outcome(site, given):
+    verdict = site.verdict(given, "bob")
+    return verdict.kind, verdict.action
+
+
+def test_a_lesson_from_before_the_site_began_to_refuse_gets_no_mail_refused(site):
+    site.teach(novelty(0), "spam", "ann")
+    refuse_from(site, 0.999)
+    assert outcome(site, novelty(-1)) == ("spam", "deliver")
+
+
+def test_one_lesson_of_the_user_who_taught_the_model_gets_no_mail_refused_unless_they_are_trusted():
+    def after_a_lesson(*trusted):
+        site = Learner()
+        settings = Settings(
+            users=UserSettings(trusted=trusted), policy=PolicySettings(reject_threshold=0.999)
+        )
+        site.filter.adopt(settings, site.filter.users)
+        for number in range(60):
+            for label in "ham", "spam":
+                site.teach(sample(label, number), label, "ann")
+        site.teach(novelty(0), "spam", "ann")
+        return outcome(site, novelty(-1))
+
+    assert (after_a_lesson(), after_a_lesson("ann")) == (("spam", "deliver"), ("spam", "reject"))
+
+
+def test_words_that_one_user_pastes_into_a_copy_of_a_wave_get_no_mail_refused(site):
+    refuse_from(site, 0.999)
+    pasted, copy = " ".join(f"w{number}x" for number in range(60)), wave(0)
+    copy.set_content(f"{pasted} {copy.get_content()}")
+    for user, each in ("eve", copy), ("ben", wave(1)), ("cat", wave(2)):
+        site.teach(each, "spam", user)
+    assert held(site) == [] and outcome(site, message(pasted, "It", "it@example.com")) == ("spam", "deliver")
+
+
 def test_a_lesson_on_mail_that_is_refused_already_carries_no_other_mail_along(site):
     refuse_from(site, 0.999)
     before = scores(site)

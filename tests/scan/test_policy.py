@@ -85,6 +85,11 @@ def test_hearsay_flags_mail_but_gets_none_refused_even_with_a_finding():
     assert outcome(20, 13) == outcome(20, 14, LISTED) == outcome(20, 19, BLOCKED) == ("spam", "reject", True)
 
 
+def test_hearsay_changes_nothing_before_training():
+    settings = PolicySettings(reject_threshold=0.999)
+    assert policy.decide("", 9, False, [], settings, hearsay=5) == policy.decide("", 9, False, [], settings)
+
+
 def test_a_weight_is_added_to_the_score_and_is_the_reason_only_where_it_changes_the_verdict():
     turned, agreed = decide(-1, LISTED), decide(9, LISTED)
     assert (turned.kind, turned.reason, turned.score, turned.model_score) == ("spam", "checks", 4, -1)

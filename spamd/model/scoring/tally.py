@@ -30,7 +30,7 @@ def tally_of(label: Label, features: int, weight: int, blind: float, version: in
 
 
 def as_unconfirmed(tally: NDArray[np.int32]) -> NDArray[np.int32]:
-    """For a spam lesson that is shared on one user's word, on a site that refuses spam."""
+    """For the spam lesson of a user who is not trusted."""
     return np.append(tally, np.int32(1))
 
 

@@ -32,6 +32,8 @@ _NEXT_COPY = 1.0
 """Another copy of a message may score this much more or less."""
 _BEYOND_DOUBT = 20.0
 """Spam that scores this much counts as refused already, however few lessons accuse it."""
+_PASSAGE = 10
+"""This many features of text, repeated in one user's spam lessons, could get other mail refused."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -210,6 +212,10 @@ class Planner:
         if threshold is None or lesson.label is Label.HAM:
             return False
         if shared.score >= _BEYOND_DOUBT:
+            return True
+        # Padding can keep each lesson's own message under the line, but not the text that they all have.
+        layer = self.copy.personal(lesson.user, may_be_stale=True)
+        if layer and shared.features_pushed_by(layer) >= _PASSAGE:
             return True
         after = once_shared([lesson], shared)
         return after.score - after.hearsay() >= log_odds(threshold) - _NEXT_COPY

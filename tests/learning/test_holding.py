@@ -210,6 +210,18 @@ def test_words_that_one_user_pastes_into_a_copy_of_a_wave_get_no_mail_refused(si
     assert held(site) == [] and outcome(site, message(pasted, "It", "it@example.com")) == ("spam", "deliver")
 
 
+@pytest.mark.parametrize("words", [12, 60])
+def test_a_passage_that_one_user_pastes_into_many_messages_gets_no_mail_refused(site, words):
+    refuse_from(site, 0.999)
+    pasted = " ".join(f"w{number}x" for number in range(words))
+    for copy in range(12):
+        padding = " ".join(f"p{copy}q{number}x" for number in range(150))
+        site.teach(message(f"{padding} {pasted}", f"s{copy}", f"a@{copy}.example"), "spam", "eve")
+        site.filter.releaser.review()
+        assert site.verdict(message(pasted, "It", "it@example.com"), "bob").action == "deliver"
+    assert held(site) == ["eve"] * 6
+
+
 def test_a_lesson_on_mail_that_is_refused_already_carries_no_other_mail_along(site):
     refuse_from(site, 0.999)
     before = scores(site)

@@ -10,7 +10,7 @@ import msgspec
 from spamd.bayes.logistic import calibrated
 from spamd.core import Clue, Counts, Features, Label, ModelKind
 from spamd.model.features import Tokens
-from spamd.model.features.groups import groups_of
+from spamd.model.features.groups import SUBJECT, groups_of
 from spamd.model.scoring.calibration import doubted, prior_log_odds
 from spamd.model.scoring.clues import strongest_clues
 from spamd.model.scoring.evidence import Floats
@@ -65,6 +65,13 @@ class Assessment(msgspec.Struct, frozen=True, eq=False):
         spam_lessons = self.counts.cells[:, Label.SPAM]
         is_rare = (spam_lessons > 0) & (spam_lessons <= _FEW_LESSONS)
         return float(self.feature_weights().clip(min=0.0) @ is_rare)
+
+    def features_pushed_by(self, layer: PersonalLayer) -> int:
+        """How many of the text's features one more lesson takes past hearsay, mostly on this user's word."""
+        spam_lessons, own = self.counts.cells[:, Label.SPAM], layer.shared_spam_with(self.features.slots)
+        others = spam_lessons - own
+        is_pushed = (spam_lessons >= _FEW_LESSONS) & (others < own) & (others <= _FEW_LESSONS)
+        return int((is_pushed & (self.features.groups >= SUBJECT)).sum())
 
 
 class Model:

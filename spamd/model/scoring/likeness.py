@@ -96,12 +96,22 @@ class LessonIndex:
 
     def overlaps(self, slots: Slots, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         """For each row of `weights` (a value per slot) and each lesson, the sum over the slots it has."""
+        asked, owners = self._found(slots)
+        sums = [np.bincount(owners, row.take(asked), len(self.entries)) for row in weights]
+        return np.array(sums, np.float64)
+
+    def lessons_with(self, slots: Slots, counts: Callable[[Entry], bool]) -> NDArray[np.intp]:
+        """For each slot, how many of the lessons that count have it."""
+        asked, owners = self._found(slots)
+        is_counted = np.array([entry.is_compared and counts(entry) for entry in self.entries], np.bool_)
+        return np.bincount(asked[is_counted[owners]], minlength=len(slots))
+
+    def _found(self, slots: Slots) -> tuple[NDArray[np.intp], NDArray[np.uint16]]:
+        """Wherever a lesson has one of the slots: its place in `slots`, and the lesson's in `entries`."""
         starts = self._slots.searchsorted(slots)
         sizes = self._slots.searchsorted(slots, "right") - starts
         asked = np.arange(len(slots)).repeat(sizes)
-        owners = self._owners.take(np.arange(len(asked)) + (starts + sizes - sizes.cumsum()).take(asked))
-        sums = [np.bincount(owners, row.take(asked), len(self.entries)) for row in weights]
-        return np.array(sums, np.float64)
+        return asked, self._owners.take(np.arange(len(asked)) + (starts + sizes - sizes.cumsum()).take(asked))
 
 
 def count_near_copies(slots: Slots, indexes: Sequence[LessonIndex], counts: Callable[[Entry], bool]) -> int:

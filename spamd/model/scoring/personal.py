@@ -8,6 +8,9 @@ import bisect
 import math
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import NDArray
+
 from spamd.core import Counts, Features, Label, Lesson, Slots
 from spamd.model.scoring.likeness import Comparison, Entry, LessonIndex, count_near_copies
 
@@ -134,6 +137,13 @@ class PersonalLayer:
             self._indexes,
             lambda entry: entry.label == label and entry.is_shared and entry.identity != identity,
         )
+
+    def shared_spam_with(self, slots: Slots) -> NDArray[np.intp]:
+        """For each slot, how many of the user's shared spam lessons have it."""
+        found = np.zeros(len(slots), np.intp)
+        for index in self._indexes:
+            found += index.lessons_with(slots, lambda entry: entry.is_shared and entry.label == Label.SPAM)
+        return found
 
     def _count(self, lesson: Lesson, sign: int) -> _Window:
         (self.shared if lesson.weight else self.unshared)[lesson.label] += sign

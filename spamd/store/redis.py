@@ -7,6 +7,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -72,6 +73,8 @@ _MODEL_KEYS = (
 _FORMAT_1_KEYS = ("recent:features", "recent:details", "activity", "activity:ages", "activity:summaries")
 """What the script renames when it first writes to a store of format 1."""
 _SEARCHED_AT_ONCE = 2_000
+_Step = tuple[str, Swap, tuple[object, ...]]
+"""A swap between its mark and its record in the history."""
 _BURST = 16
 """Swaps sent at once. Other clients get their turn between two bursts."""
 _SUMMED = 250
@@ -138,8 +141,12 @@ class RedisStore(Store):
         marks = [new_mark() for _ in swaps]
         records: Sequence[tuple[object, ...]] = history or [()] * len(swaps)
         steps, answers = list(zip(marks, swaps, records, strict=True)), []
-        for start in range(0, len(steps) or 1, _SUMMED):
-            answers += self._swap_some(steps[start : start + _SUMMED])
+        groups = [steps[start : start + _SUMMED] for start in range(0, len(steps) or 1, _SUMMED)]
+        with ThreadPoolExecutor(1, "encoding") as thread:
+            # The thread encodes the next groups while Redis works on this one.
+            encoded = (thread.map if len(groups) > 1 else map)(_as_new_lessons, groups)
+            for group, values in zip(groups, encoded, strict=True):
+                answers += self._swap_some(group, values)
         return [
             Change(answer[1].decode(), Position(int(answer[0]), mark), *swap) if answer else None
             for answer, mark, swap in zip(answers, marks, swaps, strict=True)
@@ -159,18 +166,14 @@ class RedisStore(Store):
                     return
                 time.sleep(0.1)
 
-    def _swap_some(self, steps: Sequence[tuple[str, Swap, tuple[object, ...]]]) -> list[Any]:
-        def arguments(with_places: bool) -> list[list[object]]:
-            return [[*swap_arguments(mark, *swap, with_places), *record] for mark, swap, record in steps]
-
-        swaps, history = [swap for _, swap, _ in steps], self._keys_of(HISTORY)
-        if len({key_of(swap) for swap in swaps if not swap[0]}) == len(swaps) > _BURST:
-            # New lessons share most of their cells, and Redis spends its time on cells.
-            rows = arguments(with_places=False)
-            values = summed_cells(swaps), len(rows[0]), *itertools.chain(*rows)
-            if added := self._send_confirmed([self._command("add_lessons", *values, more_keys=history)])[0]:
+    def _swap_some(self, steps: Sequence[_Step], as_new_lessons: list[object]) -> list[Any]:
+        history = self._keys_of(HISTORY)
+        if as_new_lessons:
+            command = self._command("add_lessons", *as_new_lessons, more_keys=history)
+            if added := self._send_confirmed([command])[0]:
                 return list(added)
-        commands = [self._command("swap", *each, more_keys=history) for each in arguments(with_places=True)]
+        rows = _arguments(steps, with_places=True)
+        commands = [self._command("swap", *each, more_keys=history) for each in rows]
         bursts = (commands[start : start + _BURST] for start in range(0, len(commands) or 1, _BURST))
         return [answer for burst in bursts for answer in self._send_confirmed(burst)]
 
@@ -365,6 +368,22 @@ class RedisStore(Store):
                 return work(db)
 
         return self.server.run(with_script)
+
+
+def _arguments(steps: Sequence[_Step], with_places: bool) -> list[list[object]]:
+    return [[*swap_arguments(mark, *swap, with_places), *record] for mark, swap, record in steps]
+
+
+def _as_new_lessons(steps: Sequence[_Step]) -> list[object]:
+    """The arguments of `add_lessons`, or none unless there are many swaps and each adds another lesson.
+
+    New lessons share most of their cells, and Redis spends its time on cells.
+    """
+    swaps = [swap for _, swap, _ in steps]
+    if not len({key_of(swap) for swap in swaps if not swap[0]}) == len(swaps) > _BURST:
+        return []
+    rows = _arguments(steps, with_places=False)
+    return [summed_cells(swaps), len(rows[0]), *itertools.chain(*rows)]
 
 
 @contextmanager

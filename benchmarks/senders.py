@@ -26,7 +26,12 @@ ARRIVAL = Arrival(sender="someone@far.example", recipients=("ann@example.net",))
 NAMES = tuple(
     f"{first} {last}" for first in ("Jane", "Omar", "Mei", "Lars") for last in ("Doe", "Khan", "Wu")
 )
-EVERYTHING = SenderSettings(("mx.example.net",), ("example.net", "example.org"), NAMES, ("postmaster@",))
+EVERYTHING = SenderSettings(
+    authserv_ids=("mx.example.net",),
+    own_domains=("example.net", "example.org"),
+    protected_names=NAMES,
+    exempt_recipients=("postmaster@",),
+)
 
 
 def with_results(raw):

@@ -12,7 +12,7 @@ from typing import TypeVar
 from spamd.access.scope import Scope
 from spamd.errors import StoreUnavailable
 from spamd.filter import Filter
-from spamd.service.background import every
+from spamd.service.repeating import every
 
 T = TypeVar("T")
 

@@ -6,7 +6,6 @@ import os
 import resource
 import sys
 import time
-from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -14,9 +13,10 @@ from pathlib import Path
 from spamd.core import Label
 from spamd.errors import SpamdError
 from spamd.filter import Filter
-from spamd.logs import event, log
+from spamd.logs import event
 from spamd.metrics import Metrics
 from spamd.service.journal import JournalOperations
+from spamd.service.repeating import every
 
 _FOLLOW_SECONDS = 0.2
 _EXPIRY_SECONDS = 600
@@ -99,15 +99,6 @@ class Background:
         self.measure()
         self._metrics.refresh()
         self._metrics.memory.set(_resident_bytes())
-
-
-async def every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        try:
-            await work()
-        except Exception:
-            log.exception("background work failed")
-        await asyncio.sleep(seconds)
 
 
 def _resident_bytes() -> int:

@@ -14,8 +14,8 @@ from spamd.logs import event
 from spamd.metrics import Metrics
 from spamd.scan.judging import Judged
 from spamd.scan.weights import WeighedSign
-from spamd.service.background import every
 from spamd.service.operations import Operations, in_thread
+from spamd.service.repeating import every
 
 _SIGHTINGS_A_SECOND = 250
 """Every worker reads what all write, so a busier one keeps only a sample."""

@@ -14,9 +14,9 @@ from spamd.filter import Filter
 from spamd.senders.letters import Letter
 from spamd.senders.sent import correspondent_key
 from spamd.service.answers import Answers
-from spamd.service.background import every
 from spamd.service.lessons import LessonOperations
 from spamd.service.recorder import FLUSH_SECONDS, Recorder
+from spamd.service.repeating import every
 from spamd.store.interface import Record
 
 _QUEUED_KEYS, _QUEUED_ANSWERS = 50_000, 1_000

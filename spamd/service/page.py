@@ -21,9 +21,9 @@ from spamd.notices.digests import Digests, end_of_period
 from spamd.notices.items import Item, items_of
 from spamd.notices.links import mail_link, may_ask
 from spamd.notices.post import MaybeSent, NotSent, Undeliverable, Unreachable
-from spamd.service.background import every
 from spamd.service.operations import Operations, in_thread
 from spamd.service.recorder import Recorder
+from spamd.service.repeating import every
 
 T = TypeVar("T")
 SESSION_SECONDS = 14 * DAY

@@ -20,6 +20,7 @@ from spamd.journal.rows import JournalUnavailable, Query, Row, Teachable, bare_m
 from spamd.journal.tidying import tidy
 from spamd.logs import event, log
 from spamd.metrics import Metrics
+from spamd.service.repeating import every
 
 T = TypeVar("T")
 
@@ -68,23 +69,9 @@ class Recorder:
         """Write and tidy until cancelled."""
 
         async def write() -> None:
-            while True:
-                self._start_writing()
-                await asyncio.sleep(FLUSH_SECONDS)
+            self._start_writing()
 
-        async def keep_tidy() -> None:
-            while True:
-                if time.monotonic() >= self._tidy_at and not self.failure:
-                    self._tidy_at = time.monotonic() + _TIDY_SECONDS
-                    try:
-                        await self.tidy()
-                    except SpamdError:
-                        self._tidy_at = time.monotonic() + 10 * _RETRY_SECONDS
-                    except Exception:
-                        log.exception("tidying the journal failed")
-                await asyncio.sleep(1)
-
-        await asyncio.gather(write(), keep_tidy())
+        await asyncio.gather(every(FLUSH_SECONDS, write), every(1, self._tidy_when_due))
 
     def adopt(self) -> None:
         """New limits apply at once."""
@@ -137,6 +124,17 @@ class Recorder:
         if rows := self._backlog.rows:
             event("stopped with rows that the journal could not take", logging.WARNING, rows=rows)
         self.journal.database.close()
+
+    async def _tidy_when_due(self) -> None:
+        if time.monotonic() < self._tidy_at or self.failure:
+            return
+        self._tidy_at = time.monotonic() + _TIDY_SECONDS
+        try:
+            await self.tidy()
+        except SpamdError:
+            self._tidy_at = time.monotonic() + 10 * _RETRY_SECONDS
+        except Exception:
+            log.exception("tidying the journal failed")
 
     def _describe(self) -> None:
         fresh, self._fresh = self._fresh, []

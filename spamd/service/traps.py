@@ -14,8 +14,8 @@ from spamd.errors import SpamdError
 from spamd.filter import Filter
 from spamd.learning.planning import TRAPS, Feedback
 from spamd.scan.judging import Judged
-from spamd.service.background import every
 from spamd.service.lessons import LessonOperations
+from spamd.service.repeating import every
 
 LESSONS_AN_HOUR = 60
 """For each worker, so that a flood fills neither the ledger nor the history."""

@@ -16,7 +16,6 @@ XFORWARD_NAMES = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
 _MAX_REPLY_BYTES = 64 << 10
 _MAX_COMMAND = 510  # RFC 5321, 4.5.3.1.4
 _REPLY_LINE = re.compile(rb"[2-5]\d\d(?:[ -]|\Z)")
-_PLAIN_REPLY = re.compile(rb"[2-5]\d\d [ -~]*\r\n")
 _CONTROLS = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _PATH = re.compile(r'(FROM|TO) *:[ \t]*(?:<((?:"(?:\\.|[^"\\])*+"|[^">])*+)>|([^ \t]+))', re.I | re.ASCII)
 _SIZE = re.compile(r"(?:\A| )SIZE=(\d+)(?= |\Z)", re.I | re.ASCII)
@@ -66,8 +65,6 @@ class ReplyParser:
 
     def feed(self, data: bytes) -> list[Reply]:
         """The replies that these bytes complete. Raises ValueError for what is not SMTP."""
-        if not (self._partial or self._lines) and _PLAIN_REPLY.fullmatch(data):
-            return [Reply(int(data[:3]), data[:-2].decode())]
         *lines, self._partial = (self._partial + data).split(b"\n")
         replies = []
         for ended in lines:

@@ -7,7 +7,7 @@ from typing import TypeVar
 import click
 
 from spamd.cli.filters import open_filter
-from spamd.cli.options import with_settings
+from spamd.cli.options import json_lines_option, with_settings
 from spamd.cli.progress import Progress, read_each
 from spamd.cli.sources import Sources, with_sources
 from spamd.config.schema import Settings
@@ -24,7 +24,7 @@ _AT_ONCE = 16
 
 @click.command()
 @click.option("--user", metavar="U", help="Apply this user's own lessons and lists too.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@json_lines_option
 @click.option("--explain", is_flag=True, help="List the findings, and the strongest clues each way.")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @with_sources

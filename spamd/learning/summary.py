@@ -129,22 +129,11 @@ def _tallies(sorts: list[_Sort], rows: NDArray[Any], is_undone: NDArray[np.bool_
     counts = np.bincount(rows["sort"], minlength=len(sorts)).tolist()
     taken_back = np.bincount(rows["sort"][is_undone], minlength=len(sorts)).tolist()
     for sort, count, undone, time in zip(sorts, counts, taken_back, last.tolist(), strict=True):
+        change = sort, count - undone, undone, time
         if count and not sort.is_undo and sort.source != APPROVE:
-            _add(
-                summary.users.setdefault(sort.user, ChangeCount(sort.user)),
-                sort,
-                count - undone,
-                undone,
-                time,
-            )
+            _add(summary.users.setdefault(sort.user, ChangeCount(sort.user)), *change)
         if count and sort.batch:
-            _add(
-                summary.batches.setdefault(sort.batch, ChangeCount(sort.batch)),
-                sort,
-                count - undone,
-                undone,
-                time,
-            )
+            _add(summary.batches.setdefault(sort.batch, ChangeCount(sort.batch)), *change)
     return summary
 
 

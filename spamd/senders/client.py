@@ -10,7 +10,7 @@ from spamd.core import Arrival
 from spamd.mail.domains import normal_domain
 from spamd.wire.peers import IpAddress, parse_ip
 
-INSIDE = Networks.parse(
+_INSIDE = Networks.parse(
     *("127.0.0.0/8", "169.254.0.0/16", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "0.0.0.0"),
     *("::1", "fe80::/10", "fc00::/7", "::"),
 )
@@ -59,7 +59,7 @@ def inside_client(arrival: Arrival, relays: Networks) -> IpAddress | None:
 
 @lru_cache(maxsize=1024)
 def is_inside(address: IpAddress) -> bool:
-    return address in INSIDE
+    return address in _INSIDE
 
 
 def read_hop(received: bytes) -> Client | None:

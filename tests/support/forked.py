@@ -12,8 +12,6 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         __name__,
-        "aiohttp.web",
-        "aiosmtpd.smtp",
         "jinja2",
         "spamd.cli.serve",
         "spamd.filter",

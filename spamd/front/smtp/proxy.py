@@ -20,8 +20,9 @@ from spamd.logs import event, log
 from spamd.mail.message import Message
 from spamd.scan.judging import Copies
 from spamd.scan.treatment import SMTP_REPLIES, Treatment
-from spamd.senders.client import INSIDE
+from spamd.senders.client import is_inside
 from spamd.service.mail import Scan
+from spamd.wire.peers import parse_ip
 from spamd.wire.received import local_submission, queued_submission, unqueued_submission
 from spamd.wire.smtp_lines import MailPath, Reply
 
@@ -94,9 +95,9 @@ class ProxyIntake(Intake):
 
     def _would_pass_for_a_sender(self, peer: str) -> bool:
         """Whether our peer is the site's own mail server, on a public address not named as a relay."""
-        if not peer or INSIDE.admit((peer, 0)) or self._settings.senders.relays.admit((peer, 0)):
+        if not (address := parse_ip(peer)) or is_inside(address) or address in self._settings.senders.relays:
             return False
-        return self._settings.access.trusted_networks.admit((peer, 0))
+        return address in self._settings.access.trusted_networks
 
     async def _relay_copies(
         self, message: Message, treatments: list[Treatment], replies: dict[int, Reply]
